@@ -20,8 +20,11 @@ COMMON_FLAGS = [
     "-fno-gnu-unique",
     "-fno-exceptions",
 ]
-# A fortified longjmp refuses to jump to another stack, which is all that a fiber does.
-RUNTIME_FLAGS = ["-O2", "-U_FORTIFY_SOURCE"]
+RUNTIME_FLAGS = [
+    "-O2",
+    "-U_FORTIFY_SOURCE",  # a fortified longjmp refuses to jump to another stack
+    "-fno-ipa-icf",  # a hook that is merged into its twin sees the wrong caller
+]
 KERNEL_FLAGS = [
     "-O1",
     "-g1",

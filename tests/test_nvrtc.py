@@ -1,0 +1,120 @@
+"""Each kernel file compiles alone with NVRTC, which needs no GPU, into the code that we intend."""
+
+import ctypes
+import functools
+import re
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from gpucurve.backends.cuda.device import KERNELS
+from tests.emulator import require_tool
+
+SOURCES = sorted(path.name for path in KERNELS.glob("*.cu"))
+ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
+
+WIDE_ACCESS = r"\.global\S*\.(?:v4\.[ub]32|v2\.[ub]64)\b"
+LOCAL_MEMORY = re.compile(r"(\d+) bytes (?:stack frame|spill stores|spill loads)")
+
+
+class CompileError(Exception):
+    pass
+
+
+class Compiled(NamedTuple):
+    ptx: str
+    report: str
+
+
+@functools.cache
+def load_nvrtc() -> ctypes.CDLL | None:
+    try:
+        files = metadata.files("nvidia-cuda-nvrtc") or []
+    except metadata.PackageNotFoundError:
+        return None
+    # NVRTC opens its built-ins by name, which finds them only if they are already loaded.
+    loaded = [
+        ctypes.CDLL(str(file.locate()))
+        for prefix in ("libnvrtc-builtins.so", "libnvrtc.so")
+        for file in files
+        if file.name.startswith(prefix)
+    ]
+    return loaded[-1] if loaded else None
+
+
+@pytest.fixture(autouse=True)
+def _needs_nvrtc():
+    require_tool(None if load_nvrtc() else "needs the Linux wheel of nvidia-cuda-nvrtc")
+
+
+def read_output(program: ctypes.c_void_p, name: str) -> str:
+    nvrtc, size = load_nvrtc(), ctypes.c_size_t()
+    assert nvrtc[f"nvrtcGet{name}Size"](program, ctypes.byref(size)) == 0
+    text = ctypes.create_string_buffer(size.value)
+    assert nvrtc[f"nvrtcGet{name}"](program, text) == 0
+    return text.value.decode()
+
+
+@functools.cache
+def compile_file(path: Path, architecture: str) -> Compiled:
+    nvrtc, program = load_nvrtc(), ctypes.c_void_p()
+    source, name = path.read_bytes(), path.name.encode()
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, name, 0, None, None) == 0
+    options = [
+        "--std=c++17",
+        f"--gpu-architecture={architecture}",
+        f"--include-path={KERNELS}",
+        "--ptxas-options=--verbose",
+        "--no-cache",  # where there is a driver, a cached result would come without the report
+    ]
+    encoded = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
+    try:
+        failed = nvrtc.nvrtcCompileProgram(program, len(options), encoded)
+        report = read_output(program, "ProgramLog")
+        if failed:
+            raise CompileError(report)
+        return Compiled(read_output(program, "PTX"), report)
+    finally:
+        nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def local_bytes(compiled: Compiled) -> int:
+    """Stack frames and spills, over all the functions in ptxas's report."""
+    sizes = LOCAL_MEMORY.findall(compiled.report)
+    assert sizes, f"ptxas did not report on local memory:\n{compiled.report}"
+    return sum(map(int, sizes))
+
+
+def compile_body(folder: Path, body: str) -> Compiled:
+    path = folder / "sample.cu"
+    path.write_text(f'extern "C" __global__ void sample(unsigned* data) {{ {body} }}')
+    return compile_file(path, "sm_75")
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("source", SOURCES)
+def test_compiles_without_local_memory(source, architecture):
+    compiled = compile_file(KERNELS / source, architecture)
+    assert local_bytes(compiled) == 0, compiled.report
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("source", "instruction"), [("pack.cu", "ld"), ("pack.cu", "st"), ("bit_quads.cu", "ld")]
+)
+def test_bytes_move_16_at_a_time(source, instruction, architecture):
+    assert re.search(instruction + WIDE_ACCESS, compile_file(KERNELS / source, architecture).ptx)
+
+
+def test_broken_source_fails(tmp_path):
+    with pytest.raises(CompileError, match="__reduce_add_sync"):
+        compile_body(tmp_path, "*data = __reduce_add_sync(~0u, *data);")  # needs sm_80
+
+
+def test_local_array_and_narrow_accesses_are_noticed(tmp_path):
+    body = "unsigned counts[256] = {}; counts[data[0]] = 1; data[0] = counts[data[1]];"
+    compiled = compile_body(tmp_path, body)
+    assert local_bytes(compiled) >= 1024
+    assert not re.search(WIDE_ACCESS, compiled.ptx)
