@@ -77,9 +77,10 @@ def test_a_count_of_zero_gives_empty_arrays():
     ("arguments", "cause"),
     [
         (("square", 1, 42), "kind must be one of polar, spiral, digs, maze"),
-        (("maze", -1, 42), "count must not be negative"),
-        (("maze", 1, 15), "size must be at least 16"),
-        (("maze", 1, 42, -1), "seed must not be negative"),
+        (("maze", -1, 42), "count must be a whole number of at least 0"),
+        (("maze", 1, 15), "size must be a whole number of at least 16"),
+        (("maze", 1, 42.5), "size must be a whole number"),
+        (("maze", 1, 42, -1), "seed must be a whole number of at least 0"),
     ],
 )
 def test_bad_arguments_name_their_cause(arguments, cause):

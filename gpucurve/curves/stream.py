@@ -11,6 +11,7 @@ from gpucurve.curves.maze import maze_insides
 from gpucurve.curves.outline import Masks, outline
 from gpucurve.curves.polar import polar_insides
 from gpucurve.curves.spiral import spiral_insides
+from gpucurve.operations.arguments import require_choice, require_count
 
 # A family draws `count` insides of a size, and returns those that have a Jordan outline.
 Family = Callable[[np.random.Generator, int, int], Masks]
@@ -42,13 +43,10 @@ def iter_curves(kind: str, size: int, seed: int = 0) -> Iterator[tuple[Masks, Ma
     Each curve is one digital Jordan curve that stays off the border. The stream never stops
     quietly: it raises ValueError when a small size has no new curve left.
     """
-    if kind not in FAMILIES:
-        raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
-    if size < MIN_SIZE:
-        raise ValueError(f"size must be at least {MIN_SIZE}, not {size}")
-    if seed < 0:
-        raise ValueError(f"seed must not be negative, but is {seed}")
-    return _distinct_curves(kind, size, np.random.default_rng(seed))
+    require_choice("kind", kind, KINDS)
+    require_count("size", size, least=MIN_SIZE)
+    require_count("seed", seed, least=0)
+    return _distinct_curves(kind, int(size), np.random.default_rng(seed))
 
 
 def generate(kind: str, count: int, size: int, seed: int = 0) -> Curves:
@@ -57,8 +55,7 @@ def generate(kind: str, count: int, size: int, seed: int = 0) -> Curves:
     >>> generate("spiral", 3, 42).curves.shape
     (3, 42, 42)
     """
-    if count < 0:
-        raise ValueError(f"count must not be negative, but is {count}")
+    require_count("count", count, least=0)
     stream = iter_curves(kind, size, seed)
     curves, inside = (np.empty((count, size, size), bool) for _ in range(2))
     for index in range(count):
