@@ -1,0 +1,178 @@
+// Fill: union-find over the row runs of the background, with node 0 as the outside.
+//
+//   number_runs   gives each run a node, and hangs it under the run above its first pixel
+//   join_runs     unites the runs that touch in any other way, and those at the border with 0
+//   paint_holes   sets the runs whose root is not 0
+//
+// Two runs in adjacent rows touch when one starts within the other's reach: its own pixels, and
+// one more on the right where `diagonal` says that the image's background is 8-connected.
+//
+//   above   # . . . # . . #      The run below starts within reach of the first run above, which
+//   here    # # . . . . # #      becomes its parent. The second run above starts within its reach.
+//
+// A row owns (width + 1) / 2 nodes, so nothing needs a scan over the batch or a host sync. A
+// parent is never larger than its child.
+#include "bits.cuh"
+
+constexpr u32 OUTSIDE = 0;
+
+// The background runs in one word of a row.
+struct Runs {
+  u64 open = 0, starts = 0, reach = 0;
+  u32 first = 0;  // The node of the first run that starts here.
+
+  Runs() = default;
+  __device__ Runs(const u64* __restrict__ curve, i64 at, i64 word, i64 width, bool diagonal) {
+    open = ~curve[at] & low_bits(width - 64 * word);
+    u64 shifted = open << 1 | (word ? ~curve[at - 1] >> 63 : 0);
+    starts = open & ~shifted;
+    reach = diagonal ? open | shifted : open;
+  }
+
+  // The last run to start at or before `bit`, which may have started in an earlier word.
+  __device__ u32 node_at(u64 bit) const { return first - 1 + __popcll(starts & (bit | (bit - 1))); }
+
+  // Where each run enters this word.
+  __device__ u64 heads() const { return open & ~(open << 1); }
+
+  // Adding a head carries through its run, and clears it.
+  __device__ u64 pixels_from(u64 some_heads) const { return open & ~(open + some_heads); }
+};
+
+// Halving races with other threads, harmlessly: it only ever stores an ancestor, in a non-root.
+__device__ __forceinline__ u32 find(volatile u32* parent, u32 node) {
+  while (node != OUTSIDE) {
+    u32 up = parent[node];
+    if (up == node || up == OUTSIDE) return up;
+    u32 above = parent[up];
+    if (above == up) return up;
+    parent[node] = above;
+    node = above;
+  }
+  return OUTSIDE;
+}
+
+__device__ __forceinline__ void unite(u32* parent, u32 a, u32 b) {
+  while (true) {
+    a = find(parent, a), b = find(parent, b);
+    if (a == b) return;
+    u32 larger = max(a, b), smaller = min(a, b);
+    if (atomicCAS(&parent[larger], larger, smaller) == larger) return;
+  }
+}
+
+extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, i64 height,
+                                       i64 width, i64 log2_team, u32* __restrict__ first_run,
+                                       u32* __restrict__ parent, const u8* __restrict__ diagonal) {
+  RowTeam team(log2_team);
+  i64 stride = words_in_row(width), image = team.row / height, y = team.row - image * height;
+  bool border_row = y == 0 || y == height - 1;
+  u32 row_nodes = (width + 1) / 2, next = 1 + team.row * row_nodes, next_above = next - row_nodes;
+
+  for (i64 word = team.rank; word - team.rank < stride; word += team.size) {
+    bool active = team.row < rows && word < stride;
+    i64 at = team.row * stride + word;
+    Runs here, above;
+    if (active) here = Runs(curve, at, word, width, false);
+    if (active && y) above = Runs(curve, at - stride, word, width, diagonal[image]);
+
+    // One scan numbers both rows: a team's total fits in 16 bits.
+    u32 total = 0;
+    u32 before = team.sum_before(__popcll(here.starts) | __popcll(above.starts) << 16, total);
+    here.first = next + (before & 0xffff), above.first = next_above + (before >> 16);
+    next += total & 0xffff, next_above += total >> 16;
+    if (active) first_run[at] = here.first;
+
+    u32 node = here.first;
+    for (u64 starts = here.starts; starts; starts &= starts - 1, node++) {
+      u64 bit = lowest_bit(starts);
+      bool outside = border_row || (word == 0 && bit == 1);
+      parent[node] = outside ? OUTSIDE : above.reach & bit ? above.node_at(bit) : node;
+    }
+  }
+}
+
+// Calls visit(index, word, row) for this thread's share of its team's row.
+template <class Visit>
+__device__ __forceinline__ void for_my_words(i64 rows, i64 width, i64 log2_team, Visit visit) {
+  RowTeam team(log2_team);
+  if (team.row >= rows) return;
+  i64 stride = words_in_row(width);
+  for (i64 word = team.rank; word < stride; word += team.size) {
+    visit(team.row * stride + word, word, team.row);
+  }
+}
+
+extern "C" __global__ void join_runs(const u64* __restrict__ curve, i64 rows, i64 height, i64 width,
+                                     i64 log2_team, const u32* __restrict__ first_run, u32* parent,
+                                     const u8* __restrict__ diagonal) {
+  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64 row) {
+    i64 stride = words_in_row(width), image = row / height, y = row - image * height;
+    if (y == 0) return;
+    Runs here(curve, at, word, width, diagonal[image]);
+    Runs above(curve, at - stride, word, width, diagonal[image]);
+    u64 contacts = above.starts & here.reach & ~here.starts;
+    // The bottom row was hung under the outside, not under the row above.
+    if (y == height - 1) contacts |= here.starts & above.reach;
+    u64 at_right_border = word == stride - 1 ? here.open & 1ull << ((width - 1) & 63) : 0;
+    if (!contacts && !at_right_border) return;
+
+    here.first = first_run[at], above.first = first_run[at - stride];
+    if (at_right_border) unite(parent, here.node_at(at_right_border), OUTSIDE);
+    for (; contacts; contacts &= contacts - 1) {
+      u64 bit = lowest_bit(contacts);
+      unite(parent, here.node_at(bit), above.node_at(bit));
+    }
+  });
+}
+
+// Calls visit(head, root) for each run of the word that is not outside.
+template <class Visit>
+__device__ __forceinline__ void for_enclosed(const Runs& runs, u32* parent, Visit visit) {
+  u64 heads = runs.heads();
+  for (u32 node = runs.node_at(lowest_bit(heads)); heads; heads &= heads - 1, node++) {
+    u32 root = find(parent, node);
+    if (root != OUTSIDE) visit(lowest_bit(heads), root);
+  }
+}
+
+// Adds up each hole's pixels at its root. `sizes` starts at zero.
+extern "C" __global__ void size_holes(const u64* __restrict__ curve, i64 rows, i64 height,
+                                      i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                      u32* parent, u64* sizes) {
+  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64) {
+    Runs runs(curve, at, word, width, false);
+    runs.first = first_run[at];
+    for_enclosed(runs, parent, [&](u64 head, u32 root) {
+      atomicAdd(&sizes[root], (u64)__popcll(runs.pixels_from(head)));
+    });
+  });
+}
+
+// With a negative `max_size`, paints every hole and does not read `sizes`.
+extern "C" __global__ void paint_holes(const u64* __restrict__ curve, i64 rows, i64 height,
+                                       i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                       u32* parent, const u64* __restrict__ sizes, i64 max_size,
+                                       u64* __restrict__ filled) {
+  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64) {
+    Runs runs(curve, at, word, width, false);
+    runs.first = first_run[at];
+    u64 chosen = 0;
+    for_enclosed(runs, parent, [&](u64 head, u32 root) {
+      if (max_size < 0 || sizes[root] <= (u64)max_size) chosen |= head;
+    });
+    filled[at] = curve[at] | runs.pixels_from(chosen);
+  });
+}
+
+// A hole is a root other than the outside. `holes` starts at zero.
+extern "C" __global__ void count_holes(const u64* __restrict__ curve, i64 rows, i64 height,
+                                       i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                       const u32* __restrict__ parent, u64* holes) {
+  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64 row) {
+    u32 first = first_run[at], roots = 0;
+    int count = __popcll(Runs(curve, at, word, width, false).starts);
+    for (int i = 0; i < count; i++) roots += parent[first + i] == first + i;
+    if (roots) atomicAdd(&holes[row / height], (u64)roots);
+  });
+}
