@@ -1,0 +1,1 @@
+"""The primitives, once for the CPU and once for CUDA."""

@@ -1,0 +1,89 @@
+"""Which backend takes an array, and whether there is a GPU that works."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.backends.cpu import CpuBackend
+from gpucurve.backends.protocol import Backend
+
+INSTALL_HINT = (
+    "with an NVIDIA driver of version 580 or later install gpucurve's extra cuda13, "
+    "and with an older one cuda12"
+)
+_DLPACK_CPU, _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 1, 2, 13
+
+# Takes arrays in host memory.
+host_backend: Backend = CpuBackend()
+
+
+class NoGpuError(RuntimeError):
+    """Says why CUDA cannot be used."""
+
+
+def require_cupy() -> None:
+    """The part of `open_gpu` that costs nothing."""
+    if find_spec("cupy") is None:
+        raise NoGpuError("CuPy is not installed")
+
+
+def open_gpu() -> Backend:
+    """The backend of CuPy's current device, once a kernel has really run there."""
+    require_cupy()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import cupy
+
+            backend = _cuda_backend(cupy.cuda.Device().id)
+            probe = backend.pack(backend.upload(np.array([[[1, 0, 7]]], np.uint8)))
+            answer = backend.download(probe.words).item()
+    except Exception as error:  # The driver, NVRTC and the loader each have errors of their own.
+        lines = [line for line in str(error).splitlines() if any(map(str.isalpha, line))]
+        cause = lines[0].strip() if lines else type(error).__name__
+        raise NoGpuError(f"CUDA does not start: {cause}") from error
+    if answer != 0b101:
+        raise NoGpuError("a test kernel gave a wrong result")
+    return backend
+
+
+@cache
+def _cuda_backend(device_id: int) -> Backend:
+    from gpucurve.backends.cuda import CudaBackend
+    from gpucurve.backends.cuda.device import CupyDevice
+
+    return CudaBackend(CupyDevice(device_id))
+
+
+@contextmanager
+def on_its_device(data: Any) -> Iterator[tuple[Backend, Array]]:
+    """The data as a NumPy or CuPy array, with the backend of the device that holds it."""
+    foreign = not isinstance(data, np.ndarray) and hasattr(data, "__dlpack_device__")
+    if getattr(data, "requires_grad", False):
+        data = data.detach()
+    kind, device_id = data.__dlpack_device__() if foreign else (_DLPACK_CPU, 0)
+    if kind not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+        dlpack_only = foreign and not hasattr(data, "__array__")
+        yield host_backend, np.from_dlpack(data) if dlpack_only else np.asarray(data)
+        return
+
+    try:
+        import cupy
+    except ImportError as error:
+        raise ImportError(f"arrays on a GPU need CuPy: {INSTALL_HINT}") from error
+    with cupy.cuda.Device(device_id):
+        if isinstance(data, cupy.ndarray):
+            yield _cuda_backend(device_id), data
+            return
+        try:
+            yield _cuda_backend(device_id), cupy.from_dlpack(data)
+        finally:
+            # The tensor's owner may reuse its memory on another stream as soon as we return.
+            cupy.cuda.get_current_stream().synchronize()

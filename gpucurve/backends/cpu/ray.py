@@ -1,0 +1,75 @@
+"""The twin of kernels/ray.cu."""
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.backends.cpu.blocks import Block, blocks, left_of, right_of
+from gpucurve.backends.protocol import NO_FAULT
+from gpucurve.bits import Bits, last_word_mask
+
+SAMPLED_ROWS = 16
+
+
+def _faults(up: Array, here: Array, down: Array) -> Array:
+    left, right = left_of(here), right_of(here)
+    one_across, one_along = left ^ right, up ^ down
+    turns, straight = one_across & one_along, ~(one_across | one_along) & (left ^ up)
+    faults: Array = here & (~(turns | straight) | (right & down & right_of(down)))
+    return faults
+
+
+def _record_faults(block: Block, down: Array, width: int, first: Array) -> None:
+    faults = _faults(block.above(), block.here, down)
+    if not faults.any():
+        return
+    flat = faults.reshape(len(faults), -1)
+    at = (flat != 0).argmax(axis=1)
+    word = flat[np.arange(len(flat)), at]
+    y, x = np.divmod(at, faults.shape[-1])
+    pixel = (block.rows.start + y) * width + 64 * x + np.bitwise_count(~word & (word - 1))
+    known = first[block.images]
+    first[block.images] = np.where((known == NO_FAULT) & (word != 0), pixel, known)
+
+
+def first_fault(curves: Bits) -> Array:
+    first = np.full(len(curves), NO_FAULT, np.int64)
+    for block in blocks(curves.words):
+        if NO_FAULT in first[block.images]:
+            _record_faults(block, block.below(), curves.width, first)
+    return first
+
+
+def is_jordan(curves: Bits) -> Array:
+    words = curves.words
+    if words.size <= 2**10:
+        jordan: Array = first_fault(curves) == NO_FAULT
+        return jordan
+    # Nearly every other kind of image shows a fault within a few rows.
+    step = max(curves.height // SAMPLED_ROWS, 8)
+    sample = (words[:, :-2:step], words[:, 1:-1:step], words[:, 2::step])
+    jordan = np.logical_not(_faults(*map(np.ascontiguousarray, sample)).any(axis=(1, 2)))
+    if jordan.any():
+        jordan[jordan] = first_fault(curves if jordan.all() else curves[jordan]) == NO_FAULT
+    return jordan
+
+
+def ray(curves: Bits) -> tuple[Bits, Array]:
+    first = np.full(len(curves), NO_FAULT, np.int64)
+    filled = np.empty_like(curves.words)
+    for block in blocks(curves.words):
+        here, down = block.here, block.below()
+        _record_faults(block, down, curves.width, first)
+        np.bitwise_or(here, _prefix_xor(here & down), out=filled[block.images, block.rows])
+    filled[..., -1] &= last_word_mask(curves.width)
+    return Bits(filled, curves.width), first
+
+
+def _prefix_xor(words: Array) -> Array:
+    for distance in (1, 2, 4, 8, 16, 32):
+        words ^= words << distance
+    if words.shape[-1] > 1:
+        odd = (words.view(np.int64) >> 63).view(np.uint64)
+        # One scan over the block, less its value where each row starts, beats a scan a row.
+        before = np.bitwise_xor.accumulate(odd.reshape(-1)).reshape(odd.shape) ^ odd
+        words ^= before ^ before[..., :1]
+    return words

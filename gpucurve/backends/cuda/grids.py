@@ -1,0 +1,23 @@
+"""Launch shapes. Grids have one dimension, as the other two stop at 65,535."""
+
+from gpucurve.arrays import Array, ceil_div
+from gpucurve.backends.cuda.device import Device
+from gpucurve.bits import Bits
+
+BLOCK = 256
+
+
+def launch_threads(
+    device: Device, source: str, kernel: str, threads: int, *args: Array | int
+) -> None:
+    device.launch(source, kernel, ceil_div(threads, BLOCK), BLOCK, *args)
+
+
+def launch_row_teams(
+    device: Device, source: str, kernel: str, bits: Bits, *args: Array | int
+) -> None:
+    """Give each row a `RowTeam`: a lane a word, up to a warp."""
+    images, height, stride = bits.words.shape
+    rows, log2_team = images * height, min((stride - 1).bit_length(), 5)
+    layout = (bits.words, rows, height, bits.width, log2_team)
+    launch_threads(device, source, kernel, rows << log2_team, *layout, *args)

@@ -1,0 +1,32 @@
+"""Launches kernels/pack.cu."""
+
+from gpucurve.arrays import Array, ceil_div
+from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.grids import launch_threads
+from gpucurve.bits import WORD, Bits, words_in_row
+
+
+def as_bytes(device: Device, images: Array) -> Array:
+    """A byte a pixel in C order, as kernels ignore strides. Copies only when it must."""
+    pixels: Array = device.xp.ascontiguousarray(images if images.itemsize == 1 else images != 0)
+    return pixels
+
+
+def pack(device: Device, images: Array) -> Bits:
+    count, height, width = images.shape
+    words = device.empty((count, height, words_in_row(width)), WORD)
+    pixels, rows = as_bytes(device, images), _rows(count, height, width)
+    launch_threads(device, "pack", "pack", 2 * words.size, pixels, *rows, words)
+    return Bits(words, width)
+
+
+def unpack(device: Device, bits: Bits) -> Array:
+    pixels = device.empty(bits.shape, bool)
+    rows = _rows(*bits.shape)
+    launch_threads(device, "pack", "unpack", ceil_div(pixels.size, 16), bits.words, *rows, pixels)
+    return pixels
+
+
+def _rows(count: int, height: int, width: int) -> tuple[int, int]:
+    """Without padding the batch is one long row, which saves each thread a division."""
+    return (count * height, width) if width % 64 else (1, count * height * width)

@@ -1,0 +1,105 @@
+"""The one representation: a batch of images at one bit a pixel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucurve.arrays import Array, ceil_div, namespace
+
+WORD = np.dtype("<u8")
+ALL_ONES = 2**64 - 1
+
+
+def words_in_row(width: int) -> int:
+    return ceil_div(width, 64)
+
+
+def last_word_mask(width: int) -> np.uint64:
+    """The bits of a row's last word that are pixels."""
+    return np.uint64(ALL_ONES >> -width % 64)
+
+
+@dataclass(frozen=True, slots=True)
+class Bits:
+    """Images of one size, on either device.
+
+    `words` is C-contiguous, with shape (images, height, words in a row). Bit i of word w is column
+    64 w + i, and bits past the width are zero.
+    """
+
+    words: Array
+    width: int
+
+    @property
+    def height(self) -> int:
+        return int(self.words.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self), self.height, self.width
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, images: slice | Array) -> Bits:
+        return Bits(self.words[images], self.width)
+
+    def __and__(self, other: Bits) -> Bits:
+        return Bits(self.words & other.words, self.width)
+
+    def __or__(self, other: Bits) -> Bits:
+        return Bits(self.words | other.words, self.width)
+
+    def __xor__(self, other: Bits) -> Bits:
+        return Bits(self.words ^ other.words, self.width)
+
+    def __invert__(self) -> Bits:
+        return self._clipped(~self.words)
+
+    def on_border(self) -> Bits:
+        """Only the pixels of the first and last row and column."""
+        words = namespace(self.words).zeros_like(self.words)
+        words[:, 0], words[:, -1] = self.words[:, 0], self.words[:, -1]
+        words[..., 0] |= self.words[..., 0] & np.uint64(1)
+        words[..., -1] |= self.words[..., -1] & np.uint64(1 << (self.width - 1) % 64)
+        return Bits(words, self.width)
+
+    def widened(self) -> Bits:
+        """Each pixel spread to its left and right neighbour."""
+        words = self.words | self.words << 1 | self.words >> 1
+        words[..., 1:] |= self.words[..., :-1] >> 63
+        words[..., :-1] |= self.words[..., 1:] << 63
+        return self._clipped(words)
+
+    def _clipped(self, words: Array) -> Bits:
+        if self.width % 64:
+            words[..., -1] &= last_word_mask(self.width)
+        return Bits(words, self.width)
+
+
+def pack(images: Array) -> Bits:
+    """Pack a NumPy array of shape (images, height, width). Non-zero is on."""
+    count, height, width = images.shape
+    if images.dtype.kind not in "biu" or images.itemsize > 1:
+        images = images != 0
+    if width % 64 == 0 and images.flags.c_contiguous:
+        words = np.packbits(images, bitorder="little").view(WORD)
+        return Bits(words.reshape(count, height, width // 64), width)
+    return from_row_bytes(np.packbits(images, axis=-1, bitorder="little"), width)
+
+
+def from_row_bytes(rows: Array, width: int) -> Bits:
+    """Pad rows of packed bytes to whole words."""
+    words = np.zeros((*rows.shape[:2], words_in_row(width)), WORD)
+    words.view(np.uint8)[..., : rows.shape[-1]] = rows
+    return Bits(words, width)
+
+
+def unpack(bits: Bits) -> Array:
+    """The NumPy bool array of shape (images, height, width)."""
+    row_bytes = bits.words.view(np.uint8)
+    if bits.width % 64 == 0:
+        return np.unpackbits(row_bytes, bitorder="little").view(bool).reshape(bits.shape)
+    return np.unpackbits(row_bytes, axis=-1, count=bits.width, bitorder="little").view(bool)

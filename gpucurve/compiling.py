@@ -1,0 +1,33 @@
+"""Numba, for the serial loops that NumPy cannot express. Loading it takes about half a second."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def numba_works() -> bool:
+    try:
+        import numba  # noqa: F401
+    except Exception:  # A broken install raises OSError and others, besides ImportError.
+        return False
+    return True
+
+
+def jit(function: Function) -> Function:
+    """Compile on first use, to run without the GIL. Indexing is unchecked."""
+    import numba
+
+    try:
+        return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """A helper of compiled loops, which becomes part of its caller."""
+    import numba
+
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
