@@ -1,0 +1,1 @@
+"""The array functions, composed from the primitives of whichever device holds the data."""

@@ -1,0 +1,103 @@
+"""Digital Jordan curves: whether an image is one, and if not, why."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucurve.arrays import Array, namespace
+from gpucurve.backends.protocol import NO_FAULT, Backend
+from gpucurve.bits import Bits
+from gpucurve.operations.arguments import Images, as_batch
+from gpucurve.runs import Runs
+
+NOWHERE = -1
+
+
+class JordanCheck(NamedTuple):
+    """`problem` is a NumPy array of text on any device, and is empty for a Jordan curve.
+
+    `row` and `column` count from 0, and are -1 where there is nothing to look at.
+    """
+
+    jordan: Array
+    curves: Array
+    problem: Array
+    row: Array
+    column: Array
+
+
+def check(images: Images) -> JordanCheck:
+    """Tell whether each image is exactly one digital Jordan curve.
+
+    That is one closed loop whose pixels have exactly two edge neighbours each, and no full 2×2
+    block. `curves` counts the separate strokes.
+
+    >>> str(check([[0, 0, 0], [1, 1, 1]]).problem)
+    'open end'
+    """
+    with as_batch(images) as batch:
+        return JordanCheck(*map(batch.shaped, check_bits(batch.backend, batch.packed())))
+
+
+def check_bits(backend: Backend, bits: Bits) -> JordanCheck:
+    xp = namespace(bits.words)
+    place = backend.first_fault(bits)
+    problem = name_faults(backend, bits, place)
+    faultless = place == NO_FAULT
+    # A closed curve is one object with one hole, so its Euler number is 0.
+    curves = backend.count_holes(bits, faultless) + backend.euler_number(bits, 8) * ~faultless
+
+    problem[backend.download(curves == 0)] = "empty"
+    several = xp.flatnonzero(faultless & (curves > 1))
+    if len(several):
+        problem[backend.download(several)] = "several curves"
+        place[several] = _start_of_second_curve(backend.unpack(bits[several]))
+
+    row = xp.where(place == NO_FAULT, NOWHERE, place // bits.width)
+    column = xp.where(place == NO_FAULT, NOWHERE, place % bits.width)
+    return JordanCheck(faultless & (curves == 1), curves, problem, row, column)
+
+
+def _start_of_second_curve(pixels: Array) -> Array:
+    xp, (count, height, width) = namespace(pixels), pixels.shape
+    runs = Runs.of(pixels)
+    firsts = xp.flatnonzero(runs.roots(False) == xp.arange(len(runs.rows)))
+    second = firsts[xp.searchsorted(runs.images[firsts], xp.arange(count)) + 1]
+    start: Array = runs.rows[second] % height * width + runs.starts[second]
+    return start
+
+
+def name_faults(backend: Backend, bits: Bits, faults: Array) -> Array:
+    """What is wrong at each image's first fault, from the eight pixels round it."""
+    xp = namespace(faults)
+    images = xp.arange(len(bits))[:, None]
+    # Clockwise from above, so that edge neighbours and corners alternate.
+    y = faults[:, None] // bits.width + xp.asarray([-1, -1, 0, 1, 1, 1, 0, -1])
+    x = faults[:, None] % bits.width + xp.asarray([0, 1, 1, 1, 0, -1, -1, -1])
+    within = (y >= 0) & (y < bits.height) & (x >= 0) & (x < bits.width)
+    y, x = y * within, x * within
+    words = bits.words[images, y, x // 64]
+    ring = backend.download(within & ((words >> (x % 64).astype(np.uint64)) & 1).astype(bool))
+
+    edges, corners = ring[:, ::2], ring[:, 1::2]
+    next_edges = np.roll(edges, -1, axis=1)
+    causes = {
+        "": backend.download(faults) == NO_FAULT,
+        "thick": (edges & corners & next_edges).any(axis=1),
+        "branch": edges.sum(axis=1) > 2,
+        "diagonal step": (corners & ~edges & ~next_edges).any(axis=1),
+    }
+    return np.select(list(causes.values()), list(causes), "open end").astype("U14")
+
+
+def explain_faults(backend: Backend, bits: Bits, faults: Array) -> dict[int, str]:
+    """Why the ray method cannot take an image, by the image's index."""
+    places = backend.download(faults)
+    failed = np.flatnonzero(places != NO_FAULT).tolist()
+    problems = name_faults(backend, bits, faults) if failed else ()
+    return {
+        index: f"not a digital Jordan curve ({problems[index]} at row "
+        f"{places[index] // bits.width}, column {places[index] % bits.width}), "
+        "which the ray method needs"
+        for index in failed
+    }

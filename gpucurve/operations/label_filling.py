@@ -1,0 +1,128 @@
+"""Fill every label of a map, by filling batches of crops round the labels that have holes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpucurve.arrays import Array, namespace
+from gpucurve.backends.protocol import Backend
+from gpucurve.operations.enclosing import Enclosure, background_is_diagonal, enclose
+from gpucurve.runs import Runs, expand_ranges, sum_by
+
+CROP_PIXELS_PER_BATCH = 2**24
+
+
+def fill_labels(backend: Backend, labels: Array, how: Enclosure) -> tuple[Array, int]:
+    """The filled map, and the connectivity that was used."""
+    xp = namespace(labels)
+    four = bool(background_is_diagonal(backend, backend.pack(labels[None]), how.conn)[0])
+    how = replace(how, conn=4 if four else 8)
+    filled: Array = labels.copy()
+    runs = _runs_by_owner(Runs.of(labels[None]), how)
+    if not len(runs[1]):
+        return filled, 4 if four else 8
+
+    claims = [_claims(backend, *crops) for crops in _crops(*runs, how)]
+    pixel, value, hole_size = (xp.concatenate(parts) for parts in zip(*claims, strict=True))
+    flat = filled.reshape(-1)
+    free = flat[pixel] == 0
+    pixel, value, hole_size = pixel[free], value[free], hole_size[free]
+    flat[pixel] = value
+    disputed = flat[pixel] != value
+    if disputed.any():
+        # The innermost label is the one whose hole is smallest.
+        marked = xp.zeros(flat.size, bool)
+        marked[pixel[disputed]] = True
+        rivals = xp.flatnonzero(marked[pixel])
+        rank = xp.unique(value[rivals], return_inverse=True)[1]
+        rivals = rivals[xp.lexsort(xp.stack([rank, hole_size[rivals], pixel[rivals]]))]
+        winners = rivals[xp.diff(pixel[rivals], prepend=-1) != 0]
+        flat[pixel[winners]] = value[winners]
+    return filled, 4 if four else 8
+
+
+def _runs_by_owner(runs: Runs, how: Enclosure) -> tuple[Runs, Array]:
+    """The runs that may enclose something, sorted by owner, and how many each owner has.
+
+    An owner is a component with a hole, or a whole label if repairs may join its pieces.
+    """
+    xp, count = namespace(runs.rows), len(runs.rows)
+    if not count:
+        return runs, runs.rows
+    if how.close_gaps or how.walls:
+        owner, kept = xp.unique(runs.values, return_inverse=True)[1], xp.arange(count)
+    else:
+        owner = runs.roots(how.conn == 8)
+        upper, _ = runs.joins(how.conn == 8)
+        # A tree has one join fewer than runs, and each further join closes a hole.
+        has_hole = sum_by(owner[upper], count) >= sum_by(owner, count)
+        kept = xp.flatnonzero(has_hole[owner])
+    kept = kept[xp.argsort(owner[kept], kind="stable")]
+    counts = sum_by(owner[kept], count)
+    return runs[kept], counts[counts > 0]
+
+
+def _crops(
+    runs: Runs, counts: Array, how: Enclosure
+) -> Iterator[tuple[Runs, Array, Array, int, Enclosure]]:
+    """Batches of equal crops with one owner each, their labels and origins in the flat map."""
+    xp, (_, height, width) = namespace(counts), runs.shape
+    firsts = xp.cumsum(counts) - counts
+    owner = expand_ranges(firsts, counts)[0]
+    left, right = xp.full(len(counts), width, "int32"), xp.zeros(len(counts), "int32")
+    xp.minimum.at(left, owner, runs.starts.astype("int32"))
+    xp.maximum.at(right, owner, runs.ends.astype("int32"))
+    box = {"top": runs.rows[firsts], "bottom": runs.rows[firsts + counts - 1] + 1}
+    box |= {"left": left.astype("int64"), "right": right.astype("int64")}
+
+    edge = {"top": 0, "bottom": height, "left": 0, "right": width}
+    walled = xp.zeros(len(counts), bool)
+    for side in how.walls:
+        walled |= abs(box[side] - edge[side]) <= 2 * how.close_gaps + 1
+    for side in how.walls:
+        box[side][walled] = edge[side]
+    margin = min(how.close_gaps, height + width)
+    tops, heights = _span(box["top"] - margin, box["bottom"] + margin, height)
+    lefts, widths = _span(box["left"] - margin, box["right"] + margin, width)
+
+    kinds = (heights * (width + 1) + widths) * 2 + walled
+    for kind in xp.unique(kinds).tolist():
+        crop_height, crop_width = divmod(kind // 2, width + 1)
+        alike = xp.flatnonzero(kinds == kind)
+        step = max(CROP_PIXELS_PER_BATCH // (crop_height * crop_width), 1)
+        for start in range(0, len(alike), step):
+            chosen = alike[start : start + step]
+            crop, members = expand_ranges(firsts[chosen], counts[chosen])
+            own, top, shift = runs[members], tops[chosen][crop], lefts[chosen][crop]
+            shape, rows = (
+                (len(chosen), crop_height, crop_width),
+                crop * crop_height + own.rows - top,
+            )
+            yield (
+                Runs(shape, rows, own.starts - shift, own.ends - shift, own.values),
+                runs.values[firsts[chosen]],
+                tops[chosen] * width + lefts[chosen],
+                width,
+                how if kind % 2 else replace(how, walls=()),
+            )
+
+
+def _span(start: Array, stop: Array, limit: int) -> tuple[Array, Array]:
+    """Stretch each range to a power of two, inside the image, so that few sizes remain."""
+    xp = namespace(start)
+    sizes = 2 ** xp.arange(4, 40)
+    size = xp.minimum(sizes[xp.searchsorted(sizes, stop - start)], limit)
+    return xp.minimum(xp.maximum(start, 0), limit - size), size
+
+
+def _claims(
+    backend: Backend, crops: Runs, values: Array, origins: Array, map_width: int, how: Enclosure
+) -> tuple[Array, Array, Array]:
+    """Each enclosed pixel of the crops: its flat index in the map, its label, its hole's size."""
+    xp = namespace(values)
+    curves = backend.pack(crops.painted(xp.ones(len(crops.rows), bool)))
+    holes = Runs.of(backend.unpack(enclose(backend, curves, how).filled ^ curves))
+    roots, crop = holes.roots(how.conn == 4), holes.images
+    sizes = sum_by(roots, len(roots), holes.lengths)[roots]
+    starts = origins[crop] + (holes.rows - crop * curves.height) * map_width + holes.starts
+    run, pixel = expand_ranges(starts, holes.lengths)
+    return pixel, values[crop][run], sizes[run]

@@ -1,0 +1,77 @@
+"""The devices on which one body of tests runs."""
+
+import os
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gpucurve.backends import choice, cpu
+from gpucurve.backends.cuda import CudaBackend
+from tests.emulator import EmulatedDevice, missing_tool, require_tool
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@cache
+def why_no_gpu():
+    try:
+        choice.open_gpu()
+    except choice.NoGpuError as error:
+        return str(error)
+    return None
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a CUDA GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
+        (pytest.fail if os.environ.get("GPUCURVE_REQUIRE_GPU") else pytest.skip)(reason)
+
+
+class OnDevice:
+    """Calls a function with its arrays on one device, and brings the results back."""
+
+    def __init__(self, name, upload=np.asarray):
+        self.name, self.upload = name, upload
+
+    def __call__(self, function, *arguments, **options):
+        moved = [self.upload(each) if isinstance(each, np.ndarray) else each for each in arguments]
+        return self.download(function(*moved, **options))
+
+    def download(self, result):
+        if isinstance(result, tuple):
+            parts = map(self.download, result)
+            return result._make(parts) if hasattr(result, "_make") else tuple(parts)
+        return result.get() if hasattr(result, "__cuda_array_interface__") else result
+
+
+@pytest.fixture
+def emulated_backend():
+    require_tool(missing_tool())
+    # Threads run in a seeded random order, and are preempted at memory accesses.
+    return CudaBackend(EmulatedDevice(schedule=2))
+
+
+@pytest.fixture(params=["cpu", "numpy", "emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def run(request, monkeypatch):
+    if request.param == "gpu":
+        import cupy
+
+        return OnDevice("gpu", cupy.asarray)
+    if request.param == "numpy":
+        monkeypatch.setattr(cpu, "numba_works", lambda: False)
+    if request.param == "emulator":
+        monkeypatch.setattr(choice, "host_backend", request.getfixturevalue("emulated_backend"))
+    return OnDevice(request.param)

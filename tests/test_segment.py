@@ -1,0 +1,184 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from PIL import Image, ImageDraw
+
+import gpucurve
+from gpucurve.backends import cpu
+from gpucurve.backends.cuda import components
+from gpucurve.bits import pack, unpack
+from gpucurve.curves import KINDS
+from tests import oracles
+from tests.oracles import grid
+
+METHODS = ("fill", "coloring", "ray", "coloring-net", "ray-net")
+TOUCHING_ITSELF = grid(
+    "............./.########..../.#......#..../.#.######..../.#.#.....###./.#.#.....#.#."
+    "/.#.#######.#./.#.........#./.###########./............."
+)
+NESTED = grid(
+    "........./.#######./.#.....#./.#.###.#./.#.#.#.#./.#.###.#./.#.....#./.#######./........."
+)
+
+
+def inside(run, image, *arguments, **options):
+    return run(gpucurve.segment, image, *arguments, region="inside", **options).sum()
+
+
+@pytest.mark.parametrize("shape", oracles.SHAPES, ids=str)
+@pytest.mark.parametrize("method", ["fill", "coloring"])
+def test_noise_at_word_edges(run, method, shape):
+    images = oracles.noise(shape)
+    for conn in (4, 8):
+        expected = [oracles.fill(image, conn) for image in images]
+        assert np.array_equal(run(gpucurve.segment, images, method, conn), expected)
+
+
+@given(images=oracles.batches())
+def test_random_batches(run, images):
+    expected = [oracles.fill(image, 8 if oracles.first_fault(image) else 4) for image in images]
+    assert np.array_equal(run(gpucurve.segment, images), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("method", METHODS)
+def test_generated_curves(run, method, kind):
+    for size in (16, 42, 64, 131):
+        curves, truth = gpucurve.generate(kind, 3, size, seed=size)
+        assert np.array_equal(run(gpucurve.segment, curves, method, region="inside"), truth)
+
+
+def test_ray_is_the_papers_inner_product(run):
+    curves = gpucurve.generate("spiral", 4, 42).curves
+    wide = np.concatenate([np.hstack(curves)] * 14, axis=1)
+    assert wide.shape[1] > 32 * 64
+    assert np.array_equal(
+        run(gpucurve.segment, wide, "ray", region="inside"), oracles.ray_inside(wide)
+    )
+
+
+@pytest.mark.parametrize("method", ["fill", "ray"])
+def test_a_maze_of_several_cache_blocks(run, method):
+    if run.name == "numpy" and method == "fill":
+        pytest.skip("the recurrence takes a step for each pixel of the longest corridor")
+    curves, truth = gpucurve.generate("maze", 1, 1100)
+    assert np.array_equal(run(gpucurve.segment, curves, method), curves | truth)
+
+
+@pytest.mark.parametrize("conn", [4, 8])
+@pytest.mark.parametrize("steps", [0, 1, 5, 17])
+def test_steps_are_the_papers_recurrence(run, conn, steps):
+    images = oracles.noise((30, 70), [0, 0.35])
+    expected = [oracles.coloring_outside(image, conn, steps) for image in images]
+    for method in ("coloring", "coloring-net"):
+        outside = run(gpucurve.segment, images, method, conn, "outside", steps=steps)
+        assert np.array_equal(outside, expected)
+
+
+@pytest.mark.parametrize("steps", [31, 32, 33, 100])
+def test_steps_across_tiles_and_launches(run, steps):
+    image = oracles.noise((420, 450), [0.2])[0]
+    border = oracles.coloring_outside(image, 4, 0)
+    expected = oracles.ndimage.binary_dilation(border, oracles.SQUARE, steps, ~image)
+    assert np.array_equal(
+        run(gpucurve.segment, image, "coloring", 4, "outside", steps=steps), expected
+    )
+
+
+def test_a_corridor_longer_than_the_steps_between_checks(run):
+    image = np.ones((41, 70), bool)
+    image[1:-1:2, 1:-1] = image[2:-1:4, -2] = image[4:-1:4, 1] = image[1, 0] = False
+    assert inside(run, image, "coloring") == 0
+    assert inside(run, image, "coloring", 8, steps=1000) == (~image).sum() - 1001
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_where_the_paper_misleads(run, method):
+    assert inside(run, grid("####./#..#./#..#./####./....."), method) == 4
+    assert inside(run, TOUCHING_ITSELF, method) == 21
+    assert inside(run, NESTED, method) == (16 if "ray" in method else 17)
+
+
+@pytest.mark.parametrize("method", ["fill", "coloring", "coloring-net"])
+def test_auto_connectivity_is_chosen_image_by_image(run, method):
+    ellipse = Image.new("1", (32, 32))
+    ImageDraw.Draw(ellipse).ellipse((4, 4, 27, 27), outline=1)
+    images = np.stack([np.array(ellipse), np.pad(TOUCHING_ITSELF, ((0, 22), (0, 19))) != 0])
+    for conn, counts in {"auto": [384, 21], 4: [0, 21], 8: [384, 31]}.items():
+        masks = run(gpucurve.segment, images, method, conn, "inside")
+        assert masks.sum(axis=(1, 2)).tolist() == counts
+
+
+def test_auto_sees_a_single_fault_in_a_large_image(run):
+    image = np.tile(TOUCHING_ITSELF, (30, 20))
+    assert inside(run, image) == 600 * 21
+    image[-1, -1] = 1
+    assert inside(run, image) == 600 * 31
+
+
+@pytest.mark.parametrize("method", ["ray", "ray-net"])
+def test_ray_names_the_first_bad_pixel(run, method):
+    rng = np.random.default_rng(0)
+    for size in (20, 64, 130):
+        curves = gpucurve.generate("maze", 3, size).curves
+        for y, x in (rng.integers(0, size, 2), (size - 1, size - 1), (5, min(63, size - 2))):
+            damaged = curves.copy()
+            damaged[1, y, x] ^= True
+            row, column = oracles.first_fault(damaged[1])
+            with pytest.raises(ValueError, match=rf"image 1: .*row {row}, column {column}\).*fill"):
+                run(gpucurve.segment, damaged, method)
+
+
+@pytest.mark.parametrize("x", [0, 62, 63])
+def test_ray_refuses_a_lone_block(run, x):
+    image = np.zeros((4, 70), bool)
+    image[1:3, x : x + 2] = True
+    with pytest.raises(ValueError, match=re.escape(f"thick at row 1, column {x})")):
+        run(gpucurve.segment, image, "ray")
+
+
+def test_regions(run):
+    masks = {
+        region: run(gpucurve.segment, NESTED, region=region)
+        for region in ("filled", "inside", "outside")
+    }
+    assert masks["filled"].sum() == 49
+    assert np.array_equal(masks["inside"], masks["filled"] & (NESTED == 0))
+    assert np.array_equal(masks["outside"], ~masks["filled"])
+
+
+@pytest.mark.parametrize("method", ["fill", "coloring", "ray"])
+def test_a_batch_of_over_65535(run, method):
+    images = np.zeros((66_000, 3, 3), bool)
+    images[::3] = grid("###/#.#/###")
+    masks = run(gpucurve.segment, images, method, region="inside")
+    assert np.array_equal(np.flatnonzero(masks), 4 + 27 * np.arange(22_000))
+
+
+def test_a_batch_in_several_parts(run, monkeypatch):
+    monkeypatch.setattr(components, "NODES_PER_PART", 1000)
+    images = oracles.noise((20, 40), [0.5] * 7)
+    assert np.array_equal(
+        run(gpucurve.segment, images), [oracles.fill(image, 8) for image in images]
+    )
+    assert run(gpucurve.measure, images).holes.tolist() == [
+        oracles.holes(image, 8) for image in images
+    ]
+
+
+@pytest.mark.parametrize("schedule", range(8))
+def test_union_find_under_any_schedule(emulated_backend, schedule):
+    emulated_backend.device.schedule = schedule
+    images = oracles.noise((60, 250), [0.35, 0.42, 0.6])
+    filled = emulated_backend.fill(pack(images), np.array([False, False, True]))
+    assert np.array_equal(unpack(filled), list(map(oracles.fill, images, (8, 8, 4))))
+
+
+def test_a_brief_job_turns_to_union_find_when_the_recurrence_is_long():
+    backend = cpu.CpuBackend(brief=True)
+    for size, still_brief in ((32, True), (900, False)):
+        curves, truth = gpucurve.generate("maze", 1, size)
+        assert np.array_equal(unpack(backend.fill(pack(curves), np.array([True]))), curves | truth)
+        assert backend.brief == still_brief
