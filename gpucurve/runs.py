@@ -28,13 +28,14 @@ class Runs:
     def of(cls, labels: Array) -> Runs:
         """`labels` has shape (images, height, width)."""
         xp, width = namespace(labels), labels.shape[-1]
-        flat = labels.reshape(-1)
+        # A true bool may be any byte but 0, and CuPy would compare the bytes.
+        flat = (labels.view("uint8") != 0 if labels.dtype == bool else labels).reshape(-1)
         changes = xp.empty(flat.size + 1, bool)
         xp.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
         changes[::width] = True
         bounds = xp.flatnonzero(changes)
         values = flat[bounds[:-1]]
-        kept = xp.flatnonzero(values)
+        kept = xp.flatnonzero(values != 0)
         first = bounds[kept]
         rows = first // width
         origins = rows * width

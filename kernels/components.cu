@@ -15,6 +15,9 @@
 #include "bits.cuh"
 
 constexpr u32 OUTSIDE = 0;
+constexpr int BLOCK = 256, MOST_RUNS_IN_WORD = 32;
+// A store costs far more than a hop, so paths are quartered rather than halved.
+constexpr int HOPS_PER_SHORTCUT = 4;
 
 // The background runs in one word of a row.
 struct Runs {
@@ -36,35 +39,46 @@ struct Runs {
   __device__ u64 heads() const { return open & ~(open << 1); }
 
   // Adding a head carries through its run, and clears it.
-  __device__ u64 pixels_from(u64 some_heads) const { return open & ~(open + some_heads); }
+  __device__ u64 pixels_from(u64 head) const { return open & ~(open + head); }
 };
 
-// Halving races with other threads, harmlessly: it only ever stores an ancestor, in a non-root.
-__device__ __forceinline__ u32 find(volatile u32* parent, u32 node) {
-  while (node != OUTSIDE) {
-    u32 up = parent[node];
-    if (up == node || up == OUTSIDE) return up;
-    u32 above = parent[up];
-    if (above == up) return up;
-    parent[node] = above;
-    node = above;
+// Other threads change the forest meanwhile, and the L1 cache may show an old parent. That is
+// harmless: every value that a node has held is itself or an ancestor, and shortcuts store only
+// such values, in nodes that are no longer roots. Going round the cache makes large components
+// queue at their root.
+__device__ __forceinline__ u32 find(u32* parent, u32 node) {
+  while (true) {
+    u32 at = node;
+#pragma unroll
+    for (int hop = 0; hop < HOPS_PER_SHORTCUT; hop++) {
+      if (at == OUTSIDE) return at;
+      u32 up = parent[at];
+      if (up == at) return at;
+      at = up;
+    }
+    parent[node] = at;
+    node = at;
   }
-  return OUTSIDE;
 }
 
+// What `find` gives may have stopped being a root. The swap then fails, and shows the way on.
 __device__ __forceinline__ void unite(u32* parent, u32 a, u32 b) {
   while (true) {
     a = find(parent, a), b = find(parent, b);
     if (a == b) return;
     u32 larger = max(a, b), smaller = min(a, b);
-    if (atomicCAS(&parent[larger], larger, smaller) == larger) return;
+    a = atomicCAS(&parent[larger], larger, smaller), b = smaller;
+    if (a == larger) return;
   }
 }
 
 extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, i64 height,
                                        i64 width, i64 log2_team, u32* __restrict__ first_run,
                                        u32* __restrict__ parent, const u8* __restrict__ diagonal) {
+  // Nodes go out through shared memory. Written a lane at a time, they take four times as long.
+  __shared__ u32 staged[BLOCK * MOST_RUNS_IN_WORD];
   RowTeam team(log2_team);
+  u32* team_staged = staged + (threadIdx.x - team.rank) * MOST_RUNS_IN_WORD;
   i64 stride = words_in_row(width), image = team.row / height, y = team.row - image * height;
   bool border_row = y == 0 || y == height - 1;
   u32 row_nodes = (width + 1) / 2, next = 1 + team.row * row_nodes, next_above = next - row_nodes;
@@ -80,99 +94,104 @@ extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, 
     u32 total = 0;
     u32 before = team.sum_before(__popcll(here.starts) | __popcll(above.starts) << 16, total);
     here.first = next + (before & 0xffff), above.first = next_above + (before >> 16);
-    next += total & 0xffff, next_above += total >> 16;
     if (active) first_run[at] = here.first;
 
     u32 node = here.first;
     for (u64 starts = here.starts; starts; starts &= starts - 1, node++) {
       u64 bit = lowest_bit(starts);
       bool outside = border_row || (word == 0 && bit == 1);
-      parent[node] = outside ? OUTSIDE : above.reach & bit ? above.node_at(bit) : node;
+      team_staged[node - next] = outside ? OUTSIDE : above.reach & bit ? above.node_at(bit) : node;
     }
+    __syncwarp();
+    for (u32 i = team.rank; i < (total & 0xffff); i += team.size) parent[next + i] = team_staged[i];
+    __syncwarp();
+    next += total & 0xffff, next_above += total >> 16;
   }
 }
 
-// Calls visit(index, word, row) for this thread's share of its team's row.
-template <class Visit>
-__device__ __forceinline__ void for_my_words(i64 rows, i64 width, i64 log2_team, Visit visit) {
-  RowTeam team(log2_team);
-  if (team.row >= rows) return;
-  i64 stride = words_in_row(width);
-  for (i64 word = team.rank; word < stride; word += team.size) {
-    visit(team.row * stride + word, word, team.row);
+// A thread's word, where a block takes a tall tile, 1, 2 or 4 words wide. Paths mostly lead
+// upwards, so they stay in the block's cache.
+struct Place {
+  i64 stride, row, word, at;
+  bool active;
+
+  __device__ Place(i64 rows, i64 width, i64 log2_tile) : stride(words_in_row(width)) {
+    u32 tile = 1 << log2_tile, across = (stride + tile - 1) >> log2_tile, band = blockIdx.x / across;
+    row = ((i64)band * BLOCK + threadIdx.x) >> log2_tile;
+    word = (blockIdx.x - band * across) * tile + (threadIdx.x & (tile - 1));
+    at = row * stride + word;
+    active = row < rows && word < stride;
   }
-}
+};
 
 extern "C" __global__ void join_runs(const u64* __restrict__ curve, i64 rows, i64 height, i64 width,
-                                     i64 log2_team, const u32* __restrict__ first_run, u32* parent,
+                                     i64 log2_tile, const u32* __restrict__ first_run, u32* parent,
                                      const u8* __restrict__ diagonal) {
-  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64 row) {
-    i64 stride = words_in_row(width), image = row / height, y = row - image * height;
-    if (y == 0) return;
-    Runs here(curve, at, word, width, diagonal[image]);
-    Runs above(curve, at - stride, word, width, diagonal[image]);
-    u64 contacts = above.starts & here.reach & ~here.starts;
-    // The bottom row was hung under the outside, not under the row above.
-    if (y == height - 1) contacts |= here.starts & above.reach;
-    u64 at_right_border = word == stride - 1 ? here.open & 1ull << ((width - 1) & 63) : 0;
-    if (!contacts && !at_right_border) return;
+  auto [stride, row, word, at, active] = Place(rows, width, log2_tile);
+  i64 image = row / height, y = row - image * height;
+  if (!active || y == 0) return;
+  Runs here(curve, at, word, width, diagonal[image]);
+  Runs above(curve, at - stride, word, width, diagonal[image]);
+  u64 contacts = above.starts & here.reach & ~here.starts;
+  // The bottom row was hung under the outside, not under the row above.
+  if (y == height - 1) contacts |= here.starts & above.reach;
+  u64 at_right_border = word == stride - 1 ? here.open & 1ull << ((width - 1) & 63) : 0;
+  if (!contacts && !at_right_border) return;
 
-    here.first = first_run[at], above.first = first_run[at - stride];
-    if (at_right_border) unite(parent, here.node_at(at_right_border), OUTSIDE);
-    for (; contacts; contacts &= contacts - 1) {
-      u64 bit = lowest_bit(contacts);
-      unite(parent, here.node_at(bit), above.node_at(bit));
-    }
-  });
+  here.first = first_run[at], above.first = first_run[at - stride];
+  if (at_right_border) unite(parent, here.node_at(at_right_border), OUTSIDE);
+  for (; contacts; contacts &= contacts - 1) {
+    u64 bit = lowest_bit(contacts);
+    unite(parent, here.node_at(bit), above.node_at(bit));
+  }
 }
 
-// Calls visit(head, root) for each run of the word that is not outside.
+// Calls visit(pixels, root) for each run of the word that is not outside.
 template <class Visit>
-__device__ __forceinline__ void for_enclosed(const Runs& runs, u32* parent, Visit visit) {
+__device__ __forceinline__ void for_enclosed(const u64* __restrict__ curve, Place place, i64 width,
+                                             const u32* __restrict__ first_run, u32* parent,
+                                             Visit visit) {
+  Runs runs(curve, place.at, place.word, width, false);
+  runs.first = first_run[place.at];
   u64 heads = runs.heads();
   for (u32 node = runs.node_at(lowest_bit(heads)); heads; heads &= heads - 1, node++) {
     u32 root = find(parent, node);
-    if (root != OUTSIDE) visit(lowest_bit(heads), root);
+    if (root != OUTSIDE) visit(runs.pixels_from(lowest_bit(heads)), root);
   }
 }
 
 // Adds up each hole's pixels at its root. `sizes` starts at zero.
 extern "C" __global__ void size_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                      i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                      i64 width, i64 log2_tile, const u32* __restrict__ first_run,
                                       u32* parent, u64* sizes) {
-  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64) {
-    Runs runs(curve, at, word, width, false);
-    runs.first = first_run[at];
-    for_enclosed(runs, parent, [&](u64 head, u32 root) {
-      atomicAdd(&sizes[root], (u64)__popcll(runs.pixels_from(head)));
-    });
-  });
+  Place place(rows, width, log2_tile);
+  if (!place.active) return;
+  for_enclosed(curve, place, width, first_run, parent,
+               [&](u64 pixels, u32 root) { atomicAdd(&sizes[root], (u64)__popcll(pixels)); });
 }
 
 // With a negative `max_size`, paints every hole and does not read `sizes`.
 extern "C" __global__ void paint_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                       i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                       i64 width, i64 log2_tile, const u32* __restrict__ first_run,
                                        u32* parent, const u64* __restrict__ sizes, i64 max_size,
                                        u64* __restrict__ filled) {
-  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64) {
-    Runs runs(curve, at, word, width, false);
-    runs.first = first_run[at];
-    u64 chosen = 0;
-    for_enclosed(runs, parent, [&](u64 head, u32 root) {
-      if (max_size < 0 || sizes[root] <= (u64)max_size) chosen |= head;
-    });
-    filled[at] = curve[at] | runs.pixels_from(chosen);
+  Place place(rows, width, log2_tile);
+  if (!place.active) return;
+  u64 word = curve[place.at];
+  for_enclosed(curve, place, width, first_run, parent, [&](u64 pixels, u32 root) {
+    if (max_size < 0 || sizes[root] <= (u64)max_size) word |= pixels;
   });
+  filled[place.at] = word;
 }
 
 // A hole is a root other than the outside. `holes` starts at zero.
 extern "C" __global__ void count_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                       i64 width, i64 log2_team, const u32* __restrict__ first_run,
+                                       i64 width, i64 log2_tile, const u32* __restrict__ first_run,
                                        const u32* __restrict__ parent, u64* holes) {
-  for_my_words(rows, width, log2_team, [&](i64 at, i64 word, i64 row) {
-    u32 first = first_run[at], roots = 0;
-    int count = __popcll(Runs(curve, at, word, width, false).starts);
-    for (int i = 0; i < count; i++) roots += parent[first + i] == first + i;
-    if (roots) atomicAdd(&holes[row / height], (u64)roots);
-  });
+  Place place(rows, width, log2_tile);
+  if (!place.active) return;
+  u32 first = first_run[place.at], roots = 0;
+  int count = __popcll(Runs(curve, place.at, place.word, width, false).starts);
+  for (int i = 0; i < count; i++) roots += parent[first + i] == first + i;
+  if (roots) atomicAdd(&holes[place.row / height], (u64)roots);
 }

@@ -27,7 +27,7 @@ __device__ __forceinline__ void scan_row(const u64* __restrict__ curve, i64 rows
   for (i64 word = team.rank; word - team.rank < stride; word += team.size) {
     bool active = team.row < rows && word < stride;
     i64 at = team.row * stride + word;
-    u64 here = active ? curve[at] : 0, down = 0;
+    u64 here = active ? curve[at] : 0, down = 0, faults = 0;
 
     if (here) {
       bool has_next = word + 1 < stride;
@@ -39,12 +39,17 @@ __device__ __forceinline__ void scan_row(const u64* __restrict__ curve, i64 rows
 
       u64 turns = (left ^ right) & (up ^ down);
       u64 straight = ~(left ^ right) & ~(up ^ down) & (left ^ up);
-      u64 faults = here & (~(turns | straight) | (right & down & corner));
-      if (faults) {
-        u64 pixel = y * width + 64 * word + __popcll(lowest_bit(faults) - 1);
-        // A solid shape fails in every word. Looking first spares nearly all the atomics.
-        if (pixel < *(volatile u64*)&first_fault[image]) atomicMin(&first_fault[image], pixel);
-      }
+      faults = here & (~(turns | straight) | (right & down & corner));
+    }
+
+    // A solid shape fails in every word, so only a warp's first fault in each image is reported.
+    u32 faulty_lanes = __ballot_sync(ALL_LANES, faults != 0);
+    if (faults) {
+      int earlier_in_image = min(y * team.size + team.rank, (i64)lane_index());
+      u32 earlier = faulty_lanes >> (lane_index() - earlier_in_image) & low_bits(earlier_in_image);
+      u64 pixel = y * width + 64 * word + __popcll(lowest_bit(faults) - 1);
+      // The value only falls, so a stale one costs no more than a needless atomic.
+      if (!earlier && pixel < first_fault[image]) atomicMin(&first_fault[image], pixel);
     }
 
     if (sweep) {

@@ -227,8 +227,8 @@ def test_bug_in_a_real_kernel_is_caught(tmp_path, source, file, sound, broken, m
 
 
 def test_only_random_schedules_expose_a_union_without_an_atomic(tmp_path):
-    atomic = "if (atomicCAS(&parent[larger], larger, smaller) == larger) return;"
-    racy = plant(tmp_path, "components.cu", atomic, "parent[larger] = smaller; return;")
+    atomic = "a = atomicCAS(&parent[larger], larger, smaller)"
+    racy = plant(tmp_path, "components.cu", atomic, "parent[larger] = smaller, a = larger")
     seeds = range(2, 12)
     assert all(agrees_with_cpu(KERNELS, "components", seed) for seed in seeds)
     assert agrees_with_cpu(racy, "components", schedule=0)

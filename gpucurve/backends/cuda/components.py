@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.backends.cuda.device import Device
-from gpucurve.backends.cuda.grids import launch_row_teams
+from gpucurve.backends.cuda.grids import launch_row_teams, launch_tall_tiles
 from gpucurve.bits import WORD, Bits
 
 # Larger batches go in parts, which bounds the forest at 2 GiB unless one image needs more.
@@ -22,7 +22,7 @@ class _Forest:
     parent: Array
 
     def launch(self, kernel: str, *args: Array | int) -> None:
-        launch_row_teams(
+        launch_tall_tiles(
             self.device, "components", kernel, self.curves, self.first_run, self.parent, *args
         )
 
@@ -38,7 +38,9 @@ def _forests(device: Device, curves: Bits, diagonal: Array) -> Iterator[tuple[sl
     for start in range(0, len(curves), part_size):
         part = slice(start, start + part_size)
         forest = _Forest(device, curves[part], first_run, parent)
-        forest.launch("number_runs", diagonal[part])
+        launch_row_teams(
+            device, "components", "number_runs", forest.curves, first_run, parent, diagonal[part]
+        )
         forest.launch("join_runs", diagonal[part])
         yield part, forest
 
