@@ -10,6 +10,7 @@ from gpucurve.arrays import Array, ceil_div, namespace
 
 WORD = np.dtype("<u8")
 ALL_ONES = 2**64 - 1
+_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def words_in_row(width: int) -> int:
@@ -95,6 +96,12 @@ def from_row_bytes(rows: Array, width: int) -> Bits:
     words = np.zeros((*rows.shape[:2], words_in_row(width)), WORD)
     words.view(np.uint8)[..., : rows.shape[-1]] = rows
     return Bits(words, width)
+
+
+def reversed_bits(row_bytes: Array) -> Array:
+    """Between our bytes and PNG's, which keeps its first column in a byte's top bit."""
+    flipped = bytearray(row_bytes.tobytes()).translate(_REVERSED)
+    return np.frombuffer(flipped, np.uint8).reshape(row_bytes.shape)
 
 
 def unpack(bits: Bits) -> Array:

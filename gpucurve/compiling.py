@@ -1,5 +1,6 @@
 """Numba, for the serial loops that NumPy cannot express. Loading it takes about half a second."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -14,6 +15,10 @@ def numba_works() -> bool:
     except Exception:  # A broken install raises OSError and others, besides ImportError.
         return False
     return True
+
+
+def numba_is_loaded() -> bool:
+    return sys.modules.get("numba") is not None
 
 
 def jit(function: Function) -> Function:

@@ -1,5 +1,7 @@
 """Slow, independent answers: SciPy, scikit-image, and each paper read pixel by pixel."""
 
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -53,7 +55,7 @@ def fill_small_holes(image, conn, limit):
 
 def quads(image):
     padded, counts = np.pad(image != 0, 1).astype(int).tolist(), [0] * 16
-    for top, bottom in zip(padded, padded[1:], strict=False):
+    for top, bottom in pairwise(padded):
         for x in range(len(top) - 1):
             counts[8 * top[x] + 4 * top[x + 1] + 2 * bottom[x] + bottom[x + 1]] += 1
     return counts

@@ -121,7 +121,7 @@ def test_the_innermost_label_wins(run, repairs):
 def test_labels_equal_a_loop_over_labels(run, conn, repairs):
     rng, canvas = np.random.default_rng(conn), Image.new("I", (150, 110))
     for label in rng.integers(1, 20, 40).tolist():
-        x, y, width, height = (rng.integers(-10, [140, 100, 35, 35]) + [0, 0, 14, 14]).tolist()
+        x, y, width, height = rng.integers([-10, -10, 4, 4], [140, 100, 49, 49]).tolist()
         draw = ImageDraw.Draw(canvas)
         (draw.ellipse if label % 2 else draw.rectangle)(
             (x, y, x + width, y + height), outline=label

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +37,14 @@ def require_cupy() -> None:
         raise NoGpuError("CuPy is not installed")
 
 
+def require_driver() -> None:
+    """Quicker than `open_gpu`, for saying why a job that needs no GPU did not get one."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError as error:
+        raise NoGpuError("no NVIDIA driver is installed") from error
+
+
 def open_gpu() -> Backend:
     """The backend of CuPy's current device, once a kernel has really run there."""
     require_cupy()
@@ -52,6 +62,13 @@ def open_gpu() -> Backend:
     if answer != 0b101:
         raise NoGpuError("a test kernel gave a wrong result")
     return backend
+
+
+def use_own_stream() -> None:
+    """For the calling thread, so that its copies overlap the kernels of others."""
+    import cupy
+
+    cupy.cuda.Stream.ptds.use()
 
 
 @cache

@@ -65,7 +65,8 @@ class VolumeCounter:
     @property
     def euler(self) -> Array:
         assert self._last is not None
-        return self._sum + self._total(self._last, 8) * (self._conn == 26)
+        euler: Array = self._sum + self._total(self._last, 8) * (self._conn == 26)
+        return euler
 
     def _total(self, slices: Bits, conn: int) -> Array:
         total: Array = self._backend.euler_number(slices, conn).sum()

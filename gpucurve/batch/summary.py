@@ -1,0 +1,72 @@
+"""What goes to standard error: each failure's cause, and the closing summary."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from gpucurve.batch.rows import printable
+from gpucurve.batch.task import Outcome
+
+LISTED_PER_CAUSE, NAMED_PER_NOTE, LISTED_READINGS = 10, 3, 8
+# Numbers and names differ between files that fail for one reason.
+_PARTICULARS = re.compile(r"\S*[0-9/\\.]\S*|\(.*\)|(?<=maps to ).*|(?<=the input ).*")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.items = 0
+        self.causes: Counter[str] = Counter()
+        self.notes: Counter[str] = Counter()
+        self._last_of_cause: dict[str, str] = {}
+        self._named: dict[str, list[str]] = {}
+        self._readings: Counter[str] = Counter()
+        self._devices: set[tuple[str, str]] = set()
+        self._seconds: dict[str, float] = dict.fromkeys(("read", "compute", "write"), 0.0)
+
+    def add(self, outcome: Outcome) -> list[str]:
+        """The failures to show now."""
+        self.items += outcome.items
+        self._readings += outcome.readings
+        self._devices |= outcome.devices
+        for stage, seconds in outcome.seconds.items():
+            self._seconds[stage] += seconds
+        for path, note in outcome.notes:
+            self.notes[note] += 1
+            if self.notes[note] <= NAMED_PER_NOTE:
+                self._named.setdefault(note, []).append(path)
+
+        lines = []
+        for path, error in outcome.failures:
+            cause = _PARTICULARS.sub("", error)
+            self.causes[cause] += 1
+            self._last_of_cause[cause] = error
+            if self.causes[cause] <= LISTED_PER_CAUSE:
+                lines.append(printable(f"{path}: {error}"))
+        return lines
+
+    def unlisted_failures(self) -> Iterator[str]:
+        for cause, count in self.causes.items():
+            if count > LISTED_PER_CAUSE:
+                example = printable(self._last_of_cause[cause])
+                yield f"and {count - LISTED_PER_CAUSE:,} more, {count:,} in all, like: {example}"
+
+    def closing(self, noun: str, seconds: float, reason: str | None) -> Iterator[str]:
+        holders = Counter(name for name, holder in self._devices if holder)
+        names = sorted({name for name, _ in self._devices}) or ["cpu"]
+        devices = " and ".join(f"{holders[each]} × {each}" if holders else each for each in names)
+        yield (
+            f"{self.items:,} {noun}{'s' * (self.items != 1)}, {self.causes.total():,} failed, in "
+            f"{seconds:.2f} s ({self.items / seconds:,.0f} a second) on {devices}"
+            + (f" ({reason})" if reason else "")
+        )
+        if self._readings:
+            common = self._readings.most_common(LISTED_READINGS)
+            rest = self._readings.total() - sum(count for _, count in common)
+            counts = [*common, ("others", rest)] if rest else common
+            yield "read as: " + ", ".join(f"{name} {count:,}" for name, count in counts)
+        if (total := sum(self._seconds.values())) > 1 and self._seconds["compute"]:
+            shares = (f"{stage} {each / total:.0%}" for stage, each in self._seconds.items())
+            yield "workers' time: " + ", ".join(shares)
+        for note, count in self.notes.items():
+            named = ", ".join(self._named[note]) + (", ..." if count > NAMED_PER_NOTE else "")
+            yield printable(note.format(count=f"{count:,}", files=named))

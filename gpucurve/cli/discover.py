@@ -1,0 +1,54 @@
+import gc
+import sys
+from typing import Any
+
+import click
+
+from gpucurve import discovery
+from gpucurve.batch.rows import make_formatter
+from gpucurve.cli import options
+from gpucurve.cli.output import default_format
+from gpucurve.operations.formulas import FORMULA_NAMES
+
+
+@click.command()
+@click.option(
+    "--conn",
+    type=click.Choice([4, 8, 6, 26]),
+    default=8,
+    help="6 and 26 learn the 256 bit-octos of volumes.",
+)
+@click.option(
+    "--formula",
+    type=click.Choice(FORMULA_NAMES),
+    default="top-left",
+    help="Pad the samples as leads to this formula.",
+)
+@click.option(
+    "--runs", type=click.IntRange(1), default=100, help="Perceptrons to train and average."
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="For the samples and the first weights."
+)
+@options.format_name
+def discover(format_name: str | None, **choices: Any) -> None:
+    """Learn a formula for the Euler number from random images.
+
+    Prints each pattern's mean and rounded weight, then the formula and how it fared on fresh
+    samples. The exit status is 1 if it got any wrong.
+
+    \b
+      gpucurve discover --conn 4 --formula top-right
+    """
+    gc.enable()
+    found = discovery.discover(**choices)
+    rounded = [int(each) if each.is_integer() else each for each in found.rounded.tolist()]
+    heading, lines = make_formatter(
+        format_name or default_format(sys.stdout), ("pattern", "weight", "rounded"), {"pattern": 8}
+    )
+    rows = list(zip(found.patterns, found.weights.tolist(), rounded, strict=True))
+    click.echo(heading + lines(rows), nl=False)
+    samples = "images" if choices["conn"] in (4, 8) else "volumes"
+    verdict = f"right on {found.checked - found.wrong:,} of {found.checked:,} fresh {samples}"
+    click.echo(f"{found.formula}\n{verdict}" + ("; try more --runs" * bool(found.wrong)), err=True)
+    click.get_current_context().exit(1 if found.wrong else 0)

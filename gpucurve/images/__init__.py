@@ -1,0 +1,1 @@
+"""Finding files, decoding them, choosing the foreground, and writing masks."""

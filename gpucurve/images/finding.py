@@ -1,0 +1,112 @@
+"""Find the images under files and folders, in natural order."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from gpucurve.images.errors import describe
+
+EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
+_NUMBER = re.compile(r"0*([0-9]+)")
+_FORMULA_STARTS = tuple("=+-@\t\r")
+
+Identity = tuple[int, int]
+
+
+class Group(NamedTuple):
+    """Consecutive images of one folder. Bare names keep a million files small."""
+
+    # Both end in a separator, or are empty.
+    folder: str
+    # Where the folder lies below its PATH, with that PATH's name if there are several.
+    relative: str
+    names: list[str]
+    # The names that are symbolic links.
+    links: Sequence[str] = ()
+    # Why the one name, a folder, could not be walked.
+    error: str | None = None
+
+
+def natural_key(name: str) -> str:
+    """`2` sorts before `10`, as each number is led by its length. One string keeps it lean."""
+    parts = _NUMBER.split(name.casefold())
+    for index in range(1, len(parts), 2):
+        parts[index] = f"0{chr(len(parts[index]))}{parts[index]}"
+    return "".join(parts) + "\0" + name
+
+
+def as_text(path: str) -> str:
+    """The same path, in a form that a spreadsheet does not take for a formula."""
+    return os.path.join(os.curdir, path) if path.startswith(_FORMULA_STARTS) else path
+
+
+def name_of(path: str) -> str:
+    return os.path.basename(os.path.abspath(path))
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def identity(path: str) -> Identity | None:
+    try:
+        status = os.stat(path or os.curdir)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def find_images(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
+    """Hidden files do not count, nor do the folders in `skip` unless they are given as a path."""
+    skipped = {each for each in map(identity, skip) if each}
+    groups: list[Group] = []
+    for path in map(as_text, paths):
+        if os.path.isdir(path):
+            relative = os.path.join(name_of(path), "") if len(paths) > 1 else ""
+            groups += _walk(path, relative, skipped, [])
+        else:
+            name = os.path.basename(path)
+            links = [name] if os.path.islink(path) else []
+            groups.append(Group(path.removesuffix(name), "", [name], links))
+    return groups
+
+
+def _walk(
+    path: str, relative: str, skipped: set[Identity], ancestors: list[Identity | None]
+) -> Iterator[Group]:
+    own, folder = identity(path), os.path.join(path, "")
+    if ancestors and own in skipped:
+        return
+    names, folders, links = [], set(), set()
+    try:
+        if own in ancestors:
+            raise OSError(0, "the link loops back to a folder that holds it")
+        with os.scandir(path) as entries:
+            for entry in entries:
+                name = entry.name
+                if name[0] == ".":
+                    continue
+                is_link = entry.is_symlink()
+                if os.path.isdir(entry.path) if is_link else entry.is_dir():
+                    folders.add(name)
+                elif not name.lower().endswith(EXTENSIONS):
+                    continue
+                elif is_link:
+                    links.add(name)
+                names.append(name)
+    except OSError as error:
+        yield Group(path, relative, [""], error=describe(error))
+        return
+
+    names.sort(key=natural_key)
+    for is_folder, alike in groupby(names, folders.__contains__):
+        if is_folder:
+            for name in alike:
+                yield from _walk(
+                    folder + name, relative + name + os.sep, skipped, [*ancestors, own]
+                )
+        else:
+            files = list(alike)
+            yield Group(folder, relative, files, [name for name in files if name in links])

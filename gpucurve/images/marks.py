@@ -1,0 +1,43 @@
+"""The text chunk by which gpucurve knows its own masks. docs/segment.md gives the format."""
+
+import json
+from typing import Any, NamedTuple
+
+from imagecodecs import deflate_crc32
+
+from gpucurve.images import png_format
+from gpucurve.images.errors import ImageError
+from gpucurve.images.files import read_start
+
+FORMAT = 1
+
+
+class Existing(NamedTuple):
+    """What stands where a mask would go."""
+
+    # Ours, and not changed by another program since.
+    replaceable: bool
+    # Empty unless the file is whole.
+    facts: dict[str, Any]
+
+
+def make_mark(compressed: bytes, facts: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT, "pixels": deflate_crc32(compressed), **facts}).encode()
+
+
+def inspect(path: str) -> Existing:
+    try:
+        start = read_start(path)
+        # Our mark directly follows the header.
+        if not start.startswith(b"tEXt" + png_format.MARK_KEYWORD, png_format.HEADER_END + 4):
+            return Existing(False, {})
+        with open(path, "rb") as file:
+            contents = png_format.read_contents(file.read())
+        facts = json.loads(contents.mark)
+        # Editors keep text chunks, and a mask corrected by hand is no longer ours to replace.
+        untouched = facts["pixels"] == deflate_crc32(contents.compressed)
+    except ImageError:
+        return Existing(True, {})
+    except (OSError, ValueError, LookupError, TypeError):
+        return Existing(False, {})
+    return Existing(untouched, facts if untouched else {})

@@ -1,0 +1,96 @@
+"""The PNG container: chunks, their checksums, and the header."""
+
+import struct
+from typing import NamedTuple
+
+from imagecodecs import deflate_crc32
+
+from gpucurve.images.errors import damaged
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+CHANNELS = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
+_DEPTHS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
+# Starts the text chunk of every mask that gpucurve writes.
+MARK_KEYWORD = b"gpucurve\0"
+
+_HEADER = struct.Struct(">IIBBBBB")
+_CHUNK_START = struct.Struct(">I4s")
+_HEADER_START = SIGNATURE + _CHUNK_START.pack(_HEADER.size, b"IHDR")
+HEADER_END = len(_HEADER_START) + _HEADER.size + 4
+_LARGEST_CHUNK = 2**30
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    depth: int
+    colour_type: int
+    interlaced: bool = False
+
+    @property
+    def pixel_bits(self) -> int:
+        return self.depth * CHANNELS[self.colour_type]
+
+
+class Contents(NamedTuple):
+    compressed: bytes
+    palette: bytes
+    transparency: bytes
+    mark: bytes
+    frames: int
+
+
+def read_header(data: bytes) -> Header:
+    if len(data) < HEADER_END or not data.startswith(_HEADER_START):
+        raise damaged("no header")
+    if deflate_crc32(data[12 : HEADER_END - 4]) != int.from_bytes(
+        data[HEADER_END - 4 : HEADER_END]
+    ):
+        raise damaged("bad checksum")
+    width, height, depth, colour_type, codec, filtering, interlace = _HEADER.unpack_from(data, 16)
+    known = colour_type in CHANNELS and depth in _DEPTHS.get(colour_type, (8, 16))
+    if not known or not width or not height or codec or filtering or interlace > 1:
+        raise damaged("impossible header")
+    return Header(width, height, depth, colour_type, bool(interlace))
+
+
+def read_contents(data: bytes) -> Contents:
+    view, start = memoryview(data), HEADER_END
+    pixels: list[memoryview] = []
+    palette, transparency, mark, frames = b"", b"", b"", 1
+    while start + 12 <= len(data):
+        length, kind = _CHUNK_START.unpack_from(data, start)
+        if kind == b"IEND":
+            return Contents(b"".join(pixels), palette, transparency, mark, frames)
+        body, end = start + 8, start + 8 + length
+        if end + 4 > len(data):
+            break
+        if deflate_crc32(view[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
+            raise damaged("bad checksum")
+        if kind == b"IDAT":
+            pixels.append(view[body:end])
+        elif kind == b"PLTE":
+            palette = data[body:end]
+        elif kind == b"tRNS":
+            transparency = data[body:end]
+        elif kind == b"acTL":
+            frames = int.from_bytes(data[body : body + 4])
+        elif kind == b"tEXt" and data.startswith(MARK_KEYWORD, body):
+            mark = data[body + len(MARK_KEYWORD) : end]
+        start = end + 4
+    raise damaged("cut short")
+
+
+def assemble(header: Header, contents: Contents) -> bytes:
+    chunks = [(b"IHDR", _HEADER.pack(*header[:4], 0, 0, 0))]
+    if contents.mark:
+        chunks.append((b"tEXt", MARK_KEYWORD + contents.mark))
+    if contents.palette:
+        chunks.append((b"PLTE", contents.palette))
+    for start in range(0, len(contents.compressed), _LARGEST_CHUNK):
+        chunks.append((b"IDAT", contents.compressed[start : start + _LARGEST_CHUNK]))
+    parts = [SIGNATURE]
+    for kind, body in (*chunks, (b"IEND", b"")):
+        parts += len(body).to_bytes(4), kind, body, deflate_crc32(kind + body).to_bytes(4)
+    return b"".join(parts)

@@ -1,0 +1,159 @@
+"""Undo PNG's row filters, and pack two-tone rows. Importing this loads Numba.
+
+`raw` is the inflated stream: for each row, a filter byte and `row_bytes` bytes. Callers have
+checked its length. `step` is the bytes of a pixel, from 1 to 8. Masks are mostly flat, so both
+loops look at eight bytes at a time. Numba turns a mix of signed and unsigned into floats, hence U.
+"""
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.compiling import inline, jit
+
+U = np.uint64
+SUB, UP, AVERAGE, PAETH = 1, 2, 3, 4
+EACH_BYTE = U(0x0101010101010101)
+LOW_SEVEN = U(0x7F7F7F7F7F7F7F7F)
+GATHER_FLAGS = U(0x0102040810204080)
+
+
+@inline
+def _row(raw: Array, y: int, row_bytes: int) -> Array:
+    start = y * (row_bytes + 1) + 1
+    return raw[start : start + row_bytes]
+
+
+@inline
+def _words(row: Array) -> Array:
+    return row[: len(row) & -8].view(np.uint64)
+
+
+@jit
+def unfilter(raw: Array, height: int, row_bytes: int, step: int) -> bool:
+    """In place. False if a filter is unknown."""
+    tail_shift, repeat = U(64 - 8 * step), U(0)
+    for shift in range(0, 64, 8 * step):
+        repeat |= U(1) << U(shift)
+    blank = np.zeros(row_bytes, np.uint8)
+
+    for y in range(height):
+        kind, row = raw[y * (row_bytes + 1)], _row(raw, y, row_bytes)
+        above = _row(raw, y - 1, row_bytes) if y and kind != SUB else blank
+        if kind > PAETH:
+            return False
+        if kind == UP:
+            for at in range(U(row_bytes)):
+                row[at] += above[at]
+        elif kind == AVERAGE:
+            _undo_bytes(kind, row, above, U(step), U(0), U(row_bytes))
+        elif kind:
+            _undo_sub_or_paeth(kind, row, above, U(step), tail_shift, repeat)
+    return True
+
+
+@inline
+def _undo_sub_or_paeth(
+    kind: int, row: Array, above: Array, step: np.uint64, tail_shift: np.uint64, repeat: np.uint64
+) -> None:
+    """Sub is Paeth below a blank row. Eight zero residuals repeat the left or the upper bytes."""
+    words, words_above = _words(row), _words(above)
+    index, count = U(0), U(len(words))
+    while index < count:
+        if words[index] == 0:
+            left = words[index - U(1)] >> tail_shift if index else U(0)
+            upper_left = words_above[index - U(1)] >> tail_shift if index else U(0)
+            if left == upper_left:
+                while index < count and words[index] == 0:
+                    words[index] = words_above[index]
+                    index += U(1)
+                continue
+            flat, flat_above = left * repeat, upper_left * repeat
+            if words_above[index] == flat_above:
+                # A pixel of 3 or 6 bytes is out of step with the next word, unless it is grey.
+                in_step = flat >> tail_shift == left and flat_above >> tail_shift == upper_left
+                while index < count and words[index] == 0 and words_above[index] == flat_above:
+                    words[index] = flat
+                    index += U(1)
+                    if not in_step:
+                        break
+                continue
+        _undo_bytes(kind, row, above, step, index * U(8), index * U(8) + U(8))
+        index += U(1)
+    _undo_bytes(kind, row, above, step, count * U(8), U(len(row)))
+
+
+@inline
+def _undo_bytes(
+    kind: int, row: Array, above: Array, step: np.uint64, start: np.uint64, stop: np.uint64
+) -> None:
+    for at in range(start, stop):
+        left = np.int64(row[at - step] if at >= step else 0)
+        if kind == SUB:
+            row[at] += left
+        elif kind == AVERAGE:
+            row[at] += (left + np.int64(above[at])) >> 1
+        else:
+            up, corner = np.int64(above[at]), np.int64(above[at - step] if at >= step else 0)
+            from_left, from_up = abs(up - corner), abs(left - corner)
+            from_corner = abs(left + up - 2 * corner)
+            nearer = left if from_left <= from_up else up
+            row[at] += nearer if min(from_left, from_up) <= from_corner else corner
+
+
+@inline
+def _pixel(row: Array, x: int, step: int) -> np.uint64:
+    value = U(0)
+    for byte in range(step):
+        value |= U(row[U(x * step + byte)]) << U(8 * byte)
+    return value
+
+
+@jit
+def pack_two_tones(
+    raw: Array, width: int, step: int, packed: Array
+) -> tuple[bool, np.uint64, np.uint64]:
+    """Set the bits of the zeroed byte rows `packed` where a pixel differs from the first.
+
+    Returns whether there were at most two tones, and the little-endian bytes of each.
+    """
+    row_bytes = width * step
+    first = _pixel(_row(raw, 0, row_bytes), 0, step)
+    # The OR and the AND of every non-zero difference agree only if all are the same.
+    some, every = U(0), ~U(0)
+    for y in range(len(packed)):
+        row, bits = _row(raw, y, row_bytes), packed[y]
+        words, done = _words(row), 0
+        if step == 1:
+            some_bytes, every_byte = U(0), ~U(0)
+            for index in range(U(len(words))):
+                difference = words[index] ^ first * EACH_BYTE
+                flags = (((difference & LOW_SEVEN) + LOW_SEVEN | difference) >> U(7)) & EACH_BYTE
+                some_bytes |= difference
+                every_byte &= difference | ~((flags << U(8)) - flags)
+                bits[index] = flags * GATHER_FLAGS >> U(56)
+            for shift in (32, 16, 8):
+                some_bytes |= some_bytes >> U(shift)
+                every_byte &= every_byte >> U(shift)
+            some, every, done = some | some_bytes & U(255), every & every_byte, len(words)
+
+        words_above = _words(_row(raw, max(y - 1, 0), row_bytes))
+        for group in range(done, (width + 7) // 8):
+            if y and group < width // 8 and _same(words, words_above, group * step, step):
+                bits[group] = packed[y - 1, group]
+                continue
+            for x in range(8 * group, min(8 * group + 8, width)):
+                difference = _pixel(row, x, step) ^ first
+                differs = U(difference != 0)
+                some, every = some | difference, every & (difference | differs - U(1))
+                bits[group] |= differs << U(x & 7)
+        if some and some != every:
+            return False, first, first
+    return True, first, first ^ some
+
+
+@inline
+def _same(words: Array, others: Array, start: int, count: int) -> bool:
+    difference = U(0)
+    for index in range(U(start), U(start + count)):
+        difference |= words[index] ^ others[index]
+    return not difference

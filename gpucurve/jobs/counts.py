@@ -1,0 +1,85 @@
+"""The jobs that only count: euler, measure and check."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpucurve.arrays import Array
+from gpucurve.backends.protocol import Backend
+from gpucurve.batch.job import Entry, Job, Row, Setting, rows_of, upload_masks
+from gpucurve.operations.euler import count_euler, count_quads
+from gpucurve.operations.jordan import NOWHERE, check_bits
+from gpucurve.operations.measure import Measures, measure_bits, measure_label_runs
+from gpucurve.runs import Runs
+
+NOT_JORDAN = "not one Jordan curve: {count} ({files})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class EulerJob(Job):
+    conn: int
+    formula: str | None
+    quads: bool
+
+    @property
+    def result_columns(self) -> tuple[str, ...]:
+        return ("conn", "euler", *(f"q{pattern:04b}" for pattern in range(16 * self.quads)))
+
+    def compute(self, backend: Backend, entries: list[Entry]) -> list[Row]:
+        masks = upload_masks(backend, [entry.data for entry in entries])
+        quads = backend.download(count_quads(backend, masks)).T.tolist() if self.quads else []
+        euler = count_euler(backend, masks, self.conn, self.formula)
+        return rows_of(backend, self.conn, euler, *quads)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureJob(Job):
+    conn: int
+
+    @property
+    def result_columns(self) -> tuple[str, ...]:
+        return ("label",) * self.per_label + ("conn", *Measures._fields)
+
+    @property
+    def fills(self) -> bool:
+        return not self.per_label
+
+    def compute(self, backend: Backend, entries: list[Entry]) -> list[Any]:
+        if not self.per_label:
+            masks = upload_masks(backend, [entry.data for entry in entries])
+            return rows_of(backend, self.conn, *measure_bits(backend, masks, self.conn))
+        results = []
+        for values, picture in (entry.data for entry in entries):
+            labels, *measures = measure_label_runs(Runs.of(backend.upload(values[None])), self.conn)
+            names = label_names(backend.download(labels), picture.is_colour)
+            results.append(rows_of(backend, names, self.conn, *measures))
+        return results
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckJob(Job):
+    @property
+    def result_columns(self) -> tuple[str, ...]:
+        return ("jordan", "curves", "problem", "row", "column")
+
+    @property
+    def fills(self) -> bool:
+        return True
+
+    @property
+    def working_bytes(self) -> int:
+        return 2
+
+    def compute(self, backend: Backend, entries: list[Entry]) -> list[Row]:
+        found = check_bits(backend, upload_masks(backend, [entry.data for entry in entries]))
+        return rows_of(backend, *found._replace(problem=found.problem.tolist()))
+
+    def finish(self, entry: Entry, result: Row, setting: Setting) -> None:
+        jordan, curves, problem, *place = result
+        place = [None if at == NOWHERE else at for at in place]
+        entry.results = [(jordan, curves, problem or None, *place)]
+        entry.note = None if jordan else NOT_JORDAN
+
+
+def label_names(labels: Array, as_colours: bool) -> list[Any]:
+    values: list[Any] = labels.tolist()
+    return [f"#{value:06x}" for value in values] if as_colours else values

@@ -1,0 +1,175 @@
+"""Segment each file, and write its mask without losing anything."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from gpucurve.arrays import Array
+from gpucurve.backends.protocol import Backend
+from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, upload_masks
+from gpucurve.bits import Bits, unpack
+from gpucurve.images import marks
+from gpucurve.images.atomic import discard, temporary_for, write_whole
+from gpucurve.images.errors import ImageError, describe
+from gpucurve.images.files import ImageFile
+from gpucurve.images.foreground import Reading
+from gpucurve.images.writing import encode_labels, encode_mask
+from gpucurve.operations import preview
+from gpucurve.operations.enclosing import Enclosure, are_thin, enclose
+from gpucurve.operations.jordan import explain_faults
+from gpucurve.operations.label_filling import fill_labels
+from gpucurve.operations.segment import select_region
+
+OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
+RESUMED = "kept from an earlier run: {count}"
+# One core's time to advance a pixel by a step, or to pass it through a network.
+_PIXEL_SECONDS = {"coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
+
+
+class _Result(NamedTuple):
+    filled: Any
+    conn: int
+    inside: int
+    is_open: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentJob(Job):
+    """An item's partner is its output's path below `folder`."""
+
+    how: Enclosure
+    region: str
+    bits: int
+    # Both end in a separator.
+    folder: str
+    preview_folder: str | None
+    overwrite: bool
+    resume: bool
+    run_id: str
+
+    @property
+    def result_columns(self) -> tuple[str, ...]:
+        return ("conn", "inside", "output")
+
+    @property
+    def fills(self) -> bool:
+        return self.how.method == "fill"
+
+    @property
+    def working_bytes(self) -> int:
+        if self.how.method.endswith("-net"):
+            return 32
+        return super().working_bytes + 2 * bool(self.how.walls) + 24 * bool(self.preview_folder)
+
+    def recurrence_seconds(self, width: int, height: int) -> float | None:
+        if self.how.method not in _PIXEL_SECONDS:
+            return None
+        steps = 1 if self.how.method == "ray-net" else width + height
+        steps = steps if self.how.steps is None else min(self.how.steps, steps)
+        return width * height * steps * _PIXEL_SECONDS[self.how.method]
+
+    @cached_property
+    def _options(self) -> str:
+        """All that shapes a mask. Defaults are left out, so later options keep old marks valid."""
+        chosen = vars(self.how) | vars(self.reading)
+        chosen |= {"region": self.region, "bits": self.bits, "per_label": self.per_label}
+        defaults = vars(Enclosure()) | vars(Reading())
+        defaults |= {"region": "filled", "bits": 1, "per_label": False}
+        # The reading's repairs repeat those of `how`.
+        names = sorted(
+            name for name in chosen if chosen[name] != defaults[name] and name != "repairs"
+        )
+        return " ".join(f"{name}={chosen[name]}" for name in names)
+
+    def _targets(self, relative: str | None) -> list[str]:
+        return [f"{root}{relative}" for root in (self.folder, self.preview_folder) if root]
+
+    def load(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
+        source, targets, done = files[0].digest(), self._targets(entry.partner), []
+        for target in targets:
+            if not os.path.lexists(path := located(target, setting)):
+                continue
+            if self.overwrite and not self.resume:
+                continue
+            replaceable, facts = marks.inspect(path)
+            if not replaceable and not self.overwrite:
+                raise ImageError(
+                    f"{target} exists, and gpucurve did not write it as it is; pass --overwrite"
+                )
+            if facts.get("source") == source and facts.get("options") == self._options:
+                done.append(facts)
+
+        if self.resume and len(done) == len(targets):
+            facts = done[0]
+            entry.reading, entry.results = (
+                facts["reading"],
+                [(facts["conn"], facts["inside"], targets[0])],
+            )
+            entry.note = OPEN_STROKES if facts["open"] else RESUMED
+        else:
+            super().load(entry, setting, files)
+            entry.data = entry.data, source
+
+    def compute(self, backend: Backend, entries: list[Entry]) -> list[_Result | ImageError]:
+        if self.per_label:
+            return [self._fill_labels(backend, entry.data[0].values) for entry in entries]
+        curves = upload_masks(backend, [entry.data[0] for entry in entries])
+        filled, diagonal, faults = enclose(backend, curves, self.how)
+        inside = backend.area(filled ^ curves)
+        counts = rows_of(backend, 8 - 4 * diagonal, inside, self._are_open(backend, curves, inside))
+        words = backend.download(filled.words)
+        results: list[_Result | ImageError] = [
+            _Result(Bits(words[index : index + 1], curves.width), *row)
+            for index, row in enumerate(counts)
+        ]
+        if faults is not None:
+            for index, cause in explain_faults(backend, curves, faults).items():
+                results[index] = ImageError(f"{cause}; use --method fill")
+        return results
+
+    def _are_open(self, backend: Backend, curves: Bits, inside: Array) -> Array:
+        is_open: Array = (inside == 0) & (self.how.max_hole is None)
+        if is_open.any():
+            is_open[is_open.copy()] = are_thin(backend, curves[is_open])
+        return is_open
+
+    def _fill_labels(self, backend: Backend, values: Array) -> _Result:
+        labels = backend.upload(values)
+        filled, conn = fill_labels(backend, labels, self.how)
+        inside = (filled != labels).sum().reshape(1)
+        is_open = self._are_open(backend, backend.pack(labels[None]), inside)
+        return _Result(backend.download(filled), conn, int(inside[0]), bool(is_open[0]))
+
+    def finish(self, entry: Entry, result: _Result, setting: Setting) -> None:
+        (curves, source), (filled, conn, inside, is_open) = entry.data, result
+        facts = {"source": source, "options": self._options, "reading": entry.reading}
+        facts |= {"conn": conn, "inside": inside, "open": is_open}
+        if self.per_label:
+            values, picture = curves
+            labels = filled * (values == 0) if self.region == "inside" else filled
+            files = [encode_labels(labels, picture.palette, picture.is_colour, facts)]
+        else:
+            files = [encode_mask(select_region(curves, filled, self.region), self.bits, facts)]
+        if self.preview_folder:
+            pixels = (
+                (curves.values[None] != 0, filled[None] != 0)
+                if self.per_label
+                else (unpack(curves), unpack(filled))
+            )
+            indices = preview.preview_indices(*pixels)[0]
+            files.append(encode_labels(indices, preview.COLOURS, False, facts))
+
+        targets = self._targets(entry.partner)
+        # The mask goes last, so a row with an error has none.
+        for target, data in zip(reversed(targets), reversed(files), strict=True):
+            try:
+                write_whole(located(target, setting), data, self.run_id)
+            except OSError as error:
+                raise ImageError(f"cannot write {target}: {describe(error)}") from error
+        entry.results = [(conn, inside, targets[0])]
+        entry.note = OPEN_STROKES if is_open else None
+
+    def abandon(self, item: Item) -> None:
+        for target in self._targets(item[1]):
+            discard(temporary_for(target, self.run_id))
