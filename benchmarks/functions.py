@@ -42,7 +42,8 @@ def dilations(image: np.ndarray) -> np.ndarray:
     background = image == 0
     outside = background.copy()
     outside[1:-1, 1:-1] = False
-    return ndimage.binary_dilation(outside, np.ones((3, 3)), STEPS, background)
+    # Each step visits every pixel, as in a loop of single dilations.
+    return ndimage.binary_dilation(outside, np.ones((3, 3)), STEPS, background, brute_force=True)
 
 
 def image_cases(family: str, images: np.ndarray) -> Iterator[Case]:
@@ -77,7 +78,7 @@ def image_cases(family: str, images: np.ndarray) -> Iterator[Case]:
         )
     if family in ("outlines", "mazes", "blobs") and images.shape[1] <= SLOW_PEER_SIDE:
         coloring = partial(gpucurve.segment, images, "coloring", 4, "outside", steps=STEPS)
-        yield case("segment coloring", coloring, SciPy=each(dilations, images))
+        yield case("segment coloring", coloring, **{"SciPy loop": each(dilations, images)})
     if family in ("noise-10", "noise-30", "noise-70", "noise-90"):
         return
     # OpenCV's histogram counts in float32.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 PACKAGES = (
-    *("numpy", "numba", "pillow", "imagecodecs", "scipy", "scikit-image", "fill-voids"),
+    *("numpy", "numba", "pillow", "imagecodecs", "isal", "scipy", "scikit-image", "fill-voids"),
     *("opencv-python-headless", "connected-components-3d", "distributed"),
     *("cupy-cuda12x", "cupy-cuda13x", "cucim-cu12", "cucim-cu13"),
 )

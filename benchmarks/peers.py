@@ -59,8 +59,8 @@ def flood_fill(image):
     import cv2
 
     padded = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    cv2.floodFill(padded, None, (0, 0), 2)
-    return padded[1:-1, 1:-1] != 2
+    cv2.floodFill(padded, None, (0, 0), 254)
+    return padded[1:-1, 1:-1] != 254
 
 
 def voids_fill(image):

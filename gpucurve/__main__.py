@@ -13,6 +13,8 @@ INTERRUPTED = 128 + signal.SIGINT
 def main() -> NoReturn:
     # Nothing here gains from BLAS threads, and starting them delays NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba would import SciPy's linear algebra only to see whether it is there.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     # Imports make many objects and no garbage. Each run turns collection back on.
     gc.disable()
     for number in (signal.SIGINT, signal.SIGTERM):

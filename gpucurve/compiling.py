@@ -21,14 +21,21 @@ def numba_is_loaded() -> bool:
     return sys.modules.get("numba") is not None
 
 
-def jit(function: Function) -> Function:
-    """Compile on first use, to run without the GIL. Indexing is unchecked."""
+def jit(*, allocates: bool) -> Callable[[Function], Function]:
+    """Compile on first use, to run without the GIL. Indexing is unchecked.
+
+    A loop that allocates nothing is spared an atomic reference count on every slice.
+    """
     import numba
 
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
-    except RuntimeError:  # No cache folder is writable.
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    def compile_lazily(function: Function) -> Function:
+        options = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
+        try:
+            return cast(Function, numba.njit(cache=True, **options)(function))
+        except RuntimeError:  # No cache folder is writable.
+            return cast(Function, numba.njit(**options)(function))
+
+    return compile_lazily
 
 
 def inline(function: Function) -> Function:

@@ -176,6 +176,18 @@ def test_union_find_under_any_schedule(emulated_backend, schedule):
     assert np.array_equal(unpack(filled), list(map(oracles.fill, images, (8, 8, 4))))
 
 
+@pytest.mark.parametrize("conn", [4, 8])
+def test_dense_noise_with_and_without_a_long_way_in(conn):
+    images = oracles.noise((700, 500), [0.47, 0.55, 0.65, 0.8, 0.7])
+    # One corridor winds through the last image, further than a flood will follow it.
+    images[-1, 2:-2, ::16] = images[-1, 2, :] = False
+    images[-1, 2:-2:4, 2:-2] = False
+    images[-1, 3:-3:4, 2:-2] |= images[-1, 3:-3:4, 2:-2] ^ (np.arange(2, 498) % 16 > 0)
+    assert np.array_equal(
+        gpucurve.segment(images, conn=conn), [oracles.fill(image, conn) for image in images]
+    )
+
+
 def test_a_brief_job_turns_to_union_find_when_the_recurrence_is_long():
     backend = cpu.CpuBackend(brief=True)
     for size, still_brief in ((32, True), (900, False)):

@@ -37,7 +37,7 @@ class Entry:
         "data",
         "error",
         "height",
-        "note",
+        "notes",
         "partner",
         "path",
         "reading",
@@ -53,8 +53,8 @@ class Entry:
         self.data: Any = None
         # The job's own columns of each row.
         self.results: list[Row] | None = None
-        # Something for the summary to count.
-        self.note: str | None = None
+        # What the summary should count, with places for {count} and {files}.
+        self.notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

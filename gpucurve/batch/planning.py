@@ -85,7 +85,7 @@ def _load_loops(job: Job) -> None:
     from gpucurve.images import png_loops
 
     row = np.zeros(2, np.uint8)
-    png_loops.unfilter(row, 1, 1, 1)
+    png_loops.unfilter(row, 1, 1, 1, row)
     png_loops.pack_two_tones(row, 1, 1, np.zeros((1, 8), np.uint8))
     if job.fills:
         CpuBackend().fill(pack(np.zeros((1, 1, 1), bool)), np.zeros(1, bool))

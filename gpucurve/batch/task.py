@@ -45,8 +45,8 @@ class Outcome:
                 self.rows.append((*start, *results, entry.error))
             if entry.error:
                 self.failures.append((entry.path, entry.error))
-            elif entry.note:
-                self.notes.append((entry.path, entry.note))
+            for note in entry.notes:
+                self.notes.append((entry.path, note))
         self.readings.update([each.reading for each in entries if each.reading and not each.error])
         self.items += len(entries)
 

@@ -41,7 +41,7 @@ def generate(
         ]
 
     for path in () if overwrite else (path for index in range(count) for path in paths(index)):
-        if os.path.lexists(path) and not marks.inspect(path).replaceable:
+        if os.path.lexists(path) and not marks.is_replaceable(path):
             raise click.UsageError(
                 f"{path} exists, and gpucurve did not write it; pass --overwrite"
             )

@@ -14,6 +14,7 @@ PACKAGES = (
     "numba",
     "pillow",
     "imagecodecs",
+    "isal",
     "tifffile",
     "cupy",
     "cupy-cuda12x",

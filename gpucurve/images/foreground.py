@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from gpucurve.arrays import Array
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import Bits
 from gpucurve.compiling import numba_is_loaded
@@ -216,18 +217,22 @@ def _require_plain_opaque_part(picture: Picture) -> None:
 
 
 def _is_mostly(white: Bits) -> bool:
-    """Whether white has the border or nearly everything. Most masks are told by a glance."""
-    words, height, width = white.words, white.height, white.width
-    if 64 * np.count_nonzero(words) >= WHITE_OVERALL * height * width and (
-        _cpu.area(white)[0] >= WHITE_OVERALL * height * width
-    ):
+    """Whether white has the border or nearly everything. Most masks are told at a glance."""
+    rows, width = white.words[0], white.width
+    height, pixels = len(rows), len(rows) * width
+    # Python's own popcount is quicker than a NumPy call on a small image.
+    most_white = _bit_count(rows) if rows.size <= 256 else 64 * np.count_nonzero(rows)
+    if most_white >= WHITE_OVERALL * pixels and _cpu.area(white)[0] >= WHITE_OVERALL * pixels:
         return True
-    border = height * width - max(height - 2, 0) * max(width - 2, 0)
-    ends = words[0, :: max(height - 1, 1)]
-    dark_at_ends = len(ends) * width - int.from_bytes(ends.tobytes()).bit_count()
-    if dark_at_ends > (1 - WHITE_BORDER) * border + 1:
+    border = pixels - max(height - 2, 0) * max(width - 2, 0)
+    ends = rows[:: max(height - 1, 1)]
+    if len(ends) * width - _bit_count(ends) > (1 - WHITE_BORDER) * border + 1:
         return False
     return bool(_cpu.area(white.on_border())[0] >= WHITE_BORDER * border)
+
+
+def _bit_count(words: Array) -> int:
+    return int.from_bytes(words.tobytes()).bit_count()
 
 
 def _encloses_more_than_it_covers(ink: Bits, reading: Reading) -> bool:

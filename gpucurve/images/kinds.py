@@ -132,7 +132,7 @@ def _coherent_share(plane: Array, between: Array) -> float:
     equal = np.zeros(plane.shape, np.uint8)
     for y, x in np.ndindex(3, 3):
         equal += padded[y : y + height, x : x + width] == plane
-    return float(np.count_nonzero(between & (equal >= 3)) / max(np.count_nonzero(between), 1))
+    return float((equal[between] >= 3).mean())
 
 
 def _has_several_hues(sample: Picture) -> bool:

@@ -25,6 +25,10 @@ def make_mark(compressed: bytes, facts: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, "pixels": deflate_crc32(compressed), **facts}).encode()
 
 
+def is_replaceable(path: str) -> bool:
+    return inspect(path).replaceable
+
+
 def inspect(path: str) -> Existing:
     try:
         start = read_start(path)

@@ -52,7 +52,7 @@ def decode(
     step, start, images = max(header.pixel_bits // 8, 1), 0, []
     for rows, length in passes:
         part = raw[start : (start := start + rows * (length + 1))]
-        if not _loops().unfilter(part, rows, length, step):
+        if not _loops().unfilter(part, rows, length, step, np.zeros(length, np.uint8)):
             raise damaged("unknown row filter")
         images.append(part.reshape(rows, length + 1)[:, 1:])
     if interlaced:

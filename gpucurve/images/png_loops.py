@@ -28,13 +28,12 @@ def _words(row: Array) -> Array:
     return row[: len(row) & -8].view(np.uint64)
 
 
-@jit
-def unfilter(raw: Array, height: int, row_bytes: int, step: int) -> bool:
-    """In place. False if a filter is unknown."""
+@jit(allocates=False)
+def unfilter(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -> bool:
+    """In place, given `blank`, a row of zeros. False if a filter is unknown."""
     tail_shift, repeat = U(64 - 8 * step), U(0)
     for shift in range(0, 64, 8 * step):
         repeat |= U(1) << U(shift)
-    blank = np.zeros(row_bytes, np.uint8)
 
     for y in range(height):
         kind, row = raw[y * (row_bytes + 1)], _row(raw, y, row_bytes)
@@ -108,7 +107,7 @@ def _pixel(row: Array, x: int, step: int) -> np.uint64:
     return value
 
 
-@jit
+@jit(allocates=False)
 def pack_two_tones(
     raw: Array, width: int, step: int, packed: Array
 ) -> tuple[bool, np.uint64, np.uint64]:

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-import imagecodecs
 import numpy as np
+from isal import isal_zlib
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.bits import Bits, reversed_bits, unpack
@@ -58,6 +58,6 @@ def _encode(header: Header, rows: Array, facts: dict[str, Any], palette: bytes =
     filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    compressed = bytes(imagecodecs.zlibng_encode(filtered, level=1))
+    compressed = isal_zlib.compress(filtered, level=1)
     mark = make_mark(compressed, facts)
     return png_format.assemble(header, Contents(compressed, palette, b"", mark, 1))

@@ -77,7 +77,7 @@ class CheckJob(Job):
         jordan, curves, problem, *place = result
         place = [None if at == NOWHERE else at for at in place]
         entry.results = [(jordan, curves, problem or None, *place)]
-        entry.note = None if jordan else NOT_JORDAN
+        entry.notes = () if jordan else (NOT_JORDAN,)
 
 
 def label_names(labels: Array, as_colours: bool) -> list[Any]:

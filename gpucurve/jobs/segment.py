@@ -1,6 +1,5 @@
 """Segment each file, and write its mask without losing anything."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -86,30 +85,19 @@ class SegmentJob(Job):
         return [f"{root}{relative}" for root in (self.folder, self.preview_folder) if root]
 
     def load(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
-        source, targets, done = files[0].digest(), self._targets(entry.partner), []
-        for target in targets:
-            if not os.path.lexists(path := located(target, setting)):
-                continue
-            if self.overwrite and not self.resume:
-                continue
-            replaceable, facts = marks.inspect(path)
-            if not replaceable and not self.overwrite:
-                raise ImageError(
-                    f"{target} exists, and gpucurve did not write it as it is; pass --overwrite"
-                )
-            if facts.get("source") == source and facts.get("options") == self._options:
-                done.append(facts)
-
-        if self.resume and len(done) == len(targets):
-            facts = done[0]
-            entry.reading, entry.results = (
-                facts["reading"],
-                [(facts["conn"], facts["inside"], targets[0])],
-            )
-            entry.note = OPEN_STROKES if facts["open"] else RESUMED
-        else:
-            super().load(entry, setting, files)
-            entry.data = entry.data, source
+        source = files[0].digest()
+        if self.resume:
+            targets = self._targets(entry.partner)
+            found = [marks.inspect(located(target, setting)).facts for target in targets]
+            wanted = source, self._options
+            if all((facts.get("source"), facts.get("options")) == wanted for facts in found):
+                facts = found[0]
+                entry.reading = facts["reading"]
+                entry.results = [(facts["conn"], facts["inside"], targets[0])]
+                entry.notes = (RESUMED, OPEN_STROKES)[: 1 + facts["open"]]
+                return
+        super().load(entry, setting, files)
+        entry.data = entry.data, source
 
     def compute(self, backend: Backend, entries: list[Entry]) -> list[_Result | ImageError]:
         if self.per_label:
@@ -161,14 +149,19 @@ class SegmentJob(Job):
             files.append(encode_labels(indices, preview.COLOURS, False, facts))
 
         targets = self._targets(entry.partner)
+        may_replace = None if self.overwrite else marks.is_replaceable
         # The mask goes last, so a row with an error has none.
         for target, data in zip(reversed(targets), reversed(files), strict=True):
             try:
-                write_whole(located(target, setting), data, self.run_id)
+                write_whole(located(target, setting), data, self.run_id, may_replace)
+            except FileExistsError as error:
+                raise ImageError(
+                    f"{target} exists, and is not a mask as gpucurve wrote it; pass --overwrite"
+                ) from error
             except OSError as error:
                 raise ImageError(f"cannot write {target}: {describe(error)}") from error
         entry.results = [(conn, inside, targets[0])]
-        entry.note = OPEN_STROKES if is_open else None
+        entry.notes = (OPEN_STROKES,) * is_open
 
     def abandon(self, item: Item) -> None:
         for target in self._targets(item[1]):

@@ -90,8 +90,10 @@ def background_is_diagonal(backend: Backend, curves: Bits, conn: int | str) -> A
 
 def are_thin(backend: Backend, shapes: Bits) -> Array:
     """Whether each image is made of strokes rather than solid shapes. A blank is not."""
-    sums = backend.sum_products(shapes)
-    thin: Array = sums[:, -1] < THIN_BLOCK_SHARE * sums[:, 0]
+    columns = shapes.words[:, 1:] & shapes.words[:, :-1] if shapes.height > 1 else shapes.words & 0
+    # Leaving out the blocks that straddle two words costs a share of 1/64.
+    blocks = Bits(columns & columns >> 1, shapes.width)
+    thin: Array = backend.area(blocks) < THIN_BLOCK_SHARE * backend.area(shapes)
     return thin
 
 

@@ -10,31 +10,24 @@ from gpucurve.arrays import Array
 # Half a dozen temporaries of this size fit in a 1 MB cache.
 BLOCK_WORDS = 2**14
 
+# Freeing one large array makes glibc keep smaller ones for reuse. Otherwise each temporary is
+# mapped and faulted in afresh, which takes longer than the arithmetic.
+np.empty(2**24, np.uint8)
+
 
 class Block(NamedTuple):
     """Some whole images of a batch, or a band of one."""
 
-    words: Array
     images: slice
     rows: slice
+    # (rows, words in a row): each image's rows between the one above and the one below, which
+    # are zero past its edge, and two spare rows. So `[1:-1]` lies under `[:-2]` and over `[2:]`.
+    padded: Array
+    height: int
 
-    @property
-    def here(self) -> Array:
-        return self.words[self.images, self.rows]
-
-    def above(self) -> Array:
-        here, top = self.here, self.rows.start
-        moved = np.empty_like(here)
-        moved[:, 1:] = here[:, :-1]
-        moved[:, 0] = self.words[self.images, top - 1] if top else 0
-        return moved
-
-    def below(self) -> Array:
-        here, bottom = self.here, self.rows.stop
-        moved = np.empty_like(here)
-        moved[:, :-1] = here[:, 1:]
-        moved[:, -1] = self.words[self.images, bottom] if bottom < self.words.shape[1] else 0
-        return moved
+    def trimmed(self, result: Array) -> Array:
+        """A result in the shape of `padded[1:-1]`, as (images, rows, words in a row)."""
+        return result.reshape(-1, self.height + 2, result.shape[-1])[:, : self.height]
 
 
 def image_groups(words: Array) -> Iterator[slice]:
@@ -44,10 +37,18 @@ def image_groups(words: Array) -> Iterator[slice]:
 
 def blocks(words: Array) -> Iterator[Block]:
     _, height, stride = words.shape
-    band = max(BLOCK_WORDS // stride, 1)
+    band = max(BLOCK_WORDS // stride, 16)
     for images in image_groups(words):
+        group = words[images]
         for top in range(0, height, band):
-            yield Block(words, images, slice(top, top + band))
+            bottom = min(top + band, height)
+            padded = np.zeros((len(group) * (bottom - top + 2) + 2, stride), words.dtype)
+            present = group[:, max(top - 1, 0) : bottom + 1]
+            first = int(top == 0)
+            padded[:-2].reshape(len(group), -1, stride)[:, first : first + present.shape[1]] = (
+                present
+            )
+            yield Block(images, slice(top, bottom), padded, bottom - top)
 
 
 def left_of(words: Array) -> Array:
@@ -67,9 +68,3 @@ def right_of(words: Array) -> Array:
         carry[..., 0] = 0
         moved.reshape(-1)[:-1] |= carry.reshape(-1)[1:]
     return moved
-
-
-def count_bits(words: Array) -> Array:
-    """The set bits of each image of a block."""
-    counts: Array = np.add.reduce(np.bitwise_count(words), axis=(1, 2), dtype=np.uint32)
-    return counts

@@ -11,10 +11,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from gpucurve.arrays import Array
+from gpucurve.backends.cpu.rim import ONE, PERCOLATION, TOP, ZERO, U, flood_rim
 from gpucurve.compiling import inline, jit
 
-U = np.uint64
-ZERO, ONE, TOP = U(0), U(1), U(63)
 OUTSIDE = ZERO
 NO_LIMIT = -1
 
@@ -24,16 +23,26 @@ def _popcount(context: Any, word: Any) -> Any:
     return types.uint64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-@jit
+@jit(allocates=True)
 def fill(
     curves: Array, last_mask: np.uint64, diagonal: Array, max_hole: int, filled: Array
 ) -> Array:
-    """Count each image's holes, and paint them into `filled` unless it is empty."""
+    """Paint each image's holes into `filled`, or if that is empty, count them."""
     holes = np.zeros(len(curves), np.int64)
     for image in range(len(curves)):
         curve = curves[image]
-        parent = np.empty(_most_nodes(curve), np.uint32)
-        nodes = _join_runs(curve, last_mask, ONE if diagonal[image] else ZERO, parent)
+        corners = ONE if diagonal[image] else ZERO
+        most_nodes, area = _survey(curve)
+        if filled.size and max_hole == NO_LIMIT and most_nodes > curve.size:
+            background = 1 - area / (
+                len(curve) * (64 * (curve.shape[1] - 1) + _popcount(last_mask))
+            )
+            if background < PERCOLATION[corners] and flood_rim(
+                curve, last_mask, corners, filled[image]
+            ):
+                continue
+        parent = np.empty(most_nodes, np.uint32)
+        nodes = _join_runs(curve, last_mask, corners, parent)
         # A parent is smaller than its child, so one ascending pass points every node at its root.
         roots = 0
         for node in range(ONE, nodes):
@@ -49,20 +58,22 @@ def fill(
 
 
 @inline
-def _most_nodes(curve: Array) -> int:
-    """A row has at most one more run of background than of foreground."""
-    count = U(len(curve) + 1)
+def _survey(curve: Array) -> tuple[np.int64, np.int64]:
+    """Enough nodes, as a row has at most one more run of background than of curve; the area."""
+    nodes, area = U(len(curve) + 1), ZERO
     words = curve.reshape(-1)
     for index in range(len(words)):
-        count += _popcount(words[index] & ~(words[index] << ONE))
-    if count >> U(32):
+        nodes += _popcount(words[index] & ~(words[index] << ONE))
+        area += _popcount(words[index])
+    if nodes >> U(32):
         raise MemoryError("runs are numbered in 32 bits")
-    return int(count)
+    return np.int64(nodes), np.int64(area)
 
 
 @inline
 def _background(curve: Array, y: int, x: int, last_mask: np.uint64) -> np.uint64:
-    word: np.uint64 = ~curve[y, x]
+    # Unsigned indices spare the test for negative ones.
+    word: np.uint64 = ~curve[U(y), U(x)]
     return word & last_mask if x == curve.shape[1] - 1 else word
 
 
@@ -173,4 +184,4 @@ def _paint(curve: Array, last_mask: np.uint64, root: Array, filled: Array) -> No
                 enclosed = ZERO - U(root[node] != OUTSIDE)
                 chosen |= _lowest_bit(starts) & enclosed
                 starts &= starts - ONE
-            filled[y, x] = curve[y, x] | (here & ~(here + chosen))
+            filled[U(y), U(x)] = curve[U(y), U(x)] | (here & ~(here + chosen))

@@ -10,17 +10,29 @@ from gpucurve.bits import Bits, last_word_mask
 SAMPLED_ROWS = 16
 
 
-def _faults(up: Array, here: Array, down: Array) -> Array:
-    left, right = left_of(here), right_of(here)
-    one_across, one_along = left ^ right, up ^ down
-    turns, straight = one_across & one_along, ~(one_across | one_along) & (left ^ up)
-    faults: Array = here & (~(turns | straight) | (right & down & right_of(down)))
+def _faults(rows: Array) -> Array:
+    """The bad pixels of all but the first and last row."""
+    up, here, down = rows[:-2], rows[1:-1], rows[2:]
+    left, right = left_of(here), right_of(rows)
+    right, corner = right[1:-1], right[2:]
+    # Two neighbours are one across and one along, or neither, with left and up unlike.
+    faults: Array = left ^ up
+    left ^= right
+    faults |= left
+    np.invert(faults, out=faults)
+    left ^= up
+    left ^= down
+    faults |= left
+    np.bitwise_and(right, down, out=left)
+    left &= corner
+    faults |= left
+    faults &= here
     return faults
 
 
-def _record_faults(block: Block, down: Array, width: int, first: Array) -> None:
-    faults = _faults(block.above(), block.here, down)
-    if not faults.any():
+def _record_faults(block: Block, width: int, first: Array) -> None:
+    faults = block.trimmed(_faults(block.padded))
+    if not faults.max():
         return
     flat = faults.reshape(len(faults), -1)
     at = (flat != 0).argmax(axis=1)
@@ -35,7 +47,7 @@ def first_fault(curves: Bits) -> Array:
     first = np.full(len(curves), NO_FAULT, np.int64)
     for block in blocks(curves.words):
         if NO_FAULT in first[block.images]:
-            _record_faults(block, block.below(), curves.width, first)
+            _record_faults(block, curves.width, first)
     return first
 
 
@@ -46,8 +58,10 @@ def is_jordan(curves: Bits) -> Array:
         return jordan
     # Nearly every other kind of image shows a fault within a few rows.
     step = max(curves.height // SAMPLED_ROWS, 8)
-    sample = (words[:, :-2:step], words[:, 1:-1:step], words[:, 2::step])
-    jordan = np.logical_not(_faults(*map(np.ascontiguousarray, sample)).any(axis=(1, 2)))
+    rows = (np.arange(0, curves.height - 2, step)[:, None] + np.arange(3)).ravel()
+    # With the rows' axis first, each middle row has its true neighbours.
+    sample = np.ascontiguousarray(words[:, rows].swapaxes(0, 1))
+    jordan = np.logical_not(_faults(sample)[::3].any(axis=(0, 2)))
     if jordan.any():
         jordan[jordan] = first_fault(curves if jordan.all() else curves[jordan]) == NO_FAULT
     return jordan
@@ -57,9 +71,9 @@ def ray(curves: Bits) -> tuple[Bits, Array]:
     first = np.full(len(curves), NO_FAULT, np.int64)
     filled = np.empty_like(curves.words)
     for block in blocks(curves.words):
-        here, down = block.here, block.below()
-        _record_faults(block, down, curves.width, first)
-        np.bitwise_or(here, _prefix_xor(here & down), out=filled[block.images, block.rows])
+        _record_faults(block, curves.width, first)
+        here, down = block.padded[1:-1], block.padded[2:]
+        filled[block.images, block.rows] = block.trimmed(here | _prefix_xor(here & down))
     filled[..., -1] &= last_word_mask(curves.width)
     return Bits(filled, curves.width), first
 
