@@ -124,6 +124,9 @@ class Runs:
         return seconds, [float(line.rpartition(",")[2]) for line in result.stdout.splitlines()]
 
     def _timed(self, *command: object) -> tuple[float, Any]:
+        # Every run finds the files cached, and no earlier writes pending.
+        for path in self.inputs.iterdir():
+            path.read_bytes()
         os.sync()
         start = time.perf_counter()
         result = folders.run(*command)
@@ -177,17 +180,22 @@ def main() -> None:
             for command in ("segment", "euler", "measure", "segment --method coloring --steps 1"):
                 Runs(command, warm, Path(scratch)).ours(device)
 
-    for load in chosen:
+    with tempfile.TemporaryDirectory() as scratch:
+        time_loads(chosen, options, report, Path(scratch))
+
+
+def time_loads(chosen: list[Load], options: Any, report: harness.Report, scratch: Path) -> None:
+    """Nothing is deleted meanwhile, as ext4 is slow to make files just after that."""
+    for index, load in enumerate(chosen):
         size = f"{load.count}×{load.side}² {load.family}, {load.form}"
         wanted = [each for each in load.peers if re.search(options.only, f"{each}, {size}")]
         if not wanted:
             continue
-        with tempfile.TemporaryDirectory() as scratch:
-            inputs = options.folder or prepare(load, Path(scratch, "in"), options.seed)
-            for command in wanted:
-                name, runs = f"{command}, {size}", Runs(command, inputs, Path(scratch))
-                seconds, times, notes = time_command(name, runs, load.peers[command], options)
-                report.add(name, seconds, times, **notes)
+        inputs = options.folder or prepare(load, scratch / str(index), options.seed)
+        for command in wanted:
+            name, runs = f"{command}, {size}", Runs(command, inputs, scratch)
+            seconds, times, notes = time_command(name, runs, load.peers[command], options)
+            report.add(name, seconds, times, **notes)
 
 
 if __name__ == "__main__":

@@ -94,14 +94,10 @@ class Runs:
             upper, lower = upper[apart], lower[apart]
         return root
 
-    def pixels(self) -> tuple[Array, Array]:
-        """The run and the flat index of every pixel that the runs cover."""
-        return expand_ranges(self.rows * self.shape[-1] + self.starts, self.lengths)
-
     def painted(self, values: Array) -> Array:
         """The batch with each run set to its entry of `values`."""
         canvas: Array = namespace(values).zeros(self.shape, values.dtype)
-        run, pixel = self.pixels()
+        run, pixel = expand_ranges(self.rows * self.shape[-1] + self.starts, self.lengths)
         canvas.reshape(-1)[pixel] = values[run]
         return canvas
 
@@ -112,7 +108,9 @@ def expand_ranges(firsts: Array, counts: Array) -> tuple[Array, Array]:
     if not len(counts):
         return firsts, firsts
     owners = xp.repeat(xp.arange(len(counts)), counts)
-    return owners, xp.arange(len(owners)) + (firsts + counts - xp.cumsum(counts))[owners]
+    members = (firsts + counts - xp.cumsum(counts)).take(owners)
+    members += xp.arange(len(owners))
+    return owners, members
 
 
 def sum_by(groups: Array, count: int, amounts: Array | None = None) -> Array:

@@ -1,6 +1,5 @@
 """The devices on which one body of tests runs."""
 
-import os
 from functools import cache
 
 import numpy as np
@@ -31,13 +30,24 @@ def why_no_gpu():
     return None
 
 
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption(
+        "--exact-gpu-memory", action="store_true", help="no pool, so that a sanitizer sees bounds"
+    )
+
+
 def pytest_configure(config):
+    if config.getoption("--exact-gpu-memory"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)
     config.addinivalue_line("markers", "gpu: needs a CUDA GPU")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
-        (pytest.fail if os.environ.get("GPUCURVE_REQUIRE_GPU") else pytest.skip)(reason)
+        (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)(reason)
 
 
 class OnDevice:
@@ -75,3 +85,10 @@ def run(request, monkeypatch):
     if request.param == "emulator":
         monkeypatch.setattr(choice, "host_backend", request.getfixturevalue("emulated_backend"))
     return OnDevice(request.param)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -28,7 +28,8 @@ class ClusterPool(Pool):
             raise RunError(
                 '--cluster needs Dask: in gpucurve\'s folder, run pip install ".[cluster]"'
             ) from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Whatever goes wrong is reported below, in one line.
+        logging.getLogger("distributed").handlers = [logging.NullHandler()]
         self._client = self._connect(address)
         self._paths, self._vetted = list(paths), set[str]()
         self._last_worker_seen, self._last_check = time.monotonic(), 0.0

@@ -10,6 +10,7 @@ from gpucurve.images.errors import describe
 
 EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 _NUMBER = re.compile(r"0*([0-9]+)")
+_ZEROED = str.maketrans("123456789", "0" * 9)
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 Identity = tuple[int, int]
@@ -100,7 +101,9 @@ def _walk(
         yield Group(path, relative, [""], error=describe(error))
         return
 
-    names.sort(key=natural_key)
+    # Names that differ only in zero-padded numbers are in natural order when in plain order.
+    is_padded = len({name.translate(_ZEROED) for name in names}) == 1
+    names.sort(key=None if is_padded else natural_key)
     for is_folder, alike in groupby(names, folders.__contains__):
         if is_folder:
             for name in alike:

@@ -14,7 +14,7 @@ from gpucurve.images.picture import Picture, bands
 
 FEW_LEVELS = 16
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24
-# No soft mask is enlarged so much that a few levels make blocks this large.
+# A few levels in blocks larger than this are more often labels than an enlarged edge.
 WIDEST_SOFT_BLOCK = 8
 
 
@@ -59,9 +59,14 @@ def classify(picture: Picture, low: float, high: float, background: float) -> Ki
         is_labels = narrow or runs.ramping < 1 / 3
     else:
         is_labels = runs.alone >= 3 / 4 and (narrow or block > 1)
-    if is_labels or (few and (_has_several_hues(sample) or block > WIDEST_SOFT_BLOCK)):
+    is_blocky = few and block > WIDEST_SOFT_BLOCK
+    if is_labels or (few and _has_several_hues(sample)) or (is_blocky and runs.ramping < 1 / 3):
         return Kind.LABELS
-    if narrow or grey or runs.alone >= 3 / 4 or (block > 1 and levels <= 4):
+    # Nested boxes and an enlarged edge both ramp, but an edge is the smaller part of its shape.
+    mostly_between = 2 * np.count_nonzero(between) > np.count_nonzero(small != background)
+    if narrow or grey or runs.alone >= 3 / 4 or (is_blocky and mostly_between):
+        return Kind.UNCLEAR
+    if block > 1 and levels <= 4:
         return Kind.UNCLEAR
     return Kind.SOFT
 
@@ -80,7 +85,7 @@ def _sample_rows(plane: Array, low: float, high: float) -> Array | slice:
 
 def _spans_under_a_quarter(sample: Picture, low: float, high: float) -> bool:
     span = high - low
-    if sample.is_colour or sample.palette is not None:
+    if (sample.is_colour or sample.palette is not None) and span < (sample.white or 255) / 4:
         # Pure blue is dark, but spans its whole channel.
         span = max(span, *(float(np.ptp(channel)) for channel in np.moveaxis(sample.rgb(), -1, 0)))
     if low < 0:

@@ -60,7 +60,7 @@ class Picture:
         return self.colours if self.is_colour else self.samples
 
     def rgb(self) -> Array:
-        return self.samples if self.palette is None else self.palette[self.samples]
+        return self.samples if self.palette is None else self.palette.take(self.samples, axis=0)
 
     def rows(self, chosen: slice | Array) -> Picture:
         alpha = None if self.alpha is None else self.alpha[chosen]

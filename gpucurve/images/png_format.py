@@ -1,6 +1,7 @@
 """The PNG container: chunks, their checksums, and the header."""
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 from imagecodecs import deflate_crc32
@@ -42,11 +43,15 @@ class Contents(NamedTuple):
 
 
 def read_header(data: bytes) -> Header:
+    return _parse_header(data[:HEADER_END])
+
+
+@lru_cache
+def _parse_header(data: bytes) -> Header:
+    """A folder's files mostly share one."""
     if len(data) < HEADER_END or not data.startswith(_HEADER_START):
         raise damaged("no header")
-    if deflate_crc32(data[12 : HEADER_END - 4]) != int.from_bytes(
-        data[HEADER_END - 4 : HEADER_END]
-    ):
+    if deflate_crc32(data[12:-4]) != int.from_bytes(data[-4:]):
         raise damaged("bad checksum")
     width, height, depth, colour_type, codec, filtering, interlace = _HEADER.unpack_from(data, 16)
     known = colour_type in CHANNELS and depth in _DEPTHS.get(colour_type, (8, 16))
@@ -82,15 +87,22 @@ def read_contents(data: bytes) -> Contents:
     raise damaged("cut short")
 
 
-def assemble(header: Header, contents: Contents) -> bytes:
-    chunks = [(b"IHDR", _HEADER.pack(*header[:4], 0, 0, 0))]
-    if contents.mark:
-        chunks.append((b"tEXt", MARK_KEYWORD + contents.mark))
-    if contents.palette:
-        chunks.append((b"PLTE", contents.palette))
-    for start in range(0, len(contents.compressed), _LARGEST_CHUNK):
-        chunks.append((b"IDAT", contents.compressed[start : start + _LARGEST_CHUNK]))
-    parts = [SIGNATURE]
-    for kind, body in (*chunks, (b"IEND", b"")):
-        parts += len(body).to_bytes(4), kind, body, deflate_crc32(kind + body).to_bytes(4)
-    return b"".join(parts)
+def assemble(header: Header, compressed: bytes, mark: bytes, palette: bytes = b"") -> bytes:
+    parts = [_opening(header), _chunk(b"tEXt" + MARK_KEYWORD + mark)]
+    if palette:
+        parts.append(_chunk(b"PLTE" + palette))
+    for start in range(0, len(compressed), _LARGEST_CHUNK):
+        parts.append(_chunk(b"IDAT" + compressed[start : start + _LARGEST_CHUNK]))
+    return b"".join([*parts, _END])
+
+
+@lru_cache
+def _opening(header: Header) -> bytes:
+    return SIGNATURE + _chunk(b"IHDR" + _HEADER.pack(*header[:4], 0, 0, 0))
+
+
+def _chunk(named: bytes) -> bytes:
+    return b"".join(((len(named) - 4).to_bytes(4), named, deflate_crc32(named).to_bytes(4)))
+
+
+_END = _chunk(b"IEND")

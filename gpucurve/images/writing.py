@@ -12,7 +12,7 @@ from gpucurve.images import png_format
 from gpucurve.images.atomic import new_run_id, write_whole
 from gpucurve.images.errors import ImageError
 from gpucurve.images.marks import make_mark
-from gpucurve.images.png_format import GREY, PALETTE, RGB, Contents, Header
+from gpucurve.images.png_format import GREY, PALETTE, RGB, Header
 from gpucurve.operations.arguments import Images, as_batch, require_choice
 
 UP_FILTER = 2
@@ -59,5 +59,4 @@ def _encode(header: Header, rows: Array, facts: dict[str, Any], palette: bytes =
     filtered[:, 0], filtered[0, 1:] = UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     compressed = isal_zlib.compress(filtered, level=1)
-    mark = make_mark(compressed, facts)
-    return png_format.assemble(header, Contents(compressed, palette, b"", mark, 1))
+    return png_format.assemble(header, compressed, make_mark(compressed, facts), palette)

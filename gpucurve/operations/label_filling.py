@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
+from gpucurve.operations.arguments import Connectivity
 from gpucurve.operations.enclosing import Enclosure, background_is_diagonal, enclose
 from gpucurve.runs import Runs, expand_ranges, sum_by
 
@@ -14,30 +15,37 @@ CROP_PIXELS_PER_BATCH = 2**24
 def fill_labels(backend: Backend, labels: Array, how: Enclosure) -> tuple[Array, int]:
     """The filled map, and the connectivity that was used."""
     xp = namespace(labels)
-    four = bool(background_is_diagonal(backend, backend.pack(labels[None]), how.conn)[0])
-    how = replace(how, conn=4 if four else 8)
-    filled: Array = labels.copy()
-    runs = _runs_by_owner(Runs.of(labels[None]), how)
-    if not len(runs[1]):
-        return filled, 4 if four else 8
+    four = background_is_diagonal(backend, backend.pack(labels[None]), how.conn)[0]
+    conn: Connectivity = 4 if four else 8
+    how = replace(how, conn=conn)
+    runs, counts = _runs_by_owner(Runs.of(labels[None]), how)
+    if not len(counts):
+        return labels.copy(), conn
+    claims = [_claims(backend, *crops) for crops in _crops(runs, counts, how)]
+    filled = _innermost(labels.size, *map(xp.concatenate, zip(*claims, strict=True)))
+    filled = filled.reshape(labels.shape)
+    # Several times as fast as a masked copy.
+    filled *= labels == 0
+    filled += labels
+    return filled, conn
 
-    claims = [_claims(backend, *crops) for crops in _crops(*runs, how)]
-    pixel, value, hole_size = (xp.concatenate(parts) for parts in zip(*claims, strict=True))
-    flat = filled.reshape(-1)
-    free = flat[pixel] == 0
-    pixel, value, hole_size = pixel[free], value[free], hole_size[free]
-    flat[pixel] = value
-    disputed = flat[pixel] != value
-    if disputed.any():
-        # The innermost label is the one whose hole is smallest.
-        marked = xp.zeros(flat.size, bool)
-        marked[pixel[disputed]] = True
-        rivals = xp.flatnonzero(marked[pixel])
-        rank = xp.unique(value[rivals], return_inverse=True)[1]
-        rivals = rivals[xp.lexsort(xp.stack([rank, hole_size[rivals], pixel[rivals]]))]
-        winners = rivals[xp.diff(pixel[rivals], prepend=-1) != 0]
-        flat[pixel[winners]] = value[winners]
-    return filled, 4 if four else 8
+
+def _innermost(size: int, starts: Array, ends: Array, values: Array, hole_sizes: Array) -> Array:
+    """The flat map of the claims. Of rivals, the smallest hole wins, then the least label."""
+    xp = namespace(starts)
+    by_label = xp.argsort(values, kind="stable")
+    ranked = by_label[xp.argsort(hole_sizes[by_label], kind="stable")]
+    rank = xp.empty(len(ranked), "int32")
+    rank[ranked] = xp.arange(len(ranked))
+    # Between two cuts, every pixel has the same claims.
+    cuts = xp.sort(xp.concatenate([starts, ends, xp.asarray([0, size])]))
+    firsts = xp.searchsorted(cuts, starts)
+    claim, piece = expand_ranges(firsts, xp.searchsorted(cuts, ends) - firsts)
+    winner = xp.full(len(cuts) - 1, len(ranked), "int32")
+    xp.minimum.at(winner, piece, rank[claim])
+    choices = xp.concatenate([values[ranked], xp.zeros(1, values.dtype)])
+    flat: Array = xp.repeat(choices[winner], xp.diff(cuts))
+    return flat
 
 
 def _runs_by_owner(runs: Runs, how: Enclosure) -> tuple[Runs, Array]:
@@ -116,13 +124,12 @@ def _span(start: Array, stop: Array, limit: int) -> tuple[Array, Array]:
 
 def _claims(
     backend: Backend, crops: Runs, values: Array, origins: Array, map_width: int, how: Enclosure
-) -> tuple[Array, Array, Array]:
-    """Each enclosed pixel of the crops: its flat index in the map, its label, its hole's size."""
+) -> tuple[Array, Array, Array, Array]:
+    """Each enclosed run of the crops: its start and end in the flat map, label and hole's size."""
     xp = namespace(values)
     curves = backend.pack(crops.painted(xp.ones(len(crops.rows), bool)))
     holes = Runs.of(backend.unpack(enclose(backend, curves, how).filled ^ curves))
     roots, crop = holes.roots(how.conn == 4), holes.images
     sizes = sum_by(roots, len(roots), holes.lengths)[roots]
     starts = origins[crop] + (holes.rows - crop * curves.height) * map_width + holes.starts
-    run, pixel = expand_ranges(starts, holes.lengths)
-    return pixel, values[crop][run], sizes[run]
+    return starts, starts + holes.lengths, values[crop], sizes

@@ -1,0 +1,105 @@
+"""Choosing a device, and what a worker does when its GPU or memory runs short."""
+
+import multiprocessing
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from gpucurve.batch import budget, task
+from gpucurve.batch.job import Setting
+from gpucurve.jobs.counts import MeasureJob
+from tests import commands, oracles
+from tests.commands import copies, gpucurve, save
+
+pytestmark = pytest.mark.usefixtures("here")
+NO_CUPY = "import sys; sys.modules['cupy'] = None"
+BROKEN_CUPY = "import sys; sys.path.insert(0, 'broken')"
+
+
+@pytest.mark.parametrize(
+    ("before", "why"), [(NO_CUPY, "CuPy is not installed"), (BROKEN_CUPY, "libnvrtc")]
+)
+def test_without_a_working_gpu(before, why):
+    os.mkdir("broken")
+    Path("broken/cupy.py").write_text("raise OSError('libnvrtc.so: cannot open')")
+    eager = f"{before}\nfrom gpucurve.batch import planning\nplanning._gpu_repays = lambda *_: True"
+    fallen_back = gpucurve("euler", save("a.png"), before=eager)
+    assert (fallen_back.status, fallen_back.column("euler")) == (0, ["0"])
+    assert "on cpu" in fallen_back.err
+    assert why in fallen_back.err
+    assert why in gpucurve("info", before=before).out
+
+    refused = gpucurve("euler", "a.png", "--device", "cuda", before=before)
+    assert (refused.status, refused.out) == (2, "")
+    assert why in refused.err
+    assert "cuda13" in refused.err
+
+
+@pytest.mark.gpu
+def test_auto_takes_the_gpu_only_when_it_repays():
+    copies("in", 8, oracles.noise((4000, 4000), [0.2])[0])
+    assert "on cuda" in gpucurve("segment", "in", "--method", "coloring", "--workers", 2).err
+    assert "on cpu" in gpucurve("euler", "in").err
+    assert "cuda" in gpucurve("info").out
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_a_gpu_that_really_runs_out(device):
+    small, large = oracles.noise((500, 500), [0.4])[0], oracles.noise((3000, 3000), [0.4])[0]
+    copies("in", 200, small)
+    save("in/large.png", large)
+    eager = "from gpucurve.batch import planning\nplanning._gpu_repays = lambda *_: True"
+    limited = commands.ENVIRONMENT | {"CUPY_GPU_MEMORY_LIMIT": str(3 * 10**6)}
+    result = gpucurve(
+        "measure", "in", "--device", device, "--workers", 1, before=eager, env=limited
+    )
+    last = str(oracles.holes(large, 8)) if device == "auto" else ""
+    assert result.column("holes") == [str(oracles.holes(small, 8))] * 200 + [last]
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_batches_split_until_they_fit(emulated_backend, monkeypatch, device):
+    images = [*oracles.noise((20, 20), [0.4] * 9), oracles.noise((90, 90), [0.4])[0]]
+    items = [(str(save(f"{index}.png", image)), None, None) for index, image in enumerate(images)]
+    uploads = []
+
+    def upload(words):
+        if words.size > 60:
+            raise MemoryError
+        uploads.append(len(words))
+        return words
+
+    monkeypatch.setattr(emulated_backend, "upload", upload)
+    monkeypatch.setattr(task, "gpu_for", lambda _: emulated_backend)
+    job = MeasureJob(conn=8)
+    outcome = task.run_chunk(job, Setting(device), items)
+    holes, expected = (
+        [row[job.columns.index("holes")] for row in outcome.rows],
+        [oracles.holes(each, 8) for each in images],
+    )
+    assert uploads == [2, 2, 2, 3]
+    assert holes == (expected if device == "auto" else [*expected[:-1], None])
+    assert len(outcome.devices) == (2 if device == "auto" else 1)
+
+
+def test_large_images_take_turns():
+    shared, inside, company = budget.Budget(1000, multiprocessing.get_context()), [], []
+    both_small = threading.Barrier(2, timeout=60)
+
+    def work(needed):
+        with shared.hold(needed):
+            inside.append(needed)
+            if needed == 400:
+                both_small.wait()
+            company.append(sum(inside))
+            threading.Event().wait(0.01)
+            inside.remove(needed)
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(work, [400, 400]))
+        list(threads.map(work, [600, 5000, 600, 600]))
+    assert sorted(company) == [600, 600, 600, 800, 800, 5000]

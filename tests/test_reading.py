@@ -1,0 +1,327 @@
+"""Masks as people save them give the right pixels, or a message that names the way out."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageDraw, ImageFilter
+from scipy import ndimage
+
+import gpucurve
+from gpucurve.images import reading
+from tests import oracles, png_writer
+from tests.commands import save
+from tests.png_writer import chunk
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(autouse=True, params=["Pillow", "Numba"])
+def reader(request, monkeypatch):
+    monkeypatch.setattr(reading, "numba_is_loaded", lambda: True)
+    monkeypatch.setattr(reading, "numba_works", lambda: request.param == "Numba")
+
+
+def drawn(scale=1, width=0, box=(12, 10, 90, 70)):
+    """A disc with a hole and a box, or with `width` the disc's outline."""
+    image = Image.new("L", (130 * scale, 90 * scale))
+    draw, scaled = ImageDraw.Draw(image), lambda *numbers: [scale * each for each in numbers]
+    if width:
+        draw.ellipse(scaled(*box), outline=255, width=width)
+    else:
+        draw.ellipse(scaled(*box), 255)
+        draw.ellipse(scaled(40, 30, 55, 45), 0)
+        draw.rectangle(scaled(100, 20, 120, 60), 255)
+    return np.array(image.reduce(scale))
+
+
+MASK, OUTLINE = drawn() > 0, drawn(width=1) > 0
+SOFT, SOFT_OUTLINE = drawn(4), drawn(4, width=3)
+LABELS = ndimage.label(MASK)[0]
+PHOTO = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(90, 130)), 2) * 250 + 128
+PHOTO = PHOTO.clip(0, 255).astype(np.uint8)
+
+
+def tones(off, on, mask=MASK, dtype=np.uint8):
+    return np.array([off, on], dtype)[mask.astype(int)]
+
+
+def with_palette(name, indices, colours, **options):
+    image = Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(np.ravel(colours).tolist())
+    image.save(name, **options)
+    return name
+
+
+def png(*arguments, **options):
+    Path("a.png").write_bytes(png_writer.encode(*arguments, **options))
+    return "a.png"
+
+
+def tiff(pixels, **options):
+    tifffile.imwrite("a.tif", pixels, **options)
+    return "a.tif"
+
+
+def with_thumbnail():
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(tones(0, 255))
+        file.write(tones(0, 255)[::4, ::4], subfiletype=1)
+    return "a.tif"
+
+
+def enlarged(pixels, factor):
+    size = round(pixels.shape[1] * factor), round(pixels.shape[0] * factor)
+    return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST))
+
+
+def through_jpeg(pixels, quality):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
+    return np.array(Image.open(file))
+
+
+FORMS = {
+    "0 and 255": lambda: save("a.png", MASK),
+    "0 and 1": lambda: save("a.png", tones(0, 1)),
+    "30 and 220": lambda: save("a.png", tones(30, 220)),
+    "1-bit": lambda: png(MASK, 0, 1),
+    "2-bit": lambda: png(MASK, 0, 2),
+    "interlaced": lambda: png(tones(0, 255), 0, 8, interlaced=True),
+    "16-bit 0 and 1": lambda: save("a.png", tones(0, 1, dtype=np.uint16)),
+    "16-bit 0 and 256": lambda: save("a.png", tones(0, 256, dtype=np.uint16)),
+    "low byte of 16-bit colour": lambda: png(tones([0, 0, 0], [0, 1, 0]), 2, 16),
+    "16-bit alpha": lambda: png(tones([9, 0], [9, 1]), 4, 16),
+    "red": lambda: save("a.png", tones([0, 0, 0], [255, 0, 0])),
+    "faintest blue": lambda: save("a.png", tones([0, 0, 0], [0, 0, 1])),
+    "yellow on purple": lambda: save("a.png", tones([68, 1, 84, 255], [253, 231, 37, 255])),
+    "black on transparent": lambda: save("a.png", tones([0, 0, 0, 0], [0, 0, 0, 255])),
+    "black on transparent white": lambda: save("a.png", tones([255, 0], [0, 255])),
+    "faint overlay": lambda: save("a.png", tones([0, 0, 0, 0], [255, 0, 0, 60])),
+    "colour key": lambda: png(tones(255, 0), 0, 8, extra=chunk(b"tRNS", b"\0\xff")),
+    "palette, white first": lambda: with_palette("a.png", ~MASK, [[255] * 3, [0] * 3]),
+    "palette, transparent": lambda: with_palette(
+        "a.png", MASK, [[255] * 3, [0] * 3], transparency=0
+    ),
+    "palette, all black": lambda: with_palette("a.png", LABELS, [[0] * 3] * 3, bits=8),
+    "palette labels": lambda: with_palette("a.png", LABELS, [[0, 0, 0], [128, 0, 0], [0, 0, 128]]),
+    "palette labels on purple": lambda: with_palette(
+        "a.png", LABELS, [[68, 1, 84], [9, 9, 9], [0, 99, 0]]
+    ),
+    "palette labels, black last": lambda: with_palette(
+        "a.gif", 2 - LABELS, [[200, 0, 0], [0, 99, 0], [0, 0, 0]]
+    ),
+    "labels": lambda: save("a.png", LABELS.astype(np.uint8)),
+    "labels 1 and 255": lambda: save("a.png", np.uint8([0, 1, 255])[LABELS]),
+    "labels 100 and 200": lambda: save("a.png", np.uint8([0, 100, 200])[LABELS]),
+    "16-bit labels": lambda: save("a.png", np.uint16([0, 300, 60000])[LABELS]),
+    "colour labels": lambda: save("a.png", np.uint8([[0, 0, 0], [0, 0, 90], [250, 0, 0]])[LABELS]),
+    "BMP": lambda: save("a.bmp", MASK),
+    "1-bit BMP": lambda: Image.fromarray(MASK).save("a.bmp") or "a.bmp",
+    "GIF": lambda: save("a.gif", MASK),
+    "TIFF named PNG": lambda: save("a.png", MASK, format="TIFF", compression="tiff_lzw"),
+    "fax": lambda: Image.fromarray(MASK).save("a.tif", compression="group4") or "a.tif",
+    "bool by tifffile": lambda: tiff(MASK),
+    "white is zero": lambda: tiff(
+        ~MASK, photometric="miniswhite", software="scanner", metadata=None
+    ),
+    "float32": lambda: tiff(MASK.astype(np.float32)),
+    "float64, tiny": lambda: tiff(MASK * 1e-60),
+    "int64, high bits": lambda: tiff(LABELS.astype(np.int64) << 40, byteorder=">"),
+    "negative labels": lambda: tiff(np.int16([0, -1, 5])[LABELS]),
+    "float labels": lambda: tiff(LABELS.astype(np.float32)),
+    "16-bit colour TIFF": lambda: tiff(
+        tones([0, 0, 0], [1, 0, 0], dtype=np.uint16), photometric="rgb"
+    ),
+    "TIFF with a thumbnail": with_thumbnail,
+}
+
+
+@pytest.mark.parametrize("write", FORMS.values(), ids=FORMS)
+def test_one_mask_in_many_forms(write):
+    assert np.array_equal(gpucurve.read_mask(write()), MASK)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "expected"),
+    [(0, False), (1, True), (255, True), ([0, 0, 0, 0], False), ([0, 0, 0, 255], False)],
+)
+def test_one_level(pixels, expected):
+    mask = gpucurve.read_mask(save("a.png", tones(pixels, pixels)))
+    assert mask.tolist() == np.full(MASK.shape, expected).tolist()
+
+
+SOFT_FORMS = {
+    "anti-aliased": SOFT,
+    "blurred": np.array(Image.fromarray(enlarged(SOFT, 8)).filter(ImageFilter.GaussianBlur(6))),
+    "enlarged 2×": enlarged(SOFT, 2),
+    "enlarged 3×": enlarged(SOFT, 3),
+    "enlarged 4.5×": enlarged(SOFT, 4.5),
+    "enlarged 12×": enlarged(SOFT, 12),
+    "once a JPEG": through_jpeg(tones(0, 255), 75),
+    "once a fine JPEG": through_jpeg(tones(0, 255), 98),
+    "once a JPEG, enlarged": enlarged(through_jpeg(tones(0, 255), 90), 3),
+}
+
+
+@pytest.mark.parametrize("pixels", SOFT_FORMS.values(), ids=SOFT_FORMS)
+def test_soft_shapes_are_cut_at_a_half(pixels):
+    blue, clear = np.zeros((2, *pixels.shape, 4), np.uint8)
+    blue[..., 2], clear[..., 3] = pixels, pixels
+    for path in (
+        save("grey.png", pixels),
+        save("deep.png", pixels * np.uint16(257)),
+        save("blue.png", blue[..., :3]),
+        save("alpha.png", clear),
+        save("palette.gif", pixels),
+        tiff(pixels / np.float32(255)),
+    ):
+        assert np.array_equal(gpucurve.read_mask(path), pixels > 127), path
+
+
+def test_jpeg():
+    assert np.array_equal(gpucurve.read_mask(save("a.jpg", MASK, quality=90)), MASK)
+
+
+@pytest.mark.parametrize("factor", [1, 3])
+@pytest.mark.parametrize("dark", [False, True])
+def test_thin_soft_strokes_stay_closed(factor, dark):
+    pixels = enlarged(SOFT_OUTLINE, factor)
+    assert not gpucurve.segment(pixels > pixels.max() * 0.75, region="inside").any()
+    mask = gpucurve.read_mask(save("a.png", 255 - pixels if dark else pixels))
+    assert gpucurve.segment(mask).mean() == pytest.approx(oracles.fill(OUTLINE, 8).mean(), 0.05)
+
+
+@pytest.mark.parametrize("outlines", [False, True])
+@pytest.mark.parametrize("shape", ["ellipse", "rectangle"])
+@pytest.mark.parametrize("labels", [range(1, 101), range(5, 256, 5), [60, 120, 180, 240]], ids=len)
+def test_label_maps_keep_every_label(labels, shape, outlines):
+    rng, image = np.random.default_rng(0), Image.new("L", (400, 400))
+    for label in labels:
+        x, y, width, height = rng.integers([0, 0, 12, 12], [360, 360, 40, 40]).tolist()
+        style = {"outline" if outlines else "fill": label}
+        getattr(ImageDraw.Draw(image), shape)((x, y, x + width, y + height), **style)
+    for pixels in (np.array(image), enlarged(np.array(image), 3)):
+        assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), pixels != 0)
+
+
+def test_nested_labels_are_not_a_ramp():
+    distance = np.hypot(*np.ogrid[-60:60, -60:60])
+    pixels = np.uint8([255, 170, 85, 0])[np.digitize(distance, [10, 20, 30])]
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), pixels != 0)
+
+
+@pytest.mark.parametrize("box", [(12, 10, 90, 70), (0, 0, 90, 70)], ids=["apart", "touching"])
+@pytest.mark.parametrize("colours", [(255, 0), (1, 0), ([255] * 3, [255, 0, 0])], ids=str)
+def test_ink_on_paper(box, colours):
+    outline = drawn(width=1, box=box) > 0
+    assert np.array_equal(gpucurve.read_mask(save("a.png", tones(*colours, outline))), outline)
+
+
+def test_inks_of_several_colours():
+    second = np.roll(OUTLINE, 30, axis=1)
+    pixels = tones([255] * 3, [0, 0, 200], OUTLINE)
+    pixels[second] = 250, 250, 0
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), OUTLINE | second)
+
+
+def cut_short(path):
+    data = Path(path).read_bytes()
+    Path(path).write_bytes(data[: len(data) * 2 // 3])
+    return path
+
+
+def frames(name):
+    return save(name, MASK, save_all=True, append_images=[Image.fromarray(tones(0, 255, OUTLINE))])
+
+
+def written(data):
+    Path("a.png").write_bytes(data)
+    return "a.png"
+
+
+MESSAGES = {
+    "black shape on white": (
+        lambda: save("a.png", ~MASK),
+        "--foreground dark or --foreground light$",
+    ),
+    "open strokes on white": (lambda: save("a.png", ~OUTLINE[:40]), "--foreground.*--close-gaps"),
+    "photograph": (lambda: save("a.png", PHOTO), "--threshold"),
+    "enlarged photograph": (lambda: save("a.png", enlarged(PHOTO, 4)), "--threshold"),
+    "JPEG photograph": (lambda: save("a.jpg", PHOTO), "--threshold"),
+    "dim soft mask": (lambda: save("a.png", SOFT // 5), "--threshold"),
+    "logits": (lambda: tiff(SOFT / 10 - 12), "--threshold"),
+    "NaN": (lambda: tiff(np.where(MASK, 1, np.nan)), "--threshold"),
+    "labels without 0": (lambda: save("a.png", LABELS.astype(np.uint8) + 1), "--label"),
+    "picture with a clear corner": (
+        lambda: save("a.png", np.dstack([tones(0, 255), tones(255, 0, np.eye(90, 130))])),
+        "--foreground",
+    ),
+    "empty": (lambda: written(b""), "not an image"),
+    "text": (lambda: written(b"BMW is not a bitmap, whatever it starts with"), "not an image"),
+    "too few rows": (lambda: png(MASK, 0, 8, tamper=lambda rows: rows[: 131 * 45]), "damaged"),
+    "channels": (lambda: tiff(np.zeros((9, 9, 5), np.uint8), planarconfig="contig"), "channels"),
+    **{
+        f"{kind} cut short": (lambda kind=kind: cut_short(save(f"a.{kind}", MASK)), "damaged")
+        for kind in ("png", "tif", "bmp", "gif", "jpg")
+    },
+    **{
+        f"two pages of {kind}": (lambda kind=kind: frames(f"a.{kind}"), "2 pages")
+        for kind in ("png", "tif", "gif")
+    },
+}
+
+
+@pytest.mark.parametrize(("write", "message"), MESSAGES.values(), ids=MESSAGES)
+def test_messages(write, message):
+    with pytest.raises(gpucurve.ImageError, match=message):
+        gpucurve.read_mask(write())
+
+
+@pytest.mark.parametrize(
+    ("write", "options", "expected"),
+    [
+        (lambda: save("a.png", ~MASK), {"foreground": "dark"}, MASK),
+        (lambda: save("a.png", ~MASK), {"foreground": "light"}, ~MASK),
+        (lambda: save("a.png", 255 - SOFT), {"foreground": "dark"}, SOFT > 127),
+        (lambda: save("a.png", PHOTO), {"threshold": 100}, PHOTO > 100),
+        (lambda: save("a.png", PHOTO), {"threshold": 1000}, PHOTO > 255),
+        (lambda: save("a.png", PHOTO), {"threshold": 100, "foreground": "dark"}, PHOTO <= 100),
+        (lambda: tiff(SOFT / 10 - 12), {"threshold": 0}, SOFT > 120),
+        (lambda: save("a.png", LABELS.astype(np.uint8) + 1), {"label": 3}, LABELS == 2),
+        (FORMS["palette labels"], {"label": 1}, LABELS == 1),
+        (FORMS["palette labels"], {"label": "#000080"}, LABELS == 2),
+        (FORMS["colour labels"], {"label": "#FA0000"}, LABELS == 2),
+        (FORMS["16-bit labels"], {"label": 300}, LABELS == 1),
+        (MESSAGES["picture with a clear corner"][0], {"foreground": "alpha"}, np.eye(90, 130) == 0),
+        (
+            MESSAGES["picture with a clear corner"][0],
+            {"foreground": "light"},
+            np.eye(90, 130) < MASK,
+        ),
+    ],
+)
+def test_options_take_the_choice_over(write, options, expected):
+    assert np.array_equal(gpucurve.read_mask(write(), **options), expected)
+
+
+@pytest.mark.parametrize("kind", ["png", "tif", "bmp", "gif", "jpg"])
+def test_max_pixels(kind):
+    path = save(f"a.{kind}", MASK)
+    assert gpucurve.read_mask(path, max_pixels=MASK.size).shape == MASK.shape
+    with pytest.raises(gpucurve.ImageError, match="--max-pixels"):
+        gpucurve.read_mask(path, max_pixels=MASK.size - 1)
+
+
+def test_read_labels():
+    assert np.array_equal(gpucurve.read_labels(FORMS["palette labels"]()), LABELS)
+    assert np.unique(gpucurve.read_labels(FORMS["colour labels"]())).tolist() == [0, 90, 0xFA0000]
+    for write in (
+        lambda: save("a.jpg", MASK),
+        lambda: tiff(SOFT / 255),
+        FORMS["black on transparent"],
+    ):
+        with pytest.raises(gpucurve.ImageError, match="--per-label"):
+            gpucurve.read_labels(write())
