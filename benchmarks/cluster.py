@@ -48,6 +48,7 @@ def main() -> None:
             for place in list(places) * 4:
                 output = tempfile.mkdtemp(dir=scratch)
                 arguments = (command, inputs, "--device", "cpu", *places[place])
+                folders.settle(inputs)
                 start = time.perf_counter()
                 result = folders.run(
                     *folders.GPUCURVE, *arguments, *["-o", output] * (command == "segment")

@@ -124,10 +124,7 @@ class Runs:
         return seconds, [float(line.rpartition(",")[2]) for line in result.stdout.splitlines()]
 
     def _timed(self, *command: object) -> tuple[float, Any]:
-        # Every run finds the files cached, and no earlier writes pending.
-        for path in self.inputs.iterdir():
-            path.read_bytes()
-        os.sync()
+        folders.settle(self.inputs)
         start = time.perf_counter()
         result = folders.run(*command)
         return time.perf_counter() - start, result
@@ -166,7 +163,7 @@ def main() -> None:
     chosen = list(gpu_loads() if options.gpu else loads())
     if options.tiny:
         chosen = [
-            load._replace(side=32, count=32 if load.family == "pores" else 4) for load in chosen
+            load._replace(side=128, count=128 if load.family == "pores" else 4) for load in chosen
         ]
     if options.folder:
         chosen = [Load("yours", 0, len(os.listdir(options.folder)), "", pick(OPENCV))]
@@ -191,6 +188,7 @@ def time_loads(chosen: list[Load], options: Any, report: harness.Report, scratch
         wanted = [each for each in load.peers if re.search(options.only, f"{each}, {size}")]
         if not wanted:
             continue
+        folders.ENVIRONMENT["SOFT_MASKS"] = "1" * (load.form == "soft")
         inputs = options.folder or prepare(load, scratch / str(index), options.seed)
         for command in wanted:
             name, runs = f"{command}, {size}", Runs(command, inputs, scratch)

@@ -1,6 +1,7 @@
 """Folders of PNGs in the forms that people have, and commands run on them."""
 
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from PIL import Image
 
 GPUCURVE = (sys.executable, "-m", "gpucurve")
 DISTINCT_PIXELS = 2**25
+# Taken now, as starting a Dask cluster changes how malloc works in every later child.
+ENVIRONMENT = dict(os.environ)
 
 
 def encode(mask: np.ndarray, form: str) -> bytes:
@@ -25,7 +28,7 @@ def encode(mask: np.ndarray, form: str) -> bytes:
     if form in ("labels", "palette labels"):
         grey = np.where(mask, cv2.connectedComponents(grey)[1] % 20 + 1, 0).astype(np.uint8)
     if form == "soft":
-        grey = np.where(mask, cv2.blur(grey, (3, 3)) | 128, cv2.blur(grey, (3, 3)) // 2)
+        grey = cv2.GaussianBlur(grey, (5, 5), 0)
     image = Image.fromarray({"1-bit": mask, "16-bit": mask * np.uint16(65535)}.get(form, grey))
     if form.startswith("palette"):
         image.putpalette([0, 0, 0, *np.random.default_rng(0).integers(30, 190, 765).tolist()])
@@ -58,7 +61,16 @@ def write_folder(folder: Path, family: str, side: int, count: int, form: str, se
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT
+    )
     if result.returncode:
         sys.exit(f"{' '.join(result.args)} failed:\n{result.stderr}")
     return result
+
+
+def settle(inputs: Path) -> None:
+    """Let the next run find its files cached, and no earlier writes pending."""
+    for path in inputs.iterdir():
+        path.read_bytes()
+    os.sync()

@@ -30,7 +30,9 @@ def steps(folder: Path, emulator: bool) -> dict[str, tuple[object, ...]]:
         return {"tests": tests, "benchmark": (*timing, "--emulator", "--tiny")}
     on_gpu = (*PYTEST, "-m", "gpu", "--require-gpu")
     sanitized = (*on_gpu, "--exact-gpu-memory", *SANITIZED, "-k", SANITIZED_CASES)
-    sanitizer = ("compute-sanitizer", "--error-exitcode", "1", "--tool")
+    # CuPy's own `nonzero` draws racecheck warnings.
+    ours = ("--kernel-name-exclude", "kns=cupy_")
+    sanitizer = ("compute-sanitizer", *ours, "--error-exitcode", "1", "--tool")
     return {
         "tests": (*on_gpu, "-n", "4"),
         "memcheck": (*sanitizer, "memcheck", *sanitized),

@@ -69,6 +69,7 @@ def main() -> None:
             if not re.search(options.only, name):
                 continue
             output = ["-o", tempfile.mkdtemp(dir=scratch)] if command == "segment" else []
+            folders.settle(inputs)
             seconds, peak, parent = watch(command, inputs, *output)
             more = (
                 {"bytes_a_pixel": peak / pixels}

@@ -137,7 +137,10 @@ def _process(task):
 
         cv2.setNumThreads(1)
         both = (path, partner) if function in (compare, compare_labelled) else (path,)
-        result = function(*(cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in both))
+        images = [cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in both]
+        if os.getenv("SOFT_MASKS"):
+            images = [cv2.threshold(image, 127, 255, cv2.THRESH_BINARY)[1] for image in images]
+        result = function(*images)
         if function is flood_fill:
             cv2.imwrite(partner, result.view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])
     return f"{path},{'' if isinstance(result, np.ndarray) else np.ravel(result)[0]}"

@@ -340,16 +340,17 @@ def test_wrong_usage(arguments, cause):
 
 def test_small_jobs_do_not_load_numba():
     copies("in", 10, np.pad(~np.kron(RING, np.ones((30, 1), bool)), 9, constant_values=True))
-    watch = "import sys; sys.addaudithook(lambda event, args: event == 'import' and print(args[0], file=sys.stderr))"
+    watch = "import sys; sys.addaudithook(lambda event, args: event == 'import' and print(args[0]))"
     for command in ("euler", "segment"):
-        imported = finish(start(command, "in", "--foreground", "dark", before=watch)).err.split()
+        imported = finish(start(command, "in", "--foreground", "dark", before=watch)).out.split()
         assert "numpy" in imported
         assert "numba" not in imported
 
 
 def test_without_numba_the_results_are_the_same():
     copies("in", 30, maze := library.generate("maze", 1, 60).curves[0])
-    blocked = "import sys; sys.modules['numba'] = None\nfrom gpucurve.batch import planning\nplanning.NUMBA_LOAD_SECONDS = 0"
+    blocked = "import sys; sys.modules['numba'] = None\n"
+    blocked += "from gpucurve.batch import planning; planning.NUMBA_LOAD_SECONDS = 0"
     assert gpucurve("segment", "in", before=blocked).status == 0
     assert np.array_equal(load("in_segmented/29.png"), oracles.fill(maze, 4))
     assert "cannot be imported" in gpucurve("info", before=blocked).out

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from gpucurve.batch import budget, task
+from gpucurve.batch.devices import InProcess
 from gpucurve.batch.job import Setting
 from gpucurve.jobs.counts import MeasureJob
 from tests import commands, oracles
@@ -36,6 +37,38 @@ def test_without_a_working_gpu(before, why):
     assert (refused.status, refused.out) == (2, "")
     assert why in refused.err
     assert "cuda13" in refused.err
+
+
+@pytest.mark.usefixtures("emulated_backend")
+@pytest.mark.parametrize("crashes", [False, True])
+def test_one_process_computes_for_all_workers(crashes):
+    emulating = f"""
+import os
+from gpucurve.backends import choice
+from gpucurve.backends.cuda import CudaBackend
+from gpucurve.batch import devices
+from tests.emulator import EmulatedDevice
+class Backend(CudaBackend):
+    def fill(self, *arguments):
+        if {crashes} and os.path.getsize("opened") == 1:
+            os.kill(os.getpid(), 9)
+        return super().fill(*arguments)
+def open_gpu():
+    with open("opened", "a") as log:
+        log.write("x")
+    return Backend(EmulatedDevice())
+choice.open_gpu, choice.require_cupy, choice.use_own_stream = open_gpu, int, int
+devices.MAILBOX_BYTES = 2000
+"""
+    images = [oracles.noise((20 + index % 2 * 200, 70), [0.45], index)[0] for index in range(40)]
+    for index, image in enumerate(images):
+        save(f"in/{index}.png", image)
+    result = gpucurve("segment", "in", "--device", "cuda", "--workers", 3, before=emulating)
+    assert "0 failed" in result.err
+    assert "on cuda (emulator)" in result.err
+    assert Path("opened").read_text() == "x" * (1 + crashes)
+    for index, image in enumerate(images):
+        assert (commands.load(f"in_segmented/{index}.png") == oracles.fill(image, 8)).all()
 
 
 @pytest.mark.gpu
@@ -74,7 +107,7 @@ def test_batches_split_until_they_fit(emulated_backend, monkeypatch, device):
         return words
 
     monkeypatch.setattr(emulated_backend, "upload", upload)
-    monkeypatch.setattr(task, "gpu_for", lambda _: emulated_backend)
+    monkeypatch.setattr(task, "gpu_for", lambda _: InProcess(emulated_backend))
     job = MeasureJob(conn=8)
     outcome = task.run_chunk(job, Setting(device), items)
     holes, expected = (

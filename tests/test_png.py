@@ -89,7 +89,8 @@ def fuzz(path):
         assert read(True) == read(False)
         with open(path, "wb") as file:
             file.write(damage(encode(*options)))
-        assert (result := read(True)) in (None, samples.tolist())
+        result = read(True)
+        assert result in (None, samples.tolist())
         refused += result is None
     return refused
 

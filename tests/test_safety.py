@@ -322,7 +322,8 @@ class TestStopping:
     @pytest.mark.parametrize("always", [False, True], ids=["once", "always"])
     def test_a_dead_worker_loses_only_the_file_that_kills_it(self, always):
         copies("in", 200, NOISE)
-        dying = f"({always} or not os.path.exists('died')) and open('died', 'w') and os.kill(os.getpid(), 9)"
+        dying = f"if {always} or not os.path.exists('died'): "
+        dying += "open('died', 'w'); os.kill(os.getpid(), 9)"
         result = gpucurve(
             "segment",
             "in",

@@ -1,5 +1,6 @@
 """A Dask cluster as a pool. Workers run the same task, and read and write the files themselves."""
 
+import ctypes
 import logging
 import os
 import time
@@ -92,6 +93,8 @@ class ClusterPool(Pool):
         if not workers:
             return
         answers = self._client.run(look, self._paths, workers=workers, on_error="ignore")
+        if not answers:
+            return
         for worker, (version, unseen) in answers.items():
             if version != gpucurve.__version__:
                 has = f"has gpucurve {version}" if version else "lacks gpucurve"
@@ -101,6 +104,7 @@ class ClusterPool(Pool):
                     f"worker {worker} cannot see {unseen[0]}; "
                     "every node needs the files at the same path"
                 )
+        self._client.run(_keep_freed_memory, workers=list(answers), on_error="ignore")
         self._vetted.update(answers)
 
     def killed_a_worker(self, error: BaseException) -> bool:
@@ -120,3 +124,10 @@ class ClusterPool(Pool):
     def stop(self) -> None:
         # The scheduler drops the tasks of a client that leaves.
         self._client.close(timeout=1)
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand every freed array back at once, which halves a worker's speed."""
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**25)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 2**24)

@@ -42,6 +42,7 @@ class Entry:
         "path",
         "reading",
         "results",
+        "source",
         "width",
     )
 
@@ -51,6 +52,8 @@ class Entry:
         self.height: int | None = None
         self.reading: str | None = None
         self.data: Any = None
+        # A digest of the file, for jobs that record it.
+        self.source: str | None = None
         # The job's own columns of each row.
         self.results: list[Row] | None = None
         # What the summary should count, with places for {count} and {files}.
@@ -79,14 +82,20 @@ class Request(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Job(Request):
-    """A request that workers serve in batches: open, load, compute, finish."""
+    """A request that workers serve in batches: open, load, gather, compute, finish."""
+
+    def gather(self, entries: list[Entry]) -> Any:
+        """What `compute` needs of these entries of one size. It may go to another process."""
+        if self.per_label:
+            return [entry.data.values for entry in entries]
+        return stack_masks([entry.data for entry in entries])
 
     @abstractmethod
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[Any]:
-        """One host result for each of these entries of one size. It may be called again."""
+    def compute(self, backend: Backend, batch: Any) -> list[Any]:
+        """One host result for each entry that was gathered."""
 
     def finish(self, entry: Entry, result: Any, setting: Setting) -> None:
-        entry.results = result if self.per_label else [result]
+        entry.results = [result]
 
     def open(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
         """Read headers. The caller closes whatever is added to `files`."""
@@ -124,9 +133,13 @@ def located(path: str, setting: Setting) -> str:
     return os.path.join(setting.base, path) if setting.base else path
 
 
-def upload_masks(backend: Backend, masks: list[Bits]) -> Bits:
+def stack_masks(masks: list[Bits]) -> Bits:
     words = masks[0].words if len(masks) == 1 else np.concatenate([mask.words for mask in masks])
-    return Bits(backend.upload(words), masks[0].width)
+    return Bits(words, masks[0].width)
+
+
+def uploaded(backend: Backend, masks: Bits) -> Bits:
+    return Bits(backend.upload(masks.words), masks.width)
 
 
 def rows_of(backend: Backend, *columns: Any) -> list[Row]:

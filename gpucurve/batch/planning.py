@@ -9,18 +9,18 @@ import numpy as np
 from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.job import Entry, Item, Job, Setting
-from gpucurve.batch.pools import Pool, ProcessPool
-from gpucurve.batch.task import gpu_for
+from gpucurve.batch.pools import GpuProcess, Pool, ProcessPool
 from gpucurve.bits import pack
 from gpucurve.compiling import numba_works
 from gpucurve.images.files import ImageFile, open_image
 
-# One core's time to read a file without Numba.
+# One core's time to read a file without Numba, and to advance a pixel by a step.
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS = 120e-6, 2e-9
+RECURRENCE_PIXEL_SECONDS = 3e-11
 NUMBA_LOAD_SECONDS, FORK_SECONDS = 0.35, 0.03
 CUDA_START_SECONDS = 1.0
-# A GPU's threads share one interpreter, which holds each file for about this long.
-THREADED_FILE_SECONDS = 300e-6
+# The GPU's process spends about this long on each file, most of it in copies.
+GPU_FILE_SECONDS, GPU_PIXEL_SECONDS = 10e-6, 50e-12
 # No method without a recurrence takes longer for a pixel.
 SLOWEST_PIXEL_SECONDS = 8e-9
 LARGEST_TIMED_PIXELS = 2**26
@@ -44,8 +44,12 @@ def make_plan(
 ) -> Plan:
     """Raises `NoGpuError` if the device is "cuda" and none works."""
     sizes = [size for item in sample if (size := _size_of(job, item))] or [_Size(1, 1, 1)]
-    workers, mean_bytes = min(workers, count), sum(s.decoded_bytes for s in sizes) / len(sizes)
-    plain = count * (PLAIN_FILE_SECONDS + PLAIN_BYTE_SECONDS * mean_bytes)
+    workers = min(workers, count)
+    gpu = None
+    if device == "cuda":
+        choice.require_cupy()
+        gpu = GpuProcess(workers)
+    plain = count * sum(_plain_seconds(size, job.fills and not gpu) for size in sizes) / len(sizes)
     # Workers that share memory bandwidth speed Pillow up by less than their number.
     compiled = plain / min(workers, 4) > NUMBA_LOAD_SECONDS and numba_works()
     if compiled:
@@ -56,19 +60,22 @@ def make_plan(
         try:
             choice.require_cupy()
             if _gpu_repays(job, sample, sizes, count, workers, compiled):
-                choice.open_gpu()
-            else:
-                choice.require_driver()
-                reason = "this job has too little computing to repay starting CUDA"
+                pool = ProcessPool(workers, memory, GpuProcess(workers))
+                return Plan(Setting(device, compiled), pool, None)
+            choice.require_driver()
+            reason = "this job has too little computing to repay starting CUDA"
         except choice.NoGpuError as error:
             reason = str(error)
-    if device != "cpu" and not reason:
-        gpu_for(device)
-        return Plan(Setting(device, compiled), Pool(workers, memory, choice.use_own_stream), None)
 
     slow = plain > FORK_SECONDS or job.recurrence_seconds(*sizes[0][:2]) is not None
-    pool = ProcessPool(workers, memory) if slow else Pool(1, memory)
-    return Plan(Setting("cpu", compiled), pool, reason)
+    setting = Setting("cuda" if gpu else "cpu", compiled)
+    return Plan(setting, ProcessPool(workers, memory, gpu) if slow or gpu else Pool(), reason)
+
+
+def _plain_seconds(size: _Size, fills: bool) -> float:
+    steps = (size.width + size.height) / 2 * fills
+    recurrence = size.width * size.height * steps * RECURRENCE_PIXEL_SECONDS
+    return PLAIN_FILE_SECONDS + PLAIN_BYTE_SECONDS * size.decoded_bytes + recurrence
 
 
 def _size_of(job: Job, item: Item) -> _Size | None:
@@ -106,7 +113,9 @@ def _gpu_repays(
     else:
         reading, computing = _time_on_cpu(job, sample, Setting("cpu", compiled))
     on_cpu = count * (reading + computing) / workers
-    on_gpu = CUDA_START_SECONDS + count * max(reading / workers, THREADED_FILE_SECONDS)
+    on_gpu = CUDA_START_SECONDS + count * max(
+        reading / workers, GPU_FILE_SECONDS + pixels * GPU_PIXEL_SECONDS
+    )
     return on_gpu < on_cpu
 
 
@@ -122,7 +131,7 @@ def _time_on_cpu(job: Job, sample: Sequence[Item], setting: Setting) -> tuple[fl
             job.load(entry, setting, files)
             loaded = perf_counter()
             if entry.results is None:
-                job.compute(CpuBackend(), [entry])
+                job.compute(CpuBackend(), job.gather([entry]))
             reading.append(loaded - started)
             computing.append(perf_counter() - loaded)
         except Exception:  # Its row will say why.

@@ -3,22 +3,20 @@
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cache
 from time import perf_counter
 from typing import Any
 
-from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch import budget
+from gpucurve.batch.devices import Computer, InProcess, gpu_for
 from gpucurve.batch.job import Entry, Item, Job, Request, Row, Setting
-from gpucurve.compiling import numba_works
+from gpucurve.compiling import numba_is_loaded, numba_works
 from gpucurve.images.errors import ImageError, describe
 from gpucurve.images.files import ImageFile
 
 # Images wait for company of their size up to this many pixels: a cache's worth on a CPU, and
 # enough to hide the launches on a GPU.
-CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**22, 2**27
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**22, 2**25
 # Decoding takes about this many times a file's pixel bytes.
 DECODING_FACTOR = 3
 # What needs more memory than this runs alone, under the shared budget.
@@ -51,19 +49,6 @@ class Outcome:
         self.items += len(entries)
 
 
-@cache
-def gpu_for(device: str) -> Backend | None:
-    """The GPU of this process, if it is to have one."""
-    if device == "cpu":
-        return None
-    try:
-        return choice.open_gpu()
-    except choice.NoGpuError:
-        if device == "cuda":
-            raise
-        return None
-
-
 def run_chunk(job: Job, setting: Setting, items: list[Item]) -> Outcome:
     started = perf_counter()
     worker = _Worker(job, setting._replace(compiled=setting.compiled and numba_works()))
@@ -81,7 +66,8 @@ def run_chunk(job: Job, setting: Setting, items: list[Item]) -> Outcome:
 class _Worker:
     def __init__(self, job: Job, setting: Setting) -> None:
         self.job, self.setting, self.outcome = job, setting, Outcome()
-        self.cpu, self.gpu = CpuBackend(brief=not setting.compiled), gpu_for(setting.device)
+        self.cpu = InProcess(CpuBackend(brief=not (setting.compiled or numba_is_loaded())))
+        self.gpu = gpu_for(setting.device)
         self.working_bytes = job.working_bytes
         self.batch_pixels = min(
             GPU_BATCH_PIXELS if self.gpu else CPU_BATCH_PIXELS,
@@ -138,21 +124,21 @@ class _Worker:
             self.outcome.seconds["compute"] += computed - started
             self.outcome.seconds["write"] += perf_counter() - computed
 
-    def _compute(self, backend: Backend, entries: list[Entry]) -> list[Any]:
+    def _compute(self, device: Computer, entries: list[Entry]) -> list[Any]:
         try:
-            results = self.job.compute(backend, entries)
+            results = device.compute(self.job, self.job.gather(entries))
         except MemoryError:
             # Leave this block first: its traceback holds the failed attempt's memory.
             pass
         except Exception as error:
-            raise RunError(f"{backend.name} failed on {entries[0].path}: {error}") from error
+            raise RunError(f"{device.name} failed on {entries[0].path}: {error}") from error
         else:
-            self.outcome.devices.add((backend.name, _holder(backend is self.gpu, self.setting)))
+            self.outcome.devices.add((device.name, _holder(device is self.gpu, self.setting)))
             return results
 
         if half := len(entries) // 2:
-            return self._compute(backend, entries[:half]) + self._compute(backend, entries[half:])
-        if backend is self.cpu:
+            return self._compute(device, entries[:half]) + self._compute(device, entries[half:])
+        if device is self.cpu:
             return [MemoryError()]
         if self.setting.device == "auto":
             return self._compute(self.cpu, entries)

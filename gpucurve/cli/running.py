@@ -76,6 +76,7 @@ def run_job(
     with open_report(common, job.columns, widths, inputs) as report, run_errors():
         sample = list(islice(items(), 0, None, -(-count // SAMPLED_FILES)))
         plan = _plan(job, common, sample, count, output_folders)
+        gc.freeze()
         gc.enable()
         stream = Stream(job, plan.setting, plan.pool)
         with closing(stream.outcomes(items(), count)) as outcomes:

@@ -7,13 +7,23 @@ from functools import cached_property
 from typing import Any
 
 from gpucurve.backends.protocol import Backend
-from gpucurve.batch.job import Entry, Item, Job, Row, Setting, located, rows_of, upload_masks
+from gpucurve.batch.job import (
+    Entry,
+    Item,
+    Job,
+    Row,
+    Setting,
+    located,
+    rows_of,
+    stack_masks,
+    uploaded,
+)
 from gpucurve.images.errors import ImageError, describe
 from gpucurve.images.files import ImageFile, open_image, require_one_image
 from gpucurve.images.finding import Group, stem_of
 from gpucurve.images.foreground import Reading, choose
 from gpucurve.images.reading import labels_of
-from gpucurve.jobs.counts import label_names
+from gpucurve.jobs.counts import named
 from gpucurve.operations.compare import Comparison, compare_bits, compare_label_maps
 
 
@@ -72,22 +82,29 @@ class CompareJob(Job):
     def _truth_reading(self) -> Reading:
         return replace(self.reading, threshold=None)
 
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[Any]:
+    def gather(self, entries: list[Entry]) -> Any:
+        ours, theirs, _ = map(list, zip(*(entry.data for entry in entries), strict=True))
         if self.per_label:
-            return [self._label_rows(backend, entry) for entry in entries]
-        ours, theirs, readings = map(list, zip(*(entry.data for entry in entries), strict=True))
-        masks = upload_masks(backend, ours), upload_masks(backend, theirs)
-        scores = compare_bits(backend, *masks, self.conn, self.tile)
-        truths = [entry.partner for entry in entries]
-        return rows_of(backend, truths, readings, self.conn, self.tile, *scores)
+            return [(one.values, other.values) for one, other in zip(ours, theirs, strict=True)]
+        return stack_masks(ours), stack_masks(theirs)
 
-    def _label_rows(self, backend: Backend, entry: Entry) -> list[Row]:
+    def compute(self, backend: Backend, batch: Any) -> list[Any]:
+        if not self.per_label:
+            ours, theirs = (uploaded(backend, masks) for masks in batch)
+            scores = compare_bits(backend, ours, theirs, self.conn, self.tile)
+            return rows_of(backend, self.conn, self.tile, *scores)
+        results = []
+        for pair in batch:
+            predicted, truth = (backend.upload(values[None]) for values in pair)
+            labels, scores = compare_label_maps(predicted, truth, self.conn, self.tile)
+            results.append(rows_of(backend, labels, self.conn, self.tile, *scores))
+        return results
+
+    def finish(self, entry: Entry, result: Any, setting: Setting) -> None:
         ours, theirs, reading = entry.data
-        maps = backend.upload(ours.values[None]), backend.upload(theirs.values[None])
-        labels, scores = compare_label_maps(*maps, self.conn, self.tile)
-        as_colours = ours.picture.is_colour or theirs.picture.is_colour
-        names = label_names(backend.download(labels), as_colours)
-        return rows_of(backend, entry.partner, reading, names, self.conn, self.tile, *scores)
+        as_colours = self.per_label and (ours.picture.is_colour or theirs.picture.is_colour)
+        rows = named(result, as_colours) if self.per_label else [result]
+        entry.results = [(entry.partner, reading, *row) for row in rows]
 
 
 def _of_truth(entry: Entry, error: Exception) -> ImageError:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
-from gpucurve.batch.job import Entry, Job, Row, Setting, rows_of, upload_masks
+from gpucurve.batch.job import Entry, Job, Row, Setting, rows_of, uploaded
+from gpucurve.bits import Bits
 from gpucurve.operations.euler import count_euler, count_quads
 from gpucurve.operations.jordan import NOWHERE, check_bits
 from gpucurve.operations.measure import Measures, measure_bits, measure_label_runs
@@ -24,8 +24,8 @@ class EulerJob(Job):
     def result_columns(self) -> tuple[str, ...]:
         return ("conn", "euler", *(f"q{pattern:04b}" for pattern in range(16 * self.quads)))
 
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[Row]:
-        masks = upload_masks(backend, [entry.data for entry in entries])
+    def compute(self, backend: Backend, batch: Bits) -> list[Row]:
+        masks = uploaded(backend, batch)
         quads = backend.download(count_quads(backend, masks)).T.tolist() if self.quads else []
         euler = count_euler(backend, masks, self.conn, self.formula)
         return rows_of(backend, self.conn, euler, *quads)
@@ -43,16 +43,16 @@ class MeasureJob(Job):
     def fills(self) -> bool:
         return not self.per_label
 
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[Any]:
+    def compute(self, backend: Backend, batch: Any) -> list[Any]:
         if not self.per_label:
-            masks = upload_masks(backend, [entry.data for entry in entries])
+            masks = uploaded(backend, batch)
             return rows_of(backend, self.conn, *measure_bits(backend, masks, self.conn))
-        results = []
-        for values, picture in (entry.data for entry in entries):
-            labels, *measures = measure_label_runs(Runs.of(backend.upload(values[None])), self.conn)
-            names = label_names(backend.download(labels), picture.is_colour)
-            results.append(rows_of(backend, names, self.conn, *measures))
-        return results
+        maps = (Runs.of(backend.upload(values[None])) for values in batch)
+        measured = (measure_label_runs(runs, self.conn) for runs in maps)
+        return [rows_of(backend, labels, self.conn, *measures) for labels, *measures in measured]
+
+    def finish(self, entry: Entry, result: Any, setting: Setting) -> None:
+        entry.results = named(result, entry.data.picture.is_colour) if self.per_label else [result]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +69,8 @@ class CheckJob(Job):
     def working_bytes(self) -> int:
         return 2
 
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[Row]:
-        found = check_bits(backend, upload_masks(backend, [entry.data for entry in entries]))
+    def compute(self, backend: Backend, batch: Bits) -> list[Row]:
+        found = check_bits(backend, uploaded(backend, batch))
         return rows_of(backend, *found._replace(problem=found.problem.tolist()))
 
     def finish(self, entry: Entry, result: Row, setting: Setting) -> None:
@@ -80,6 +80,6 @@ class CheckJob(Job):
         entry.notes = () if jordan else (NOT_JORDAN,)
 
 
-def label_names(labels: Array, as_colours: bool) -> list[Any]:
-    values: list[Any] = labels.tolist()
-    return [f"#{value:06x}" for value in values] if as_colours else values
+def named(rows: list[Row], as_colours: bool) -> list[Row]:
+    """Rows that start with a label."""
+    return [(f"#{label:06x}", *rest) for label, *rest in rows] if as_colours else rows

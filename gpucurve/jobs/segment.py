@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
-from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, upload_masks
+from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, uploaded
 from gpucurve.bits import Bits, unpack
 from gpucurve.images import marks
 from gpucurve.images.atomic import discard, temporary_for, write_whole
@@ -85,11 +85,11 @@ class SegmentJob(Job):
         return [f"{root}{relative}" for root in (self.folder, self.preview_folder) if root]
 
     def load(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
-        source = files[0].digest()
+        entry.source = files[0].digest()
         if self.resume:
             targets = self._targets(entry.partner)
             found = [marks.inspect(located(target, setting)).facts for target in targets]
-            wanted = source, self._options
+            wanted = entry.source, self._options
             if all((facts.get("source"), facts.get("options")) == wanted for facts in found):
                 facts = found[0]
                 entry.reading = facts["reading"]
@@ -97,12 +97,11 @@ class SegmentJob(Job):
                 entry.notes = (RESUMED, OPEN_STROKES)[: 1 + facts["open"]]
                 return
         super().load(entry, setting, files)
-        entry.data = entry.data, source
 
-    def compute(self, backend: Backend, entries: list[Entry]) -> list[_Result | ImageError]:
+    def compute(self, backend: Backend, batch: Any) -> list[_Result | ImageError]:
         if self.per_label:
-            return [self._fill_labels(backend, entry.data[0].values) for entry in entries]
-        curves = upload_masks(backend, [entry.data[0] for entry in entries])
+            return [self._fill_labels(backend, values) for values in batch]
+        curves = uploaded(backend, batch)
         filled, diagonal, faults = enclose(backend, curves, self.how)
         inside = backend.area(filled ^ curves)
         counts = rows_of(backend, 8 - 4 * diagonal, inside, self._are_open(backend, curves, inside))
@@ -130,8 +129,12 @@ class SegmentJob(Job):
         return _Result(backend.download(filled), conn, int(inside[0]), bool(is_open[0]))
 
     def finish(self, entry: Entry, result: _Result, setting: Setting) -> None:
-        (curves, source), (filled, conn, inside, is_open) = entry.data, result
-        facts = {"source": source, "options": self._options, "reading": entry.reading}
+        curves, (filled, conn, inside, is_open) = entry.data, result
+        facts: dict[str, Any] = {
+            "source": entry.source,
+            "options": self._options,
+            "reading": entry.reading,
+        }
         facts |= {"conn": conn, "inside": inside, "open": is_open}
         if self.per_label:
             values, picture = curves

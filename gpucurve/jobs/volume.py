@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpucurve.backends.protocol import Backend
-from gpucurve.batch.job import Entry, Request, Row, upload_masks
+from gpucurve.batch.job import Entry, Request, Row, stack_masks, uploaded
 from gpucurve.bits import Bits
 from gpucurve.images.errors import ImageError
 from gpucurve.images.foreground import choose
@@ -18,7 +18,7 @@ from gpucurve.images.picture import Picture, TwoTone
 from gpucurve.images.reading import labels_of
 from gpucurve.images.rules import Extent, Rule, extent, is_partly_transparent
 from gpucurve.images.stacks import Stack
-from gpucurve.jobs.counts import label_names
+from gpucurve.jobs.counts import named
 from gpucurve.operations.volume import LabelVolumeCounter, VolumeCounter
 
 SAMPLED_SLICES, SAMPLED_PIXELS = 12, 2**22
@@ -108,7 +108,7 @@ class VolumeJob(Request):
             for index, seen, is_transparent, _ in slab:
                 witnesses.add(index, seen, is_transparent)
             if masks := [mask for *_, mask in slab if mask is not None]:
-                counter.add(upload_masks(helpers.backend, masks))
+                counter.add(uploaded(helpers.backend, stack_masks(masks)))
         return counter, witnesses.indices()
 
     def _count_labels(self, stack: Stack, helpers: Helpers) -> list[Row]:
@@ -118,12 +118,11 @@ class VolumeJob(Request):
                 if not _same_palette(picture, first):
                     raise ImageError("its slices have different palettes, so labels do not match")
                 counter.add(helpers.backend.upload(values))
-        euler = counter.euler
-        names = label_names(np.array(list(euler)), first.is_colour)
-        return [
-            (name, stack.depth, self.conn, euler[label], counter.voxels[label])
-            for name, label in zip(names, euler, strict=True)
+        rows = [
+            (label, stack.depth, self.conn, euler, counter.voxels[label])
+            for label, euler in counter.euler.items()
         ]
+        return named(rows, first.is_colour)
 
 
 def _same_palette(one: Picture, other: Picture) -> bool:

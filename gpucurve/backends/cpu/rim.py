@@ -19,7 +19,7 @@ def flood_rim(curve: Array, last_mask: np.uint64, diagonal: np.uint64, filled: A
     height, stride = curve.shape
     last_pixel, extend = last_mask ^ (last_mask >> ONE), ZERO - diagonal
     # Each entry is a row, a word in it, and the pixels that the outside touches there.
-    pending = np.empty((MOST_PENDING, 3), np.uint64)
+    pending = np.empty((MOST_PENDING, 3), np.int64)
     visits = curve.size + 64 * (height + stride)
     filled.reshape(-1)[:] = ~ZERO
     filled[:, -1] = last_mask
@@ -35,9 +35,9 @@ def flood_rim(curve: Array, last_mask: np.uint64, diagonal: np.uint64, filled: A
                 count, visits = count - 1, visits - 1
                 if visits < 0 or count > MOST_PENDING - 9:
                     return False
-                y, x = np.int64(pending[count, 0]), np.int64(pending[count, 1])
+                y, x = pending[count, 0], pending[count, 1]
                 dry = filled[y, x] & ~curve[y, x]
-                wet = _runs_through(dry, pending[count, 2] & dry)
+                wet = _runs_through(dry, U(pending[count, 2]) & dry)
                 filled[y, x] ^= wet
                 beside = wet | ((wet << ONE | wet >> ONE) & extend)
                 for row in range(max(y - 1, 0), min(y + 2, height)):
@@ -55,8 +55,8 @@ def _push(
     pending: Array, count: int, curve: Array, filled: Array, y: int, x: int, seeds: np.uint64
 ) -> int:
     seeds &= filled[y, x] & ~curve[y, x]
-    pending[count, 0], pending[count, 1], pending[count, 2] = y, x, seeds
-    return count + (seeds != ZERO)
+    pending[count, 0], pending[count, 1], pending[count, 2] = y, x, np.int64(seeds)
+    return count + bool(seeds)
 
 
 @inline
