@@ -8,6 +8,7 @@ import numpy as np
 
 from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
+from gpucurve.batch.devices import MAILBOX_BYTES
 from gpucurve.batch.job import Entry, Item, Job, Setting
 from gpucurve.batch.pools import GpuProcess, Pool, ProcessPool
 from gpucurve.bits import pack
@@ -18,12 +19,11 @@ from gpucurve.images.files import ImageFile, open_image
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS = 120e-6, 2e-9
 RECURRENCE_PIXEL_SECONDS = 3e-11
 NUMBA_LOAD_SECONDS, FORK_SECONDS = 0.35, 0.03
-CUDA_START_SECONDS = 1.0
+CUDA_START_SECONDS = 0.8
 # The GPU's process spends about this long on each file, most of it in copies.
-GPU_FILE_SECONDS, GPU_PIXEL_SECONDS = 10e-6, 50e-12
+GPU_FILE_SECONDS, GPU_PIXEL_SECONDS = 10e-6, 100e-12
 # No method without a recurrence takes longer for a pixel.
 SLOWEST_PIXEL_SECONDS = 8e-9
-LARGEST_TIMED_PIXELS = 2**26
 
 
 class Plan(NamedTuple):
@@ -108,8 +108,9 @@ def _gpu_repays(
     elif job.per_label or count * pixels * SLOWEST_PIXEL_SECONDS / workers < CUDA_START_SECONDS:
         # Labels take hundreds of small launches an image, which no GPU makes quick.
         return False
-    elif pixels > LARGEST_TIMED_PIXELS:
-        return job.fills
+    elif pixels > 8 * MAILBOX_BYTES:
+        # Such images reach the GPU through a pipe, which takes longer than filling them.
+        return False
     else:
         reading, computing = _time_on_cpu(job, sample, Setting("cpu", compiled))
     on_cpu = count * (reading + computing) / workers

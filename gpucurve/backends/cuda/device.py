@@ -49,7 +49,11 @@ class CupyDevice:
         return on_device
 
     def download(self, array: Array) -> Array:
-        on_host: Array = self.xp.asnumpy(array)
+        import cupyx
+
+        # Pinned memory spares the driver a second copy, and CuPy keeps it for reuse.
+        pinned = cupyx.empty_pinned(array.shape, array.dtype) if array.nbytes > 2**16 else None
+        on_host: Array = self.xp.asnumpy(array, out=pinned)
         return on_host
 
     def launch(
