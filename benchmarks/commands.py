@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ import folders
 import harness
 import numpy as np
 from PIL import Image
+
+from gpucurve.curves import KINDS
 
 PEERS = Path(__file__).with_name("peers.py")
 # The column of ours that equals the peer's first result.
@@ -179,6 +182,20 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         time_loads(chosen, options, report, Path(scratch))
+        if not (options.gpu or options.folder):
+            time_peerless(options, report, Path(scratch))
+
+
+def time_peerless(options: Any, report: harness.Report, scratch: Path) -> None:
+    count = 10 if options.tiny else 100_000
+    commands = {"discover": ("discover",), "discover --conn 26": ("discover", "--conn", 26)}
+    for kind in KINDS:
+        arguments = ("generate", scratch / kind, "--kind", kind, "--count", count)
+        commands[f"generate, {count}×42² {kind}"] = arguments
+    for name, arguments in commands.items():
+        if re.search(options.only, name):
+            run = partial(folders.run, *folders.GPUCURVE, *arguments, "--seed", options.seed)
+            report.add(name, harness.wall_seconds(run), {})
 
 
 def time_loads(chosen: list[Load], options: Any, report: harness.Report, scratch: Path) -> None:

@@ -4,6 +4,7 @@ Times are for one image of a batch.
 """
 
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,15 @@ import families
 import harness
 import numpy as np
 import peers
+from PIL import Image
 from scipy import ndimage
 from skimage import measure
 
 import gpucurve
+from gpucurve.bits import unpack
 from gpucurve.images.finding import find_images
+from gpucurve.images.foreground import Reading, choose
+from gpucurve.images.picture import Picture
 
 SIZES = (32, 128, 1024, 8192)
 BATCH_PIXELS = 2**23
@@ -32,6 +37,8 @@ class Case(NamedTuple):
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]
     images: int = 1
+    # For work whose return values say nothing.
+    agree: Callable[[], bool] | None = None
 
 
 def each(function: Callable[..., Any], *batches: np.ndarray) -> Callable[[], list[Any]]:
@@ -183,6 +190,30 @@ def other_cases(seed: int, tiny: bool) -> Iterator[Case]:
         )
 
 
+def file_cases(folder: Path, seed: int, side: int) -> Iterator[Case]:
+    mask = families.make("blobs", side, 1, seed)[0]
+    grey, size = mask * np.uint8(255), f"{side}×{side}"
+    source, ours, theirs = (str(folder / f"{name}.png") for name in ("in", "ours", "theirs"))
+    Image.fromarray(grey).save(source)
+    readers = {
+        "imread": lambda: cv2.imread(source, 0) > 0,
+        "Pillow": lambda: np.asarray(Image.open(source)) > 0,
+    }
+    yield Case(f"read_mask, blobs, {size}", partial(gpucurve.read_mask, source), readers)
+    yield Case(
+        f"choosing the foreground, against decoding, {size}",
+        lambda: choose(Picture(grey, 255), Reading()),
+        {"Pillow": lambda: Image.open(source).load()},
+        agree=lambda: np.array_equal(unpack(choose(Picture(grey, 255), Reading())[1])[0], mask),
+    )
+    yield Case(
+        f"write_mask, blobs, {size}",
+        partial(gpucurve.write_mask, ours, mask),
+        {"imwrite": partial(cv2.imwrite, theirs, grey, [cv2.IMWRITE_PNG_BILEVEL, 1])},
+        agree=lambda: np.array_equal(Image.open(ours), Image.open(theirs)),
+    )
+
+
 def cases(options: Any) -> Iterator[Case]:
     if options.folder:
         groups = find_images([str(options.folder)])
@@ -200,6 +231,15 @@ def cases(options: Any) -> Iterator[Case]:
                 family, families.make(family, side, min(count, 2000), options.seed)
             )
     yield from other_cases(options.seed, options.tiny)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from file_cases(Path(folder), options.seed, 32 if options.tiny else 1024)
+
+
+def are_same(ours: Any, theirs: Any) -> bool:
+    theirs = np.asarray(theirs)
+    return (
+        np.allclose(ours, theirs, 1e-9) if theirs.dtype == float else np.array_equal(ours, theirs)
+    )
 
 
 def main() -> None:
@@ -213,12 +253,8 @@ def main() -> None:
             continue
         ours, times = case.ours(), {}
         for peer, work in case.peers.items():
-            theirs = np.asarray(work())
-            same = (
-                np.allclose(ours, theirs, 1e-9)
-                if theirs.dtype == float
-                else np.array_equal(ours, theirs)
-            )
+            theirs = work()
+            same = case.agree() if case.agree else are_same(ours, theirs)
             harness.require_agreement(f"{case.name}, {peer}", same)
             times[peer] = harness.median_seconds(work, budget=0.15) / case.images
         report.add(case.name, harness.median_seconds(case.ours, budget=0.15) / case.images, times)
