@@ -22,8 +22,9 @@ from skimage import measure
 import gpucurve
 from gpucurve.bits import unpack
 from gpucurve.images.finding import find_images
-from gpucurve.images.foreground import Reading, choose
+from gpucurve.images.foreground import choose
 from gpucurve.images.picture import Picture
+from gpucurve.images.wishes import Reading
 
 SIZES = (32, 128, 1024, 8192)
 BATCH_PIXELS = 2**23

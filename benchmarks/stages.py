@@ -11,7 +11,8 @@ from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import stack_masks, uploaded
 from gpucurve.images.atomic import write_whole
 from gpucurve.images.files import open_image
-from gpucurve.images.foreground import Reading, choose
+from gpucurve.images.foreground import choose
+from gpucurve.images.wishes import Reading
 from gpucurve.images.writing import encode_mask
 from gpucurve.operations.enclosing import Enclosure, enclose
 

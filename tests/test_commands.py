@@ -150,6 +150,40 @@ def test_per_label_keeps_labels_and_palette(device):
     )
 
 
+def test_a_leak_beside_a_closed_curve_is_noticed():
+    broken = np.pad(RING, 3)
+    broken[4, 6] = False
+    save("in/closed.png", np.hstack([np.pad(RING, 3)] * 2))
+    save("in/leaks.png", np.hstack([np.pad(RING, 3), broken]))
+    assert "enclose nothing in 1 (in/leaks.png)" in gpucurve("segment", "in").err
+
+
+def test_walls_add_up():
+    save("a.png", grid("..#../###../.....").astype(bool))
+    assert gpucurve("segment", "a.png", "--walls", "top", "--walls", "left").column("inside") == [
+        "2"
+    ]
+
+
+def test_per_label_refuses_what_would_mean_nothing():
+    assert "white" in gpucurve("segment", save("ink.png", ~RING), "--per-label").rows[0]["error"]
+    save("red.png", np.uint8([[0, 0, 0], [200, 0, 0]])[RING * 1])
+    assert (
+        "colours"
+        in gpucurve("compare", "red.png", save("grey.png"), "--per-label").rows[0]["error"]
+    )
+
+
+def test_compare_cuts_at_half_of_full_scale():
+    soft = oracles.ndimage.gaussian_filter(np.pad(np.ones((20, 20)), 20), 1)
+    save("t.png", soft > 0.5)
+    for peak, dice in ((100, 0), (255, 1)):
+        save("p.png", (soft * peak).astype(np.uint8))
+        assert float(gpucurve("compare", "p.png", "t.png").rows[0]["dice"]) == pytest.approx(
+            dice, abs=0.01
+        )
+
+
 def test_euler_and_measure_columns():
     (row,) = gpucurve("euler", save("a.png"), "--quads", "--formula", "gray", "--conn", 4).rows
     assert list(row)[:7] == ["file", "width", "height", "reading", "conn", "euler", "q0000"]
@@ -232,7 +266,7 @@ class TestVolume:
     @pytest.mark.parametrize(("conn", "rank"), [(6, 1), (26, 3)])
     def test_folders_and_pages(self, conn, rank, device):
         self.slices(step=5)
-        tifffile.imwrite("stack.tif", self.VOLUME)
+        tifffile.imwrite("stack.tif", self.VOLUME * np.uint8(255), imagej=True)
         result = gpucurve("volume", "scan", "stack.tif", "--conn", conn, "--device", device)
         assert result.column("euler") == [str(euler_number(self.VOLUME, rank))] * 2
         assert result.column("voxels") == [str(self.VOLUME.sum())] * 2
@@ -325,6 +359,7 @@ def test_quiet_and_report_file():
         ("segment a.png --per-label --method ray", "--per-label cannot"),
         ("segment a.png -o out --preview out/", "--preview needs"),
         ("segment a.png -o a.png/out", "cannot make"),
+        ("segment a.png -o b.png", "take a folder"),
         ("generate data --size 15", "16"),
         ("volume a.png --conn 8", "'6', '26'"),
     ],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 import tifffile
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
@@ -181,7 +182,47 @@ def test_soft_shapes_are_cut_at_a_half(pixels):
         assert np.array_equal(gpucurve.read_mask(path), pixels > 127), path
 
 
+@pytest.mark.parametrize("paper", [0, 255])
+def test_soft_colours_count_alike(paper):
+    pixels = np.full((90, 260, 3), paper, float)
+    inks = ([0, 0, 255], [255, 255, 0]) if paper == 0 else ([0, 0, 0], [255, 255, 0])
+    for half, ink in zip(np.split(pixels, 2, axis=1), inks, strict=True):
+        half += drawn(4, width=8)[..., None] / 255 * (np.array(ink) - paper)
+    left, right = np.split(
+        gpucurve.read_mask(save("a.png", pixels.round().astype(np.uint8))), 2, axis=1
+    )
+    assert np.array_equal(left, right)
+    assert gpucurve.euler_number(left) == 0 < left.sum()
+
+
+def test_wide_probabilities_are_cut_at_a_half():
+    smooth = ndimage.gaussian_filter(np.pad(enlarged(MASK, 2), 150).astype(np.float32), 9)
+    for pixels in (smooth * 0.9, np.round(smooth * 5) / 5):
+        assert np.array_equal(gpucurve.read_mask(tiff(pixels)), pixels > 0.5)
+
+
+@pytest.mark.parametrize("value", [1e-4, -8.0])
+def test_a_constant_low_prediction_is_empty(value):
+    assert not gpucurve.read_mask(tiff(np.full((9, 9), value))).any()
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (FORMS["1-bit"], {"label": 255}),
+        (FORMS["1-bit"], {"threshold": 127}),
+        (FORMS["palette, white first"], {"label": 255}),
+        (lambda: save("a.jpg", MASK), {"label": 255}),
+    ],
+)
+def test_an_option_that_would_silently_miss(write, options):
+    with pytest.raises(gpucurve.ImageError, match=f"--{next(iter(options))}"):
+        gpucurve.read_mask(write(), **options)
+
+
 def test_jpeg():
+    red = gpucurve.read_mask(save("red.jpg", tones([0, 0, 0], [255, 0, 0])))
+    assert (red != MASK).mean() < 0.02
     assert np.array_equal(gpucurve.read_mask(save("a.jpg", MASK, quality=90)), MASK)
 
 
@@ -251,6 +292,22 @@ MESSAGES = {
     "photograph": (lambda: save("a.png", PHOTO), "--threshold"),
     "enlarged photograph": (lambda: save("a.png", enlarged(PHOTO, 4)), "--threshold"),
     "JPEG photograph": (lambda: save("a.jpg", PHOTO), "--threshold"),
+    "photograph on black": (lambda: save("a.png", np.pad(skimage.data.camera(), 400)), "--threshold"),
+    "posterised photograph": (
+        lambda: Image.fromarray(skimage.data.camera()).quantize(8).save("a.png") or "a.png",
+        "--threshold",
+    ),
+    "JPEG of a faint class": (lambda: save("a.jpg", np.uint8([0, 255, 60])[LABELS]), "--threshold"),
+    "probabilities under a half": (lambda: tiff(SOFT / 600), "--threshold"),
+    "labels with a clear margin": (
+        lambda: save(
+            "a.png",
+            np.pad(np.dstack([LABELS * 50, 255 + 0 * LABELS]), [(5, 5), (5, 5), (0, 0)]).astype(
+                np.uint8
+            ),
+        ),
+        "--foreground",
+    ),
     "dim soft mask": (lambda: save("a.png", SOFT // 5), "--threshold"),
     "logits": (lambda: tiff(SOFT / 10 - 12), "--threshold"),
     "NaN": (lambda: tiff(np.where(MASK, 1, np.nan)), "--threshold"),
@@ -287,7 +344,7 @@ def test_messages(write, message):
         (lambda: save("a.png", ~MASK), {"foreground": "light"}, ~MASK),
         (lambda: save("a.png", 255 - SOFT), {"foreground": "dark"}, SOFT > 127),
         (lambda: save("a.png", PHOTO), {"threshold": 100}, PHOTO > 100),
-        (lambda: save("a.png", PHOTO), {"threshold": 1000}, PHOTO > 255),
+        (lambda: save("a.png", PHOTO), {"threshold": 255}, PHOTO > 255),
         (lambda: save("a.png", PHOTO), {"threshold": 100, "foreground": "dark"}, PHOTO <= 100),
         (lambda: tiff(SOFT / 10 - 12), {"threshold": 0}, SOFT > 120),
         (lambda: save("a.png", LABELS.astype(np.uint8) + 1), {"label": 3}, LABELS == 2),

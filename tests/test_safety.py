@@ -185,6 +185,14 @@ class TestReplacing:
         assert "would replace the input" in result.rows[0]["error"]
         assert Path("in/a.png").read_bytes() == before
 
+    def test_only_a_mask_replaces_a_mask(self):
+        gpucurve("generate", "data", "--count", 1)
+        gpucurve("segment", "data/curves", "-o", "masks")
+        before = {path: path.read_bytes() for path in Path().rglob("*.png")}
+        assert gpucurve("segment", "data/curves", "-o", "data/inside").status == 1
+        assert gpucurve("segment", "data/curves", "-o", "other", "--preview", "masks").status == 1
+        assert before == {path: path.read_bytes() for path in Path().rglob("*.png")}
+
     def test_a_report_over_an_image(self):
         before = save("in/a.png").read_bytes()
         shutil.copy("in/a.png", "other.png")
@@ -260,14 +268,14 @@ class TestResume:
         os.mkdir("out")
         Path("out/a.png").write_bytes(
             bytes.fromhex(
-                "89504e470d0a1a0a0000000d4948445200000007000000050100000000a1e1cb75000000d1744558"
+                "89504e470d0a1a0a0000000d4948445200000007000000050100000000a1e1cb75000000e1744558"
                 "746770756375727665007b22666f726d6174223a20312c2022706978656c73223a20313032323233"
-                "303736372c2022736f75726365223a20226665666438373434373633346561326538666662633362"
-                "38336238373330393432343634353761616633396230636462653033336434633366376339373664"
-                "61222c20226f7074696f6e73223a2022726567696f6e3d696e73696465222c202272656164696e67"
-                "223a20226c69676874222c2022636f6e6e223a20342c2022696e73696465223a20332c20226f7065"
-                "6e223a2066616c73657d8cdd78e20000001249444154785e6362606260b2603ac1c4000003b6010b"
-                "965c179f0000000049454e44ae426082"
+                "303736372c20226b696e64223a20226d61736b222c2022736f75726365223a202266656664383734"
+                "34373633346561326538666662633362383362383733303934323436343537616166333962306364"
+                "6265303333643463336637633937366461222c20226f7074696f6e73223a2022726567696f6e3d69"
+                "6e73696465222c202272656164696e67223a20226c69676874222c2022636f6e6e223a20342c2022"
+                "696e73696465223a20332c20226f70656e223a2066616c73657da8f414340000001249444154785e"
+                "6362606260b2603ac1c4000003b6010b965c179f0000000049454e44ae426082"
             )
         )
         result = gpucurve("segment", "a.png", "-o", "out", "--resume", "--region", "inside")

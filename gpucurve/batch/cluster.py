@@ -30,7 +30,7 @@ class ClusterPool(Pool):
                 '--cluster needs Dask: in gpucurve\'s folder, run pip install ".[cluster]"'
             ) from error
         # Whatever goes wrong is reported below, in one line.
-        logging.getLogger("distributed").handlers = [logging.NullHandler()]
+        logging.disable()
         self._client = self._connect(address)
         self._paths, self._vetted = list(paths), set[str]()
         self._last_worker_seen, self._last_check = time.monotonic(), 0.0
@@ -52,8 +52,10 @@ class ClusterPool(Pool):
         try:
             return self._dask.Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
         except Exception as error:  # Timeouts, refusals, bad schemes and bad files all differ.
+            if not isinstance(error, OSError):
+                raise RunError(f"{address} is not a scheduler's address or file") from error
             raise RunError(
-                f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} s ({error})"
+                f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} s"
             ) from error
 
     def _start(self) -> None:

@@ -41,16 +41,16 @@ def generate(
         ]
 
     for path in () if overwrite else (path for index in range(count) for path in paths(index)):
-        if os.path.lexists(path) and not marks.is_replaceable(path):
+        if os.path.lexists(path) and not marks.is_replaceable(path, "generated"):
             raise click.UsageError(
-                f"{path} exists, and gpucurve did not write it; pass --overwrite"
+                f"{path} exists, and `generate` did not write it; pass --overwrite"
             )
 
     run_id, bar = new_run_id(), progress_bar(count, "curve", quiet)
     try:
         for index, pair in enumerate(islice(iter_curves(kind, size, seed), count)):
             for path, mask in zip(paths(index), pair, strict=True):
-                write_whole(path, encode_mask(pack(mask[None]), 1, {"seed": seed}), run_id)
+                write_whole(path, encode_mask(pack(mask[None]), 1, {"kind": "generated"}), run_id)
             if bar is not None:
                 bar.update()
     except (ValueError, MemoryError) as error:

@@ -12,7 +12,7 @@ import click
 
 from gpucurve.batch.rows import FORMATS, printable
 from gpucurve.images.files import DEFAULT_MAX_PIXELS
-from gpucurve.images.foreground import FOREGROUNDS, Reading
+from gpucurve.images.wishes import FOREGROUNDS, Reading
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]

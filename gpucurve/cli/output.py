@@ -80,7 +80,7 @@ def progress_bar(total: int, unit: str, quiet: bool) -> Any:
 
 
 def default_format(file: IO[Any], path: str | None = None) -> str:
-    if path and path.lower().endswith(".jsonl"):
+    if path and path.lower().endswith((".jsonl", ".json")):
         return "jsonl"
     return "table" if file.isatty() else "csv"
 
@@ -93,6 +93,11 @@ def open_report(
         report = Report(common, file, columns, widths)
         try:
             yield report
+        except SystemExit:
+            report.close_bar()
+            if not common.quiet:
+                click.echo(f"stopped with {report.summary.items:,} done", err=True)
+            raise
         finally:
             report.close_bar()
 
@@ -103,7 +108,8 @@ def _destination(common: Common, inputs: Sequence[Group]) -> Iterator[IO[bytes]]
     if path in (None, "-"):
         yield sys.stdout.buffer
         return
-    assert path is not None
+    if not path:
+        raise click.UsageError("-o needs a file's name")
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as device:
             yield device

@@ -12,7 +12,7 @@ from gpucurve.cli.options import Common
 from gpucurve.cli.running import exit_with, images_under, run_job
 from gpucurve.images.atomic import clear_temporaries, new_run_id
 from gpucurve.images.errors import describe
-from gpucurve.images.finding import as_text, name_of, stem_of
+from gpucurve.images.finding import EXTENSIONS, as_text, name_of, stem_of
 from gpucurve.images.targets import output_name, refusals
 from gpucurve.jobs.segment import SegmentJob
 from gpucurve.operations.enclosing import METHODS, Enclosure
@@ -53,7 +53,10 @@ _FOLDER = click.Path(file_okay=False, readable=False)
     "--close-gaps", type=int, metavar="R", default=0, help="Bridge gaps of up to 2R pixels."
 )
 @click.option(
-    "--walls", metavar="SIDES", default="", help="Image edges that count as curve, as in top,left."
+    "--walls",
+    metavar="SIDES",
+    multiple=True,
+    help="Image edges that count as curve, as in top,left.",
 )
 @click.option("--max-hole", type=int, metavar="N", help="Fill only holes of at most N pixels.")
 @options.per_label
@@ -68,7 +71,7 @@ def segment(
     paths: tuple[str, ...],
     output: str | None,
     region: str,
-    walls: str,
+    walls: tuple[str, ...],
     bits: int | None,
     preview: str | None,
     resume: bool,
@@ -81,16 +84,19 @@ def segment(
       gpucurve segment outlines/ -o masks/ --close-gaps 3 --preview look/
     """
     with options.usage_errors():
-        how = Enclosure(walls=parse_walls(walls), **enclosure)
-    if common.per_label and (how.method != "fill" or region == "outside" or bits):
-        raise click.UsageError("--per-label cannot go with --method, --bits or --region outside")
+        how = Enclosure(walls=parse_walls(",".join(walls)), **enclosure)
+    clashes = {
+        f"--method {how.method}": how.method != "fill",
+        "--bits": bits,
+        "--region outside": region == "outside",
+    }
+    for option in filter(clashes.get, clashes) if common.per_label else ():
+        raise click.UsageError(f"--per-label cannot go with {option}")
     if output is None:
         name = name_of(paths[0])
         output = f"{name if os.path.isdir(paths[0]) else stem_of(name)}_segmented"
-    folders = [
-        os.path.join(as_text(each or "."), "") for each in (output, preview) if each is not None
-    ]
-    _require_apart(folders)
+    folders = [os.path.join(as_text(each), "") for each in (output, preview) if each is not None]
+    _require_folders(folders)
 
     job = SegmentJob(
         how=how,
@@ -125,7 +131,10 @@ def segment(
     exit_with(summary)
 
 
-def _require_apart(folders: list[str]) -> None:
+def _require_folders(folders: list[str]) -> None:
+    for folder in folders:
+        if not folder or (folder[:-1].lower().endswith(EXTENSIONS) and not os.path.isdir(folder)):
+            raise click.UsageError(f"-o and --preview take a folder, not {folder[:-1]!r}")
     real = [os.path.realpath(folder) for folder in folders]
     if len(real) > len(set(real)):
         raise click.UsageError("--preview needs a folder other than that of the masks")

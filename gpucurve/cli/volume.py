@@ -34,7 +34,10 @@ def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
     \b
       gpucurve volume --conn 6 scan/ stack.tif
     """
-    job, names = VolumeJob(conn=conn, **common.request()), list(map(_as_name, paths))
+    job, names = (
+        VolumeJob(conn=conn, **common.request(always_half=True)),
+        list(map(_as_name, paths)),
+    )
     workers, widths = common.workers or usable_cores(), {"file": max(map(len, names))}
     with open_report(common, job.columns, widths, images_under(paths)) as report, run_errors():
         backend = choice.open_gpu() if common.device == "cuda" else choice.host_backend

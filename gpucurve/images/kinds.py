@@ -21,6 +21,8 @@ WIDEST_SOFT_BLOCK = 8
 class Kind(Enum):
     LABELS = auto()
     SOFT = auto()
+    # Soft, with flat shapes below a half.
+    MIXED = auto()
     UNCLEAR = auto()
 
 
@@ -28,6 +30,7 @@ class Shares(NamedTuple):
     """Of the in-between runs, along rows and columns."""
 
     long: float
+    single: float
     ramping: float
     # With the background on both sides.
     alone: float
@@ -36,39 +39,66 @@ class Shares(NamedTuple):
 def classify(picture: Picture, low: float, high: float, background: float) -> Kind:
     """`background` is `low` or `high`, the ends of the picture's brightness."""
     plane = picture.brightness
-    is_small = plane.dtype.kind in "iu" and high - low <= FEW_LEVELS
     # Only two or four bits of grey can be a soft edge in so few levels.
-    if is_small and not picture.lossy and not (high == picture.white and high < FEW_LEVELS):
+    is_whole = plane.dtype.kind in "iu" and not picture.lossy and high != picture.white
+    if is_whole and high - low < FEW_LEVELS / 2:
         return Kind.LABELS
 
     sample = picture.rows(_sample_rows(plane, low, high))
     narrow = _spans_under_a_quarter(sample, low, high)
-    grey = _mid_share(plane, low, high) > 1 / 3
-    if picture.lossy:
-        return Kind.UNCLEAR if narrow or grey else Kind.SOFT
-
+    # JPEG overshoots, so the foreground's own level lies well inside the range.
+    margins = [1 / 6 if picture.lossy and end != background else 1 / 32 for end in (low, high)]
+    span = high - low
+    grey = _share_between(plane, low + margins[0] * span, high - margins[1] * span) > 1 / 3
     block = _block_size(sample.brightness)
     small = np.ascontiguousarray(sample.brightness[::block, ::block])
     between = (small > low) & (small < high)
     levels = len(np.unique(small[between])) + 2
     few, runs = levels <= FEW_LEVELS, _shares(small, low, high, background)
+    is_blocky = few and block > WIDEST_SOFT_BLOCK
 
+    if runs.long >= 1 / 2 and runs.ramping >= 3 / 4 and few and levels > (7 if narrow else 4):
+        # Terraces: nested labels, or a soft mask in a few steps, as a vote gives.
+        has_fractions = picture.samples.dtype.kind == "f" and (small % 1).any()
+        return Kind.SOFT if has_fractions and not narrow else Kind.UNCLEAR
     if runs.long >= 1 / 2:
-        is_labels = narrow or few or runs.ramping < 3 / 4
+        # A posterised photograph has flat patches too, but ragged ones.
+        is_labels = narrow or ((few or runs.ramping < 3 / 4) and not (grey and runs.single > 1 / 6))
     elif _coherent_share(small, between) >= 3 / 4:
-        is_labels = narrow or runs.ramping < 1 / 3
+        is_labels = narrow or (runs.ramping < 1 / 3 and not grey)
     else:
         is_labels = runs.alone >= 3 / 4 and (narrow or block > 1)
-    is_blocky = few and block > WIDEST_SOFT_BLOCK
-    if is_labels or (few and _has_several_hues(sample)) or (is_blocky and runs.ramping < 1 / 3):
+    is_labels |= (is_whole and high - low <= FEW_LEVELS) or (is_blocky and runs.ramping < 1 / 3)
+    if not picture.lossy and (is_labels or (few and not grey and _has_several_hues(sample))):
         return Kind.LABELS
+
     # Nested boxes and an enlarged edge both ramp, but an edge is the smaller part of its shape.
     mostly_between = 2 * np.count_nonzero(between) > np.count_nonzero(small != background)
-    if narrow or grey or runs.alone >= 3 / 4 or (is_blocky and mostly_between):
+    could_be_labels = (is_blocky and mostly_between) or (block > 1 and levels <= 4)
+    if narrow or grey or could_be_labels or (runs.alone >= 3 / 4 and not picture.lossy):
         return Kind.UNCLEAR
-    if block > 1 and levels <= 4:
+    strength = abs(small.astype(np.float32) - background) / (high - low)
+    if runs.ramping < 3 / 4 and _is_broadly_grey(strength):
         return Kind.UNCLEAR
-    return Kind.SOFT
+    is_grey_scale = plane.dtype == picture.samples.dtype
+    return Kind.MIXED if is_grey_scale and not few and _has_faint_plateau(strength) else Kind.SOFT
+
+
+def _is_broadly_grey(strength: Array) -> bool:
+    """As a photograph on a black surround is. An edge's middle tones are a narrow band."""
+    middle = (strength > 1 / 8) & (strength < 7 / 8)
+    for _ in range(3):
+        middle = middle[:-2] & middle[1:-1] & middle[2:]
+        middle = middle[:, :-2] & middle[:, 1:-1] & middle[:, 2:]
+    return bool(np.count_nonzero(middle) > np.count_nonzero(strength > 1 / 8) / 3)
+
+
+def _has_faint_plateau(strength: Array) -> bool:
+    """Whether one level below a half stands out. Edges and tails spread over all levels."""
+    counts = np.histogram(strength[strength > 1 / 16], 15, (1 / 16, 1))[0]
+    peak = 1 + (counts[1:6] + counts[2:7]).argmax()
+    plateau, rest = counts[peak : peak + 2].sum(), np.delete(counts[:11], [peak, peak + 1]).sum()
+    return bool(plateau > rest and plateau > counts[7:].sum() / 10)
 
 
 def _sample_rows(plane: Array, low: float, high: float) -> Array | slice:
@@ -98,9 +128,8 @@ def _spans_under_a_quarter(sample: Picture, low: float, high: float) -> bool:
     return span < sample.white / 4
 
 
-def _mid_share(plane: Array, low: float, high: float) -> float:
-    margin = (high - low) / 32
-    lower, upper = (plane.dtype.type(level) for level in (low + margin, high - margin))
+def _share_between(plane: Array, low: float, high: float) -> float:
+    lower, upper = plane.dtype.type(low), plane.dtype.type(high)
     counts = (np.count_nonzero((plane[b] > lower) & (plane[b] <= upper)) for b in bands(plane))
     return float(sum(counts) / plane.size)
 
@@ -122,11 +151,12 @@ def _shares(plane: Array, low: float, high: float, background: float) -> Shares:
     between = (value > low) & (value < high)
     tests = (
         np.diff(starts) >= 3,
+        np.diff(starts) == 1,
         (before < value) == (value < after),
         (before == background) & (after == background),
     )
     if not between.any():
-        return Shares(1, 0, 1)
+        return Shares(1, 0, 0, 1)
     return Shares(*(float(test[between].mean()) for test in tests))
 
 

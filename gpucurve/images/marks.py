@@ -15,7 +15,7 @@ FORMAT = 1
 class Existing(NamedTuple):
     """What stands where a mask would go."""
 
-    # Ours, and not changed by another program since.
+    # Ours, of the same kind, and not changed by another program since.
     replaceable: bool
     # Empty unless the file is whole.
     facts: dict[str, Any]
@@ -25,11 +25,12 @@ def make_mark(compressed: bytes, facts: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, "pixels": deflate_crc32(compressed), **facts}).encode()
 
 
-def is_replaceable(path: str) -> bool:
-    return inspect(path).replaceable
+def is_replaceable(path: str, kind: str) -> bool:
+    return inspect(path, kind).replaceable
 
 
-def inspect(path: str) -> Existing:
+def inspect(path: str, kind: str) -> Existing:
+    """A mask must not replace a generated truth, nor a preview a mask, so each has its `kind`."""
     try:
         start = read_start(path)
         # Our mark directly follows the header.
@@ -39,7 +40,7 @@ def inspect(path: str) -> Existing:
             contents = png_format.read_contents(file.read())
         facts = json.loads(contents.mark)
         # Editors keep text chunks, and a mask corrected by hand is no longer ours to replace.
-        untouched = facts["pixels"] == deflate_crc32(contents.compressed)
+        untouched = (facts["kind"], facts["pixels"]) == (kind, deflate_crc32(contents.compressed))
     except ImageError:
         return Existing(True, {})
     except (OSError, ValueError, LookupError, TypeError):

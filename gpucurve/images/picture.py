@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property, reduce, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -41,6 +41,14 @@ class Picture:
         if self.palette is not None:
             return _luma(self.palette[None]).take(self.samples)
         return _luma(self.samples) if self.is_colour else self.samples
+
+    @cached_property
+    def brightest_channel(self) -> Array:
+        return np.asarray(reduce(np.maximum, np.moveaxis(self.rgb(), -1, 0)))
+
+    @cached_property
+    def darkest_channel(self) -> Array:
+        return np.asarray(reduce(np.minimum, np.moveaxis(self.rgb(), -1, 0)))
 
     @cached_property
     def colours(self) -> Array:

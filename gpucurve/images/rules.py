@@ -1,6 +1,7 @@
 """A comparison that turns a picture into a mask."""
 
-from typing import Literal, NamedTuple
+import math
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,11 +9,15 @@ from gpucurve.arrays import Array
 from gpucurve.bits import Bits, pack
 from gpucurve.images.picture import Picture, TwoTone, bands, remembered
 
+Plane: TypeAlias = Literal[
+    "brightness", "brightest_channel", "darkest_channel", "alpha", "values", "colours"
+]
+
 
 class Rule(NamedTuple):
     # What rows and the summary call it.
     reading: str
-    plane: Literal["brightness", "alpha", "values", "colours"]
+    plane: Plane
     test: np.ufunc
     level: float
 
@@ -31,7 +36,7 @@ class Rule(NamedTuple):
         if plane is None:
             return np.ones(picture.samples[rows].shape[:2], bool)
         chosen: Array = self.test(plane[rows], self.level)
-        if self.plane in ("brightness", "colours") and is_partly_transparent(picture):
+        if self.plane not in ("alpha", "values") and is_partly_transparent(picture):
             assert picture.alpha is not None
             chosen &= picture.alpha[rows] != 0
         return chosen
@@ -52,6 +57,11 @@ def extent(picture: Picture, name: str) -> Extent:
         return Extent(low, high, 1)
     between = any(((plane[b] != low) & (plane[b] != high)).any() for b in bands(plane))
     return Extent(low, high, 2 + between)
+
+
+def full_scale(picture: Picture, high: float) -> float:
+    """The brightness of white, which for floats and signed numbers follows from the highest."""
+    return picture.white or (1 if high <= 1 else 255 if high <= 255 else math.inf)
 
 
 @remembered

@@ -18,6 +18,8 @@ from gpucurve.images.picture import Picture
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+# tifffile calls the first axis of a plain array channels, in ImageJ and OME files.
+MOST_CHANNELS = 7
 _reading = threading.local()
 
 
@@ -111,9 +113,11 @@ class TiffFile(ImageFile):
         return Picture(tones, white, alpha, lossy=lossy)
 
     def require_slices(self) -> None:
-        if len(self._stacked_axes) > 1 or "C" in self._stacked_axes:
+        if len(self._stacked_axes) > 1 or 0 < self._stacked_axes.get("C", 0) <= MOST_CHANNELS:
             axes = ", ".join(f"{axis}={size}" for axis, size in self._stacked_axes.items())
-            raise ImageError(f"its pages are not only slices ({axes}); save one channel and time")
+            raise ImageError(
+                f"its pages are not only slices ({axes}); save one channel at one time, as ZYX"
+            )
         if self._file.series[0].axes == "SYX":
             raise ImageError(
                 "its planes are stored as colours, not slices; save with photometric='minisblack'"

@@ -21,10 +21,12 @@ UP_FILTER = 2
 def write_mask(path: str | os.PathLike[str], mask: Images, *, bits: int = 1) -> None:
     """Write one mask as a 1-bit PNG, or as 0/255 grey with `bits=8`, whole or not at all."""
     require_choice("bits", bits, (1, 8))
+    if not os.fspath(path).lower().endswith(".png"):
+        raise ValueError(f"masks are written as PNG, so the name must end in .png, not {path}")
     with as_batch(mask, ndim=2) as batch:
         packed = batch.packed()
         on_host = Bits(batch.backend.download(packed.words), packed.width)
-    write_whole(os.fspath(path), encode_mask(on_host, bits, {"by": "write_mask"}), new_run_id())
+    write_whole(os.fspath(path), encode_mask(on_host, bits, {"kind": "array"}), new_run_id())
 
 
 def encode_mask(mask: Bits, depth: int, facts: dict[str, Any]) -> bytes:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import (
     Entry,
@@ -21,8 +23,9 @@ from gpucurve.batch.job import (
 from gpucurve.images.errors import ImageError, describe
 from gpucurve.images.files import ImageFile, open_image, require_one_image
 from gpucurve.images.finding import Group, stem_of
-from gpucurve.images.foreground import Reading, choose
+from gpucurve.images.foreground import choose
 from gpucurve.images.reading import labels_of
+from gpucurve.images.wishes import Reading
 from gpucurve.jobs.counts import named
 from gpucurve.operations.compare import Comparison, compare_bits, compare_label_maps
 
@@ -75,6 +78,11 @@ class CompareJob(Job):
         except (ImageError, OSError) as error:
             raise _of_truth(entry, error) from error
         if ours.picture.is_colour != theirs.picture.is_colour:
+            coloured, plain = (ours, theirs) if ours.picture.is_colour else (theirs, ours)
+            if plain.picture.palette is None and np.ptp(coloured.picture.samples, axis=-1).any():
+                raise ImageError(
+                    "one map's labels are colours and the other's numbers, so none match"
+                )
             ours, theirs = (labels_of(each.picture, as_colours=True) for each in (ours, theirs))
         entry.data = ours, theirs, reading
 

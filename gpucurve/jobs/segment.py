@@ -1,18 +1,21 @@
 """Segment each file, and write its mask without losing anything."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, uploaded
-from gpucurve.bits import Bits, unpack
+from gpucurve.bits import Bits, pack, unpack
 from gpucurve.images import marks
 from gpucurve.images.atomic import discard, temporary_for, write_whole
 from gpucurve.images.errors import ImageError, describe
 from gpucurve.images.files import ImageFile
-from gpucurve.images.foreground import Reading
+from gpucurve.images.paper import is_paper
+from gpucurve.images.picture import Picture
+from gpucurve.images.rules import extent, is_partly_transparent
+from gpucurve.images.wishes import Reading
 from gpucurve.images.writing import encode_labels, encode_mask
 from gpucurve.operations import preview
 from gpucurve.operations.enclosing import Enclosure, are_thin, enclose
@@ -22,6 +25,7 @@ from gpucurve.operations.segment import select_region
 
 OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
 RESUMED = "kept from an earlier run: {count}"
+_KINDS = ("mask", "preview")
 # One core's time to advance a pixel by a step, or to pass it through a network.
 _PIXEL_SECONDS = {"coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
 
@@ -88,7 +92,10 @@ class SegmentJob(Job):
         entry.source = files[0].digest()
         if self.resume:
             targets = self._targets(entry.partner)
-            found = [marks.inspect(located(target, setting)).facts for target in targets]
+            found = [
+                marks.inspect(located(target, setting), kind).facts
+                for target, kind in zip(targets, _KINDS, strict=False)
+            ]
             wanted = entry.source, self._options
             if all((facts.get("source"), facts.get("options")) == wanted for facts in found):
                 facts = found[0]
@@ -97,6 +104,10 @@ class SegmentJob(Job):
                 entry.notes = (RESUMED, OPEN_STROKES)[: 1 + facts["open"]]
                 return
         super().load(entry, setting, files)
+        if self.per_label and _is_on_white(entry.data.picture):
+            raise ImageError(
+                "its background is white, and --per-label needs 0 or transparency there"
+            )
 
     def compute(self, backend: Backend, batch: Any) -> list[_Result | ImageError]:
         if self.per_label:
@@ -104,7 +115,7 @@ class SegmentJob(Job):
         curves = uploaded(backend, batch)
         filled, diagonal, faults = enclose(backend, curves, self.how)
         inside = backend.area(filled ^ curves)
-        counts = rows_of(backend, 8 - 4 * diagonal, inside, self._are_open(backend, curves, inside))
+        counts = rows_of(backend, 8 - 4 * diagonal, inside, self._are_open(backend, curves, filled))
         words = backend.download(filled.words)
         results: list[_Result | ImageError] = [
             _Result(Bits(words[index : index + 1], curves.width), *row)
@@ -115,27 +126,25 @@ class SegmentJob(Job):
                 results[index] = ImageError(f"{cause}; use --method fill")
         return results
 
-    def _are_open(self, backend: Backend, curves: Bits, inside: Array) -> Array:
-        is_open: Array = (inside == 0) & (self.how.max_hole is None)
+    def _are_open(self, backend: Backend, curves: Bits, filled: Bits) -> Array:
+        """Whether an image of thin strokes ends with more shapes than it has insides."""
+        is_open = are_thin(backend, curves) & (self.how.max_hole is None and self.how.steps is None)
         if is_open.any():
-            is_open[is_open.copy()] = are_thin(backend, curves[is_open])
+            inside = filled ^ curves
+            is_open &= backend.euler_number(filled, 8) > backend.euler_number(inside, 4)
         return is_open
 
     def _fill_labels(self, backend: Backend, values: Array) -> _Result:
         labels = backend.upload(values)
         filled, conn = fill_labels(backend, labels, self.how)
         inside = (filled != labels).sum().reshape(1)
-        is_open = self._are_open(backend, backend.pack(labels[None]), inside)
+        is_open = self._are_open(backend, backend.pack(labels[None]), backend.pack(filled[None]))
         return _Result(backend.download(filled), conn, int(inside[0]), bool(is_open[0]))
 
     def finish(self, entry: Entry, result: _Result, setting: Setting) -> None:
         curves, (filled, conn, inside, is_open) = entry.data, result
-        facts: dict[str, Any] = {
-            "source": entry.source,
-            "options": self._options,
-            "reading": entry.reading,
-        }
-        facts |= {"conn": conn, "inside": inside, "open": is_open}
+        facts: dict[str, Any] = {"kind": "mask", "source": entry.source, "options": self._options}
+        facts |= {"reading": entry.reading, "conn": conn, "inside": inside, "open": is_open}
         if self.per_label:
             values, picture = curves
             labels = filled * (values == 0) if self.region == "inside" else filled
@@ -149,17 +158,19 @@ class SegmentJob(Job):
                 else (unpack(curves), unpack(filled))
             )
             indices = preview.preview_indices(*pixels)[0]
-            files.append(encode_labels(indices, preview.COLOURS, False, facts))
+            files.append(
+                encode_labels(indices, preview.COLOURS, False, facts | {"kind": "preview"})
+            )
 
         targets = self._targets(entry.partner)
-        may_replace = None if self.overwrite else marks.is_replaceable
         # The mask goes last, so a row with an error has none.
-        for target, data in zip(reversed(targets), reversed(files), strict=True):
+        for target, data, kind in reversed(list(zip(targets, files, _KINDS, strict=False))):
+            may_replace = None if self.overwrite else partial(marks.is_replaceable, kind=kind)
             try:
                 write_whole(located(target, setting), data, self.run_id, may_replace)
             except FileExistsError as error:
                 raise ImageError(
-                    f"{target} exists, and is not a mask as gpucurve wrote it; pass --overwrite"
+                    f"{target} exists, and is not a {kind} as `segment` wrote it; pass --overwrite"
                 ) from error
             except OSError as error:
                 raise ImageError(f"cannot write {target}: {describe(error)}") from error
@@ -169,3 +180,13 @@ class SegmentJob(Job):
     def abandon(self, item: Item) -> None:
         for target in self._targets(item[1]):
             discard(temporary_for(target, self.run_id))
+
+
+def _is_on_white(picture: Picture) -> bool:
+    """Paper would be one more label, and would fill the ink."""
+    if picture.own or is_partly_transparent(picture):
+        return False
+    # 255 round a grey map is the usual mark for pixels to ignore, unless there is only ink.
+    if not picture.is_colour and extent(picture, "brightness").levels != 2:
+        return False
+    return is_paper(pack(picture.brightness[None] == picture.white))

@@ -21,6 +21,7 @@ from gpucurve.images.stacks import Stack
 from gpucurve.jobs.counts import named
 from gpucurve.operations.volume import LabelVolumeCounter, VolumeCounter
 
+ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
 SAMPLED_SLICES, SAMPLED_PIXELS = 12, 2**22
 SLAB_PIXELS, PIXELS_AHEAD = 2**21, 2**25
 Slice = TypeVar("Slice")
@@ -71,6 +72,7 @@ class VolumeJob(Request):
         with ExitStack() as closing:
             stack = Stack(entry.path, self.max_pixels, closing)
             entry.width, entry.height = stack.width, stack.height
+            entry.notes = (ONE_SLICE,) * (stack.depth == 1)
             if self.per_label:
                 entry.reading, entry.results = "labels", self._count_labels(stack, helpers)
             else:

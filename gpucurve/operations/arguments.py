@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
+from os import PathLike
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -53,6 +54,8 @@ class Batch:
 @contextmanager
 def as_batch(images: Images, ndim: int | None = None) -> Iterator[Batch]:
     """With `ndim`, the array must have exactly that many axes."""
+    if isinstance(images, str | PathLike):
+        raise ValueError("expected an array, not a path; gpucurve.read_mask reads one")
     with on_its_device(images) as (backend, array):
         if array.ndim < 2 or 0 in array.shape[-2:] or ndim not in (None, array.ndim):
             expected = {None: "(..., height, width)", 2: "(height, width)"}.get(

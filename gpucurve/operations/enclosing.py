@@ -13,8 +13,6 @@ METHODS = ("fill", "coloring", "ray", "ray-net", "coloring-net")
 RAY_METHODS = ("ray", "ray-net")
 RECURRENT_METHODS = ("coloring", "coloring-net")
 SIDES = ("top", "bottom", "left", "right")
-# A stroke w pixels wide has (w - 1) / w full 2×2 blocks a pixel, so this is under 5 pixels.
-THIN_BLOCK_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -88,12 +86,12 @@ def background_is_diagonal(backend: Backend, curves: Bits, conn: int | str) -> A
     return diagonal
 
 
-def are_thin(backend: Backend, shapes: Bits) -> Array:
-    """Whether each image is made of strokes rather than solid shapes. A blank is not."""
+def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
+    """Whether each image is made of strokes that are on average narrower than `width`."""
     columns = shapes.words[:, 1:] & shapes.words[:, :-1] if shapes.height > 1 else shapes.words & 0
-    # Leaving out the blocks that straddle two words costs a share of 1/64.
+    # A stroke w wide has (w - 1) / w full 2×2 blocks a pixel. The 1 in 64 across words is left out.
     blocks = Bits(columns & columns >> 1, shapes.width)
-    thin: Array = backend.area(blocks) < THIN_BLOCK_SHARE * backend.area(shapes)
+    thin: Array = width * backend.area(blocks) < (width - 1) * backend.area(shapes)
     return thin
 
 

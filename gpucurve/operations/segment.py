@@ -93,4 +93,6 @@ def select_region(curves: Bits, filled: Bits, region: str) -> Bits:
 
 def parse_walls(walls: str | Iterable[str]) -> tuple[str, ...]:
     sides = walls.replace(",", " ").split() if isinstance(walls, str) else walls
+    if not isinstance(sides, Iterable):
+        raise ValueError(f"walls must name sides, such as 'top,left', not {walls!r}")
     return tuple(sorted(set(sides)))
