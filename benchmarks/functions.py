@@ -58,6 +58,9 @@ def image_cases(family: str, images: np.ndarray) -> Iterator[Case]:
     def case(name: str, ours: Callable[[], Any], **theirs: Callable[[], Any]) -> Case:
         if images.shape[1] > SLOW_PEER_SIDE:
             theirs = {key: theirs[key] for key in theirs if key not in ("SciPy", "skimage")}
+        # Tracing contours takes quadratic time on these, and never wins.
+        if images.shape[1] > 128 and family.startswith(("noise", "mazes")):
+            theirs.pop("findContours", None)
         size = f"{images.shape[2]}×{images.shape[1]}"
         return Case(f"{name}, {family}, {size}", ours, theirs, len(images))
 
