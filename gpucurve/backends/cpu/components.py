@@ -113,6 +113,9 @@ def _join_runs(curve: Array, last_mask: np.uint64, diagonal: np.uint64, parent: 
         before_row = node
         carry = carry_above = ZERO
         for x in range(stride):
+            # Most words of most masks are blank, in the middle of a run.
+            if carry & carry_above and not curve[U(y), U(x)] | curve[U(y - 1), U(x)]:
+                continue
             here = _background(curve, y, x, last_mask)
             above = _background(curve, y - 1, x, last_mask) if y else ZERO
             left, left_above = here << ONE | carry, above << ONE | carry_above
@@ -176,6 +179,9 @@ def _paint(curve: Array, last_mask: np.uint64, root: Array, filled: Array) -> No
     for y in range(curve.shape[0]):
         carry = enclosed = ZERO
         for x in range(curve.shape[1]):
+            if carry and not curve[U(y), U(x)]:
+                filled[U(y), U(x)] = enclosed & _background(curve, y, x, last_mask)
+                continue
             here = _background(curve, y, x, last_mask)
             starts, chosen = here & ~(here << ONE | carry), here & carry & enclosed
             carry = here >> TOP
