@@ -154,6 +154,7 @@ def test_a_leak_beside_a_closed_curve_is_noticed():
     broken = np.pad(RING, 3)
     broken[4, 6] = False
     save("in/closed.png", np.hstack([np.pad(RING, 3)] * 2))
+    save("in/spots.png", np.tile(np.pad(np.ones((5, 5), bool), 4), (3, 3)))
     save("in/leaks.png", np.hstack([np.pad(RING, 3), broken]))
     assert "enclose nothing in 1 (in/leaks.png)" in gpucurve("segment", "in").err
 

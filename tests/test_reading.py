@@ -292,7 +292,10 @@ MESSAGES = {
     "photograph": (lambda: save("a.png", PHOTO), "--threshold"),
     "enlarged photograph": (lambda: save("a.png", enlarged(PHOTO, 4)), "--threshold"),
     "JPEG photograph": (lambda: save("a.jpg", PHOTO), "--threshold"),
-    "photograph on black": (lambda: save("a.png", np.pad(skimage.data.camera(), 400)), "--threshold"),
+    "photograph on black": (
+        lambda: save("a.png", np.pad(skimage.data.camera(), 400)),
+        "--threshold",
+    ),
     "posterised photograph": (
         lambda: Image.fromarray(skimage.data.camera()).quantize(8).save("a.png") or "a.png",
         "--threshold",

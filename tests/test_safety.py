@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -91,13 +90,14 @@ def test_no_permission():
         os.chmod(name, 0)
 
     # Root reads anything, unless its next program is denied the two capabilities for that.
-    def drop():
-        import ctypes
-
-        for capability in (1, 2):
-            ctypes.CDLL(None).prctl(24, capability, 0, 0, 0)
-
-    result = gpucurve("euler", "in", preexec_fn=drop)
+    as_anyone = """
+import ctypes, os, sys
+if "DROPPED" not in os.environ:
+    for capability in (1, 2):
+        ctypes.CDLL(None).prctl(24, capability, 0, 0, 0)
+    os.execve(sys.executable, sys.orig_argv, os.environ | {"DROPPED": "1"})
+"""
+    result = gpucurve("euler", "in", before=as_anyone)
     os.chmod("in/closed", 0o700)
     assert result.column("error") == ["permission denied", "", "permission denied"]
 
@@ -106,11 +106,8 @@ def test_a_huge_header_is_refused_under_a_memory_cap():
     header = png_writer.chunk(b"IHDR", (200_000).to_bytes(4) * 2 + bytes([8, 0, 0, 0, 0]))
     data = png_writer.encode(RING, 0, 8)
     Path("huge.png").write_bytes(data[:8] + header + data[33:])
-    result = gpucurve(
-        "segment",
-        "huge.png",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9,) * 2),
-    )
+    capped = "import resource; resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))"
+    result = gpucurve("segment", "huge.png", before=capped)
     assert "--max-pixels" in result.rows[0]["error"]
 
 

@@ -15,12 +15,11 @@ from gpucurve.batch.task import RunError
 CONNECT_SECONDS = 10
 # For a first worker, and for a new one after the last has gone.
 WORKER_SECONDS = 20
+# A task costs the scheduler a few milliseconds, so tasks lengthen as workers multiply.
+SHORTEST_TASK_SECONDS, TASKS_A_SECOND = 0.5, 100
 
 
 class ClusterPool(Pool):
-    # A task costs the scheduler about a millisecond, and it serves every worker.
-    task_seconds = 0.5
-
     def __init__(self, address: str, paths: Sequence[str]) -> None:
         """`address` may be a scheduler file. Workers must see each of the absolute `paths`."""
         try:
@@ -75,6 +74,7 @@ class ClusterPool(Pool):
             raise RunError("the scheduler no longer answers") from error
         if threads:
             self.workers, self._last_worker_seen = sum(threads.values()), now
+            self.task_seconds = max(SHORTEST_TASK_SECONDS, self.workers / TASKS_A_SECOND)
             self._vet([worker for worker in threads if worker not in self._vetted])
         elif now - self._last_worker_seen > WORKER_SECONDS:
             raise RunError(

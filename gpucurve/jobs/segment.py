@@ -25,6 +25,7 @@ from gpucurve.operations.segment import select_region
 
 OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
 RESUMED = "kept from an earlier run: {count}"
+SMALLEST_WIDE_STROKE = 100
 _KINDS = ("mask", "preview")
 # One core's time to advance a pixel by a step, or to pass it through a network.
 _PIXEL_SECONDS = {"coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
@@ -130,8 +131,11 @@ class SegmentJob(Job):
         """Whether an image of thin strokes ends with more shapes than it has insides."""
         is_open = are_thin(backend, curves) & (self.how.max_hole is None and self.how.steps is None)
         if is_open.any():
-            inside = filled ^ curves
-            is_open &= backend.euler_number(filled, 8) > backend.euler_number(inside, 4)
+            shapes = backend.euler_number(filled, 8)
+            is_open &= shapes > backend.euler_number(filled ^ curves, 4)
+            # Small solid spots are narrow too, but short.
+            is_long = backend.area(curves) > SMALLEST_WIDE_STROKE * shapes
+            is_open &= is_long | are_thin(backend, curves, width=2)
         return is_open
 
     def _fill_labels(self, backend: Backend, values: Array) -> _Result:
