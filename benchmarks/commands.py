@@ -202,6 +202,7 @@ def time_loads(chosen: list[Load], options: Any, report: harness.Report, scratch
     """Nothing is deleted meanwhile, as ext4 is slow to make files just after that."""
     for index, load in enumerate(chosen):
         size = f"{load.count}×{load.side}² {load.family}, {load.form}"
+        size = f"{load.count} of yours" if options.folder else size
         wanted = [each for each in load.peers if re.search(options.only, f"{each}, {size}")]
         if not wanted:
             continue

@@ -50,6 +50,7 @@ def draw_chart(results: list[Path]) -> None:
     axes.bar_label(axes.barh(list(ratios), list(ratios.values()), color="#0072b2"), fmt=" %.1f×")
     axes.axvline(1, color="black", linewidth=1)
     axes.invert_yaxis()
+    axes.margins(x=0.1)
     axes.set_xlabel("times as fast as the fastest peer, on the CPU")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(PICTURES / "speed.png", dpi=100)

@@ -4,6 +4,8 @@ import gc
 import os
 import signal
 import sys
+import threading
+from _thread import interrupt_main
 from contextlib import suppress
 from typing import NoReturn
 
@@ -19,6 +21,7 @@ def main() -> NoReturn:
     gc.disable()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    sys.unraisablehook = _stop_again
     status = 0
     try:
         from gpucurve.cli import cli
@@ -40,6 +43,16 @@ def _stop(number: int, frame: object) -> NoReturn:
     # A second signal must not cut the cleaning up short.
     signal.signal(number, signal.SIG_IGN)
     raise SystemExit(128 + number)
+
+
+def _stop_again(swallowed: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a finalizer or a C callback raises, and a signal can land in either."""
+    if not isinstance(swallowed.exc_value, SystemExit):
+        sys.__unraisablehook__(swallowed)
+        return
+    number = signal.Signals(int(swallowed.exc_value.code or 0) - 128)
+    signal.signal(number, _stop)
+    threading.Timer(0.02, interrupt_main, [number]).start()
 
 
 if __name__ == "__main__":

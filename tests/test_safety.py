@@ -307,6 +307,29 @@ class TestStopping:
         assert not any(map(is_running, workers))
         self.assert_masks_are_whole()
 
+    @pytest.mark.parametrize(
+        "arrange",
+        [
+            "os.register_at_fork(after_in_parent=interrupt)",
+            "summary.Summary.__init__ = lambda self, make=summary.Summary.__init__: "
+            "make(self) or type('Dying', (), {'__del__': interrupt})() and None",
+        ],
+        ids=["in a fork", "in a finalizer"],
+    )
+    def test_a_signal_at_a_bad_moment(self, arrange):
+        copies("in", 200, NOISE)
+        before = (
+            on_opening("in/101.png", "time.sleep(600)")
+            + f"""
+from gpucurve.batch import summary
+def interrupt(*_):
+    os.kill(os.getpid(), 2)
+    time.sleep(0.01)
+{arrange}
+"""
+        )
+        assert gpucurve("euler", "in", "--device", "cpu", before=before).status == 130
+
     def test_an_interrupted_report_leaves_the_old_one(self):
         Path("rows.csv").write_text("old")
         process, _ = self.stuck_run("euler", "in", "-o", "rows.csv")

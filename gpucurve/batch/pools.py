@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from multiprocessing.connection import Connection
 from multiprocessing.context import BaseContext
@@ -50,7 +51,8 @@ class GpuProcess:
         self.mailboxes, served = zip(*(Mailbox.pair(context) for _ in range(workers)), strict=True)
         self._greeting, theirs = context.Pipe(duplex=False)
         self._process = context.Process(target=_serve, args=(served, theirs), daemon=True)
-        self._process.start()
+        with _signals_held():
+            self._process.start()
 
     @cached_property
     def name(self) -> str:
@@ -89,8 +91,9 @@ class ProcessPool(Pool):
         shared = (budget.Budget(self._memory, context), lines, context.Value("i"))
         self.executor = ProcessPoolExecutor(self.workers, context, _start_worker, shared)
         # Start the workers now, while this process has no other thread.
-        for _ in range(self.workers):
-            self.executor.submit(int)
+        with _signals_held():
+            for _ in range(self.workers):
+                self.executor.submit(int)
         self._processes = multiprocessing.active_children()
 
     def check(self) -> None:
@@ -123,6 +126,22 @@ def _context() -> BaseContext:
     return multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Ctrl-C must not land in a fork's hooks, or in a child that still has the parent's handler."""
+    _hold_signals(True)
+    try:
+        yield
+    finally:
+        _hold_signals(False)
+
+
+def _hold_signals(held: bool) -> None:
+    if sys.platform != "win32":
+        how = signal.SIG_BLOCK if held else signal.SIG_UNBLOCK
+        signal.pthread_sigmask(how, (signal.SIGINT, signal.SIGTERM))
+
+
 def _start_worker(shared: budget.Budget, lines: list[Elsewhere], taken: Any) -> None:
     _follow_parent()
     budget.install(shared)
@@ -141,6 +160,7 @@ def _follow_parent() -> None:
     """The parent decides what a signal means, and no child outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _hold_signals(False)
     # Collecting would walk all that was inherited, and so copy its pages.
     gc.freeze()
     gc.enable()
