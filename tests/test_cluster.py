@@ -120,7 +120,8 @@ def test_a_killed_worker_loses_no_row_and_doubles_none(cluster):
     copies("in", 3000, NOISE)
     process = start("segment", "in", "-o", "out", "--cluster", cluster.file)
     wait_until(lambda: os.path.lexists("stuck"))
-    assert cluster.tasks() <= 8
+    # Eight are in flight, and the scheduler forgets finished ones a moment later.
+    wait_until(lambda: cluster.tasks() <= 8)
     os.kill(int(os.readlink("stuck")), signal.SIGKILL)
     result = finish(process)
     assert result.status == 0

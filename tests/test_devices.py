@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -129,7 +130,7 @@ def test_large_images_take_turns():
             if needed == 400:
                 both_small.wait()
             company.append(sum(inside))
-            threading.Event().wait(0.01)
+            both_small.wait() if needed == 400 else time.sleep(0.01)
             inside.remove(needed)
 
     with ThreadPoolExecutor(6) as threads:
