@@ -39,7 +39,7 @@ def encode(mask: np.ndarray, form: str) -> bytes:
 
 def _interlaced(grey: np.ndarray) -> bytes:
     """Neither Pillow nor OpenCV writes these."""
-    from gpucurve.images.png import ADAM7
+    from gpucurve.formats.png import ADAM7
 
     passes = (grey[top::down, left::across] for top, down, left, across in ADAM7)
     raw = b"".join(np.pad(each, ((0, 0), (1, 0))).tobytes() for each in passes)

@@ -21,10 +21,10 @@ from skimage import measure
 
 import gpucurve
 from gpucurve.bits import unpack
-from gpucurve.images.finding import find_images
-from gpucurve.images.foreground import choose
-from gpucurve.images.picture import Picture
-from gpucurve.images.wishes import Reading
+from gpucurve.files.finding import find_images
+from gpucurve.formats.picture import Picture
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.options import Reading
 
 SIZES = (32, 128, 1024, 8192)
 BATCH_PIXELS = 2**23

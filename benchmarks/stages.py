@@ -9,12 +9,12 @@ import harness
 from gpucurve.backends import choice
 from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import stack_masks, uploaded
-from gpucurve.images.atomic import write_whole
-from gpucurve.images.files import open_image
-from gpucurve.images.foreground import choose
-from gpucurve.images.wishes import Reading
-from gpucurve.images.writing import encode_mask
+from gpucurve.files.atomic import write_whole
+from gpucurve.formats.opening import open_image
+from gpucurve.formats.writing import encode_mask
 from gpucurve.operations.enclosing import Enclosure, enclose
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.options import Reading
 
 FILES = 32
 

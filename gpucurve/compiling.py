@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+LOAD_SECONDS = 0.35
 
 
 @cache
@@ -21,6 +22,11 @@ def numba_is_loaded() -> bool:
     return sys.modules.get("numba") is not None
 
 
+def repays_numba(plain_seconds: float) -> bool:
+    """Whether to take the compiled loops for work that would take this long without them."""
+    return (numba_is_loaded() or plain_seconds > LOAD_SECONDS) and numba_works()
+
+
 def jit(*, allocates: bool) -> Callable[[Function], Function]:
     """Compile on first use, to run without the GIL. Indexing is unchecked.
 
@@ -28,12 +34,12 @@ def jit(*, allocates: bool) -> Callable[[Function], Function]:
     """
     import numba
 
+    from gpucurve.numba_cache import keep_on_disk
+
     def compile_lazily(function: Function) -> Function:
-        options = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
-        try:
-            return cast(Function, numba.njit(cache=True, **options)(function))
-        except RuntimeError:  # No cache folder is writable.
-            return cast(Function, numba.njit(**options)(function))
+        compiled = numba.njit(nogil=True, error_model="numpy", _nrt=allocates)(function)
+        keep_on_disk(compiled)
+        return cast(Function, compiled)
 
     return compile_lazily
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import gpucurve
 from gpucurve.bits import unpack
-from gpucurve.images.errors import ImageError
-from gpucurve.images.files import open_image
-from gpucurve.images.picture import TwoTone
+from gpucurve.errors import ImageError
+from gpucurve.formats.opening import open_image
+from gpucurve.formats.picture import TwoTone
 from tests import commands, png_writer
 from tests.png_writer import CHANNELS, FORMS, chunk
 
@@ -98,7 +98,7 @@ def fuzz(path):
 def test_fuzzing_with_bounds_checks(tmp_path):
     script = f"""
 import numpy as np, pytest
-from gpucurve.images.png_loops import unfilter
+from gpucurve.backends.cpu.png_loops import unfilter
 from tests.test_png import fuzz
 with pytest.raises(IndexError):
     unfilter(np.zeros(4, np.uint8), 9, 3, 1, np.zeros(3, np.uint8))

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 import gpucurve
-from gpucurve.images import reading
+from gpucurve.reading import api as reading
 from tests import oracles, png_writer
 from tests.commands import save
 from tests.png_writer import chunk

@@ -9,10 +9,10 @@ import numpy as np
 
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
-from gpucurve.images.files import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
-from gpucurve.images.foreground import choose
-from gpucurve.images.reading import labels_of
-from gpucurve.images.wishes import Reading
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
+from gpucurve.reading.api import labels_of
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.options import Reading
 
 # A path, what goes with it (an output or a truth), and why it fails unread. A plain tuple, as
 # millions are pickled.

@@ -13,7 +13,7 @@ from gpucurve.batch.job import Entry, Item, Job, Setting
 from gpucurve.batch.pools import GpuProcess, Pool, ProcessPool
 from gpucurve.bits import pack
 from gpucurve.compiling import numba_works
-from gpucurve.images.files import ImageFile, open_image
+from gpucurve.formats.opening import ImageFile, open_image
 
 # One core's time to read a file without Numba, and to advance a pixel by a step.
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS = 120e-6, 2e-9
@@ -89,7 +89,7 @@ def _size_of(job: Job, item: Item) -> _Size | None:
 
 def _load_loops(job: Job) -> None:
     """Once, before the workers fork."""
-    from gpucurve.images import png_loops
+    from gpucurve.backends.cpu import png_loops
 
     row = np.zeros(2, np.uint8)
     png_loops.unfilter(row, 1, 1, 1, row)

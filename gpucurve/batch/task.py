@@ -11,8 +11,8 @@ from gpucurve.batch import budget
 from gpucurve.batch.devices import Computer, InProcess, gpu_for
 from gpucurve.batch.job import Entry, Item, Job, Request, Row, Setting
 from gpucurve.compiling import numba_is_loaded, numba_works
-from gpucurve.images.errors import ImageError, describe
-from gpucurve.images.files import ImageFile
+from gpucurve.errors import ImageError, describe
+from gpucurve.formats.opening import ImageFile
 
 # Images wait for company of their size up to this many pixels: a cache's worth on a CPU, and
 # enough to hide the launches on a GPU.

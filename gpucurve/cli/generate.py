@@ -8,9 +8,9 @@ from gpucurve.bits import pack
 from gpucurve.cli import options
 from gpucurve.cli.output import progress_bar
 from gpucurve.curves import KINDS, MIN_SIZE, iter_curves
-from gpucurve.images import marks
-from gpucurve.images.atomic import new_run_id, write_whole
-from gpucurve.images.writing import encode_mask
+from gpucurve.files import marks
+from gpucurve.files.atomic import new_run_id, write_whole
+from gpucurve.formats.writing import encode_mask
 
 
 @click.command()

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import click
 
 from gpucurve.batch.rows import FORMATS, printable
-from gpucurve.images.files import DEFAULT_MAX_PIXELS
-from gpucurve.images.wishes import FOREGROUNDS, Reading
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
+from gpucurve.reading.options import FOREGROUNDS, Reading
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]

@@ -14,11 +14,11 @@ from gpucurve.batch.rows import make_formatter, printable
 from gpucurve.batch.summary import Summary
 from gpucurve.batch.task import Outcome
 from gpucurve.cli.options import Common
-from gpucurve.images.atomic import discard, new_run_id, temporary_for
-from gpucurve.images.errors import describe
-from gpucurve.images.files import format_of, read_start
-from gpucurve.images.finding import EXTENSIONS, Group
-from gpucurve.images.targets import Inputs
+from gpucurve.errors import describe
+from gpucurve.files.atomic import discard, new_run_id, temporary_for
+from gpucurve.files.finding import EXTENSIONS, Group
+from gpucurve.files.targets import Inputs
+from gpucurve.formats.opening import format_of, read_start
 
 _STARTED = time.perf_counter()
 # libpng's remarks on sound files would land among the failures.

@@ -19,7 +19,7 @@ from gpucurve.batch.summary import Summary
 from gpucurve.batch.task import RunError
 from gpucurve.cli.options import Common
 from gpucurve.cli.output import open_report
-from gpucurve.images.finding import Group, find_images
+from gpucurve.files.finding import Group, find_images
 
 SAMPLED_FILES = 8
 

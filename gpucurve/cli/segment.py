@@ -10,10 +10,10 @@ from gpucurve.batch.rows import printable
 from gpucurve.cli import options
 from gpucurve.cli.options import Common
 from gpucurve.cli.running import exit_with, images_under, run_job
-from gpucurve.images.atomic import clear_temporaries, new_run_id
-from gpucurve.images.errors import describe
-from gpucurve.images.finding import EXTENSIONS, as_text, name_of, stem_of
-from gpucurve.images.targets import output_name, refusals
+from gpucurve.errors import describe
+from gpucurve.files.atomic import clear_temporaries, new_run_id
+from gpucurve.files.finding import EXTENSIONS, as_text, name_of, stem_of
+from gpucurve.files.targets import output_name, refusals
 from gpucurve.jobs.segment import SegmentJob
 from gpucurve.operations.enclosing import METHODS, Enclosure
 from gpucurve.operations.segment import REGIONS, parse_walls

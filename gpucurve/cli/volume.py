@@ -13,8 +13,8 @@ from gpucurve.cli import options
 from gpucurve.cli.options import Common
 from gpucurve.cli.output import open_report
 from gpucurve.cli.running import exit_with, images_under, run_errors
-from gpucurve.images.errors import describe
-from gpucurve.images.finding import as_text
+from gpucurve.errors import describe
+from gpucurve.files.finding import as_text
 from gpucurve.jobs.volume import Helpers, VolumeJob
 
 

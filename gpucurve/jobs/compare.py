@@ -20,14 +20,14 @@ from gpucurve.batch.job import (
     stack_masks,
     uploaded,
 )
-from gpucurve.images.errors import ImageError, describe
-from gpucurve.images.files import ImageFile, open_image, require_one_image
-from gpucurve.images.finding import Group, stem_of
-from gpucurve.images.foreground import choose
-from gpucurve.images.reading import labels_of
-from gpucurve.images.wishes import Reading
+from gpucurve.errors import ImageError, describe
+from gpucurve.files.finding import Group, stem_of
+from gpucurve.formats.opening import ImageFile, open_image, require_one_image
 from gpucurve.jobs.counts import named
 from gpucurve.operations.compare import Comparison, compare_bits, compare_label_maps
+from gpucurve.reading.api import labels_of
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.options import Reading
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,20 +8,20 @@ from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, uploaded
 from gpucurve.bits import Bits, pack, unpack
-from gpucurve.images import marks
-from gpucurve.images.atomic import discard, temporary_for, write_whole
-from gpucurve.images.errors import ImageError, describe
-from gpucurve.images.files import ImageFile
-from gpucurve.images.paper import is_paper
-from gpucurve.images.picture import Picture
-from gpucurve.images.rules import extent, is_partly_transparent
-from gpucurve.images.wishes import Reading
-from gpucurve.images.writing import encode_labels, encode_mask
+from gpucurve.errors import ImageError, describe
+from gpucurve.files import marks
+from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.picture import Picture
+from gpucurve.formats.writing import encode_labels, encode_mask
 from gpucurve.operations import preview
 from gpucurve.operations.enclosing import Enclosure, are_thin, enclose
 from gpucurve.operations.jordan import explain_faults
 from gpucurve.operations.label_filling import fill_labels
 from gpucurve.operations.segment import select_region
+from gpucurve.reading.options import Reading
+from gpucurve.reading.paper import is_paper
+from gpucurve.reading.rules import extent, is_partly_transparent
 
 OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
 RESUMED = "kept from an earlier run: {count}"

@@ -12,14 +12,14 @@ import numpy as np
 from gpucurve.backends.protocol import Backend
 from gpucurve.batch.job import Entry, Request, Row, stack_masks, uploaded
 from gpucurve.bits import Bits
-from gpucurve.images.errors import ImageError
-from gpucurve.images.foreground import choose
-from gpucurve.images.picture import Picture, TwoTone
-from gpucurve.images.reading import labels_of
-from gpucurve.images.rules import Extent, Rule, extent, is_partly_transparent
-from gpucurve.images.stacks import Stack
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Picture, TwoTone
+from gpucurve.formats.stacks import Stack
 from gpucurve.jobs.counts import named
 from gpucurve.operations.volume import LabelVolumeCounter, VolumeCounter
+from gpucurve.reading.api import labels_of
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.rules import Extent, Rule, extent, is_partly_transparent
 
 ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
 SAMPLED_SLICES, SAMPLED_PIXELS = 12, 2**22

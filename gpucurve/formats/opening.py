@@ -5,9 +5,9 @@ import os
 from abc import ABC, abstractmethod
 from typing import Self
 
-from gpucurve.images import png, png_format
-from gpucurve.images.errors import ImageError
-from gpucurve.images.picture import Picture, TwoTone
+from gpucurve.errors import ImageError
+from gpucurve.formats import png, png_format
+from gpucurve.formats.picture import Picture, TwoTone
 
 DEFAULT_MAX_PIXELS = 2**31
 _FIRST_READ = 2**16
@@ -112,11 +112,11 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     if name == "PNG":
         return PngFile(path, start, compiled)
     if name == "TIFF":
-        from gpucurve.images.tiff import TiffFile
+        from gpucurve.formats.tiff import TiffFile
 
         return TiffFile(path)
     if name:
-        from gpucurve.images.other_formats import PillowFile
+        from gpucurve.formats.other_formats import PillowFile
 
         return PillowFile(path, name)
     raise ImageError(

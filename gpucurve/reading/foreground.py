@@ -6,14 +6,14 @@ import numpy as np
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import Bits
-from gpucurve.images.errors import ImageError
-from gpucurve.images.kinds import Kind, classify
-from gpucurve.images.paper import encloses_more_than_it_covers, is_paper
-from gpucurve.images.picture import Picture, TwoTone, bands, remembered
-from gpucurve.images.rules import Plane, Rule, extent, full_scale
-from gpucurve.images.soft import comparison, cut, is_probability, soft_rule, strongest_plane
-from gpucurve.images.wishes import Reading
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Picture, TwoTone, bands, remembered
 from gpucurve.operations.enclosing import are_thin
+from gpucurve.reading.kinds import Kind, classify
+from gpucurve.reading.options import Reading
+from gpucurve.reading.paper import encloses_more_than_it_covers, is_paper
+from gpucurve.reading.rules import Plane, Rule, extent, full_scale
+from gpucurve.reading.soft import comparison, cut, is_probability, soft_rule, strongest_plane
 
 _MESSAGES = {
     Kind.UNCLEAR: "it has many levels, and is not clearly a mask; pass --threshold "

@@ -9,11 +9,11 @@ from decimal import Decimal
 from itertools import pairwise
 
 from gpucurve.compiling import numba_works
-from gpucurve.images.errors import ImageError, describe
-from gpucurve.images.files import ImageFile, open_image, require_one_image, require_size
-from gpucurve.images.finding import find_images, stem_of
-from gpucurve.images.picture import Picture, TwoTone
-from gpucurve.images.reading import BYTES_BEFORE_NUMBA
+from gpucurve.errors import ImageError, describe
+from gpucurve.files.finding import find_images, stem_of
+from gpucurve.formats.opening import ImageFile, open_image, require_one_image, require_size
+from gpucurve.formats.picture import Picture, TwoTone
+from gpucurve.reading.api import BYTES_BEFORE_NUMBA
 
 _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin
 
-from gpucurve.images.errors import ImageError, library_errors
-from gpucurve.images.files import ImageFile
-from gpucurve.images.picture import Picture
+from gpucurve.errors import ImageError, library_errors
+from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.picture import Picture
 
 # These classes skip `Image.open`'s size limit, in whose place stands --max-pixels.
 _READERS: dict[str, Callable[[str], Image.Image]] = {

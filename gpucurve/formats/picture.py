@@ -11,7 +11,7 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.bits import Bits
-from gpucurve.images.errors import ImageError
+from gpucurve.errors import ImageError
 
 BAND_PIXELS = 2**20
 LUMA = (299, 587, 114)

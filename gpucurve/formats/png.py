@@ -10,9 +10,9 @@ import numpy as np
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.bits import WORD, Bits, from_row_bytes, last_word_mask, reversed_bits, words_in_row
-from gpucurve.images.errors import damaged
-from gpucurve.images.picture import Picture, TwoTone
-from gpucurve.images.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
+from gpucurve.errors import damaged
+from gpucurve.formats.picture import Picture, TwoTone
+from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
 
 # Each interlacing pass: first row, row step, first column, column step.
 ADAM7 = (
@@ -32,7 +32,7 @@ _kept = threading.local()
 
 @cache
 def _loops() -> ModuleType:
-    from gpucurve.images import png_loops
+    from gpucurve.backends.cpu import png_loops
 
     return png_loops
 

@@ -8,11 +8,11 @@ from isal import isal_zlib
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.bits import Bits, reversed_bits, unpack
-from gpucurve.images import png_format
-from gpucurve.images.atomic import new_run_id, write_whole
-from gpucurve.images.errors import ImageError
-from gpucurve.images.marks import make_mark
-from gpucurve.images.png_format import GREY, PALETTE, RGB, Header
+from gpucurve.errors import ImageError
+from gpucurve.files.atomic import new_run_id, write_whole
+from gpucurve.files.marks import make_mark
+from gpucurve.formats import png_format
+from gpucurve.formats.png_format import GREY, PALETTE, RGB, Header
 from gpucurve.operations.arguments import Images, as_batch, require_choice
 
 UP_FILTER = 2

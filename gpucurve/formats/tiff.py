@@ -12,9 +12,9 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from gpucurve.arrays import Array
-from gpucurve.images.errors import ImageError, damaged, library_errors
-from gpucurve.images.files import ImageFile
-from gpucurve.images.picture import Picture
+from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.picture import Picture
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)

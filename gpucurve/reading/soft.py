@@ -6,12 +6,12 @@ import numpy as np
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.cpu.bit_quads import area
-from gpucurve.images.errors import ImageError
-from gpucurve.images.paper import encloses_more_than_it_covers
-from gpucurve.images.picture import Picture
-from gpucurve.images.rules import Plane, Rule, extent, full_scale
-from gpucurve.images.wishes import Reading
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Picture
 from gpucurve.operations.enclosing import are_thin
+from gpucurve.reading.options import Reading
+from gpucurve.reading.paper import encloses_more_than_it_covers
+from gpucurve.reading.rules import Plane, Rule, extent, full_scale
 
 WIDEST_SOFT_STROKE = 12
 

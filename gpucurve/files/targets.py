@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from gpucurve.images.finding import Group, Identity, identity, stem_of
+from gpucurve.files.finding import Group, Identity, identity, stem_of
 
 
 def output_name(name: str) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 from gpucurve.arrays import Array
 from gpucurve.bits import unpack
 from gpucurve.compiling import numba_is_loaded, numba_works
-from gpucurve.images.errors import ImageError
-from gpucurve.images.files import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
-from gpucurve.images.foreground import choose
-from gpucurve.images.picture import Picture
-from gpucurve.images.rules import is_partly_transparent
-from gpucurve.images.wishes import Reading
+from gpucurve.errors import ImageError
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
+from gpucurve.formats.picture import Picture
+from gpucurve.reading.foreground import choose
+from gpucurve.reading.options import Reading
+from gpucurve.reading.rules import is_partly_transparent
 
 # Pillow decodes this many bytes in about the time that loading Numba takes.
 BYTES_BEFORE_NUMBA = 2 * 10**8

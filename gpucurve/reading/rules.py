@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.bits import Bits, pack
-from gpucurve.images.picture import Picture, TwoTone, bands, remembered
+from gpucurve.formats.picture import Picture, TwoTone, bands, remembered
 
 Plane: TypeAlias = Literal[
     "brightness", "brightest_channel", "darkest_channel", "alpha", "values", "colours"

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from imagecodecs import deflate_crc32
 
-from gpucurve.images import png_format
-from gpucurve.images.errors import ImageError
-from gpucurve.images.files import read_start
+from gpucurve.errors import ImageError
+from gpucurve.formats import png_format
+from gpucurve.formats.opening import read_start
 
 FORMAT = 1
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.images.picture import Picture, bands
+from gpucurve.formats.picture import Picture, bands
 
 FEW_LEVELS = 16
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24

@@ -1,0 +1,107 @@
+"""Errors that keep their cause and their way out as fields, so that no one parses their text."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from string import Formatter
+from typing import Any, NamedTuple
+
+
+class ImageError(ValueError):
+    """A file that cannot be read or written as asked. The text gives the cause and the way out.
+
+    Attributes
+    ----------
+    cause
+        What is wrong, such as "has 3 pages".
+    remedy
+        What to do about it, or "".
+    option
+        The command's option that settles it, such as "--threshold", or "".
+    kind
+        The cause without the particulars of one file, such as "has {count} pages".
+
+    >>> str(ImageError("has {count} pages", "save each as a file", count=3))
+    'has 3 pages; save each as a file'
+    """
+
+    def __init__(self, kind: str, remedy: str = "", option: str = "", **particulars: object):
+        super().__init__(kind)
+        self.kind, self.remedy, self.option = kind, remedy, option
+        self.cause = kind.format(**particulars) if particulars else kind
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
+
+class OptionError(ValueError):
+    """Options that are wrong, or do not go together.
+
+    The template names each option in braces, so that it can be spelt as a function's keyword or as
+    a command's flag. Names in braces that are given as `values` are replaced by those.
+
+    >>> error = OptionError("{max_hole} cannot be {value}", value=-1)
+    >>> str(error), error.with_flags()
+    ('max_hole cannot be -1', '--max-hole cannot be -1')
+    """
+
+    def __init__(self, template: str, **values: Any) -> None:
+        super().__init__(template)
+        self.template, self.values = template, values
+        names = (name for _, name, _, _ in Formatter().parse(template))
+        self.options = [name for name in names if name and name not in values]
+
+    def __str__(self) -> str:
+        return self._spelt(lambda keyword: keyword)
+
+    def with_flags(self) -> str:
+        return self._spelt(lambda keyword: "--" + keyword.replace("_", "-"))
+
+    def _spelt(self, spell: Callable[[str], str]) -> str:
+        return self.template.format(**{name: spell(name) for name in self.options}, **self.values)
+
+
+class RunError(RuntimeError):
+    """A device or a cluster has failed. That is not one file's fault, so the run ends."""
+
+
+class Failure(NamedTuple):
+    """Why one file failed, for its row. The row already names the file."""
+
+    text: str
+    # The same for all files that fail for one reason, so that the summary can count them.
+    kind: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        text = describe(error)
+        if isinstance(error, ImageError):
+            return cls(text, error.kind)
+        return cls(text, text if isinstance(error, OSError) else type(error).__name__)
+
+
+def damaged(detail: object) -> ImageError:
+    return ImageError("the file is damaged ({detail})", detail=detail)
+
+
+def describe(error: Exception) -> str:
+    """One line for a row's `error`."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    if isinstance(error, MemoryError):
+        return "not enough memory"
+    text = " ".join(str(error).split())
+    if isinstance(error, ImageError):
+        return text
+    return f"{type(error).__name__}: {text}"
+
+
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """Decoders raise errors of every kind on bad bytes."""
+    try:
+        yield
+    except Exception as error:
+        from_system = isinstance(error, OSError) and error.errno is not None
+        if from_system or isinstance(error, ImageError | MemoryError):
+            raise
+        raise damaged(error) from error

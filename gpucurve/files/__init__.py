@@ -1,0 +1,1 @@
+"""Finding inputs, naming outputs, writing them whole, and marking them as ours."""

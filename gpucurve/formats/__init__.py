@@ -1,0 +1,1 @@
+"""Bytes to pixels and back, one file a format. Nothing here guesses."""

@@ -1,1 +1,0 @@
-"""Finding files, decoding them, choosing the foreground, and writing masks."""
