@@ -1,0 +1,113 @@
+"""Sort ordinary PNG files into batches for a `PngCodec`. Importing this loads Numba."""
+
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.backends.cpu import png_chunks
+from gpucurve.backends.cpu.png import CpuPngCodec
+from gpucurve.backends.cpu.png_chunks import NEW, NEWS, NOTES, SPARE_BYTES, STREAM_END, UNUSUAL
+from gpucurve.backends.png_codec import Form, Layout, PngBatch
+from gpucurve.errors import ImageError
+from gpucurve.formats import png_format
+from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Header
+
+MOST_DEFLATE_RATIO = 1032
+_KEYWORD = np.frombuffer(png_format.MARK_KEYWORD, np.uint8)
+
+
+def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], list[int]]:
+    """A batch for each header among the contents of `files`, and the indices of those left over.
+
+    Whatever is unusual is left for the general reader, which alone explains faults: other formats,
+    interlacing, animation, damage, chunks out of order, and more than `max_pixels` pixels.
+
+    >>> dot = png_format.assemble(Header(1, 1, 8, GREY), zlib.compress(bytes(2)), b"")
+    >>> (batch,), left = gather([dot, b"GIF89a", dot], max_pixels=100)
+    >>> batch.indices.tolist(), left
+    ([0, 2], [1])
+    """
+    joined = b"".join([*files, bytes(SPARE_BYTES)])
+    ends = np.fromiter(accumulate(map(len, files)), np.int64, len(files))
+    streams, notes = np.empty(len(joined), np.uint8), np.zeros((len(files), NOTES), np.int64)
+    png_chunks.walk(np.frombuffer(joined, np.uint8), ends, _KEYWORD, streams, notes)
+    offsets = np.concatenate([[0], notes[:, STREAM_END]])
+
+    # A NEW file speaks for those that follow it, up to the next one.
+    is_new = notes[:, NEWS] == NEW
+    forms: dict[Header, dict[Form, int]] = {}
+    numbers: dict[Header, int] = {}
+    verdicts = [(-1, 0, 0)]
+    for file in np.flatnonzero(is_new).tolist():
+        described = _describe(files[file], joined, notes[file].tolist(), max_pixels)
+        if described is None:
+            verdicts.append(verdicts[0])
+            continue
+        header, form = described
+        known = forms.setdefault(header, {})
+        layout = Layout(header.width, header.height, header.depth, CHANNELS[header.colour_type])
+        number = numbers.setdefault(header, len(numbers))
+        shortest = layout.inflated_bytes // MOST_DEFLATE_RATIO
+        verdicts.append((number, known.setdefault(form, len(known)), shortest))
+    batch_of, form_of, least_bytes = np.array(verdicts)[np.cumsum(is_new)].T
+    batch_of[(notes[:, NEWS] == UNUSUAL) | (np.diff(offsets) < least_bytes)] = -1
+
+    batches = []
+    for header, number in numbers.items():
+        indices = np.flatnonzero(batch_of == number)
+        if len(indices):
+            stored = (*header[:4], CHANNELS[header.colour_type])
+            pixels = _streams_of(indices, streams, offsets)
+            batches.append(
+                PngBatch(*stored, indices, *pixels, list(forms[header]), form_of[indices])
+            )
+    return batches, np.flatnonzero(batch_of < 0).tolist()
+
+
+def _describe(
+    data: bytes, joined: bytes, note: list[int], max_pixels: int
+) -> tuple[Header, Form] | None:
+    try:
+        header = png_format.read_header(data)
+    except ImageError:
+        return None
+    too_large = header.width * header.height > max_pixels
+    if header.interlaced or too_large or max(header.width, header.height) >= 2**31:
+        return None
+    palette = joined[note[png_chunks.PALETTE] : note[png_chunks.PALETTE_END]]
+    transparency = joined[note[png_chunks.TRANSPARENCY] : note[png_chunks.TRANSPARENCY_END]]
+    if header.colour_type == PALETTE:
+        fits = len(palette) in range(3, 769, 3) and len(transparency) <= len(palette) // 3
+    else:
+        # Any palette here is only a suggestion for displays of few colours.
+        palette = b""
+        fits = len(transparency) in (0, {GREY: 2, RGB: 6}.get(header.colour_type))
+    return (header, Form(palette, transparency, bool(note[png_chunks.MARKED]))) if fits else None
+
+
+def _streams_of(indices: Array, streams: Array, offsets: Array) -> tuple[Array, Array]:
+    first, last = int(indices[0]), int(indices[-1])
+    if last - first + 1 == len(indices):
+        own = offsets[first : last + 2]
+        return streams[own[0] : own[-1]], own - own[0]
+    starts, ends = offsets[indices], offsets[indices + 1]
+    parts = [streams[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    return np.concatenate(parts), np.concatenate([[0], np.cumsum(ends - starts)])
+
+
+def warm_up(writes: bool = True) -> None:
+    """Load the compiled loops, so that workers which fork afterwards share them.
+
+    Without `writes`, the loop that only `deflate` needs is left out.
+
+    >>> warm_up()
+    """
+    dot = png_format.assemble(Header(1, 1, 8, GREY), zlib.compress(bytes(2)), b"")
+    (batch,), _ = gather([dot], 1)
+    codec = CpuPngCodec()
+    masks, _ = codec.apply(codec.decode(batch), [], np.array([-1]))
+    if writes:
+        codec.deflate(masks, 1)
