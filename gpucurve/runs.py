@@ -1,116 +1,114 @@
-"""Label maps as row runs, in array operations that NumPy and CuPy share.
-
-The cost follows the number of runs, however many labels there are and however they are spread.
-"""
+"""Shapes as the runs of their rows. The cost follows the outline, not the area."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 from gpucurve.arrays import Array, namespace
+from gpucurve.connectivity import EARLIER_ROWS
+
+# Runs and components are numbered in 32 bits.
+MOST_RUNS = 2**31 - 1
 
 
-@dataclass(frozen=True)
-class Runs:
-    """The maximal stretches of one non-zero value in the rows of a batch, in reading order.
+class Grid(NamedTuple):
+    """Gives each pixel of a batch a *position*: the bits of its image, slice, row and column.
 
-    A run covers the columns from `starts` up to `ends`. `rows` counts through all images.
+    Positions ascend in reading order. Every axis has room to spare, so a step off an edge lands on
+    no pixel. An image is a volume of depth 1.
     """
 
-    shape: tuple[int, ...]
-    rows: Array
-    starts: Array
-    ends: Array
-    values: Array
+    images: int
+    depth: int
+    height: int
+    width: int
 
     @classmethod
-    def of(cls, labels: Array) -> Runs:
-        """`labels` has shape (images, height, width)."""
-        xp, width = namespace(labels), labels.shape[-1]
-        # A true bool may be any byte but 0, and CuPy would compare the bytes.
-        flat = (labels.view("uint8") != 0 if labels.dtype == bool else labels).reshape(-1)
-        changes = xp.empty(flat.size + 1, bool)
-        xp.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-        changes[::width] = True
-        bounds = xp.flatnonzero(changes)
-        values = flat[bounds[:-1]]
-        kept = xp.flatnonzero(values != 0)
-        first = bounds[kept]
-        rows = first // width
-        origins = rows * width
-        return cls(labels.shape, rows, first - origins, bounds[kept + 1] - origins, values[kept])
-
-    def __getitem__(self, chosen: slice | Array) -> Runs:
-        parts = (self.rows, self.starts, self.ends, self.values)
-        return Runs(self.shape, *(part[chosen] for part in parts))
+    def of(cls, shape: tuple[int, ...], ndim: int, depth: int | None = None) -> Grid:
+        """For (slices, height, width). With ndim 3, each `depth` slices are a volume, or all."""
+        slices, height, width = shape
+        if ndim == 2:
+            return cls(slices, 1, height, width)
+        depth = depth or slices
+        return cls(slices // depth, depth, height, width)
 
     @property
-    def lengths(self) -> Array:
-        lengths: Array = self.ends - self.starts
-        return lengths
+    def shifts(self) -> tuple[int, int, int]:
+        """The lowest bit of the image, the slice and the row."""
+        row = self.width.bit_length()
+        layer = row + self.height.bit_length()
+        return layer + self.depth.bit_length(), layer, row
+
+    @property
+    def layout(self) -> tuple[int, ...]:
+        """For compiled loops: the depth, height and width, and the three shifts."""
+        return self[1:] + self.shifts
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of the pixels: (slices of all images, height, width)."""
+        return self.images * self.depth, self.height, self.width
+
+    def steps(self, rows: int) -> list[int]:
+        """How far back the first `rows` of `EARLIER_ROWS` lie."""
+        _, layer, row = self.shifts
+        return [(back << layer) + (up << row) for back, up in EARLIER_ROWS[:rows]]
+
+    def position(self, image: Array | int, z: Array | int, y: Array | int, x: Array | int) -> Array:
+        volume, layer, row = self.shifts
+        position: Array = (image << volume) + (z << layer) + (y << row) + x  # type: ignore[assignment]
+        return position
+
+    def image_of(self, positions: Array) -> Array:
+        return positions >> self.shifts[0]
+
+    def coordinates(self, positions: Array) -> tuple[Array, Array, Array]:
+        """The slice, row and column."""
+        volume, layer, row = self.shifts
+        z = (positions & ((1 << volume) - 1)) >> layer
+        y = (positions & ((1 << layer) - 1)) >> row
+        return z, y, positions & ((1 << row) - 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """Stretches of rows that do not overlap, in reading order.
+
+    `bounds` is int64 (runs, 2): the position of each run's first pixel, and that after its last.
+    Where a GPU has not been waited for, only the first `used[0]` of them mean anything.
+    """
+
+    grid: Grid
+    bounds: Array
+    used: Array | None = None
+
+    @classmethod
+    def between(cls, grid: Grid, starts: Array, ends: Array) -> Runs:
+        if len(starts) > MOST_RUNS or grid.images << grid.shifts[0] >= 2**62:
+            raise MemoryError("there are too many runs to number")
+        bounds = namespace(starts).empty((len(starts), 2), "int64")
+        bounds[:, 0], bounds[:, 1] = starts, ends
+        return cls(grid, bounds)
+
+    def __len__(self) -> int:
+        return len(self.bounds)
+
+    def __getitem__(self, chosen: Array) -> Runs:
+        """The runs with these indices."""
+        return Runs(self.grid, self.bounds.take(chosen, axis=0))
+
+    @property
+    def starts(self) -> Array:
+        return self.bounds[:, 0]
+
+    @property
+    def ends(self) -> Array:
+        return self.bounds[:, 1]
 
     @property
     def images(self) -> Array:
-        return self.rows // self.shape[1]
-
-    @cached_property
-    def contacts(self) -> tuple[Array, Array]:
-        """The upper and lower run of each pair of one value that meets at an edge or a corner."""
-        xp, (_, height, width) = namespace(self.rows), self.shape
-        # Spare columns and rows keep neighbouring rows and images from meeting end to start.
-        pitch = width + 1
-        origins = (self.rows + self.rows // height) * pitch
-        starts, ends = origins + self.starts, origins + self.ends
-        first = xp.searchsorted(ends, starts + pitch, "left")
-        counts = xp.searchsorted(starts, ends + pitch, "right") - first
-        upper, lower = expand_ranges(first, counts)
-        same = xp.flatnonzero(self.values[upper] == self.values[lower])
-        return upper[same], lower[same]
-
-    def joins(self, diagonal: Array | bool) -> tuple[Array, Array]:
-        """The contacts that connect. Corners count where `diagonal`, which may differ by run."""
-        upper, lower = self.contacts
-        if diagonal is True:
-            return upper, lower
-        joined = (self.starts[upper] < self.ends[lower]) & (self.starts[lower] < self.ends[upper])
-        if diagonal is not False:
-            joined |= diagonal[upper]
-        return upper[joined], lower[joined]
-
-    def roots(self, diagonal: Array | bool) -> Array:
-        """The first run of each run's component."""
-        xp = namespace(self.rows)
-        upper, lower = self.joins(diagonal)
-        root: Array = xp.arange(len(self.rows), dtype=_index_type(self.rows))
-        upper, lower = upper.astype(root.dtype), lower.astype(root.dtype)
-        while len(upper):
-            # Hang each root under its smallest neighbour, then jump until the trees are flat.
-            xp.minimum.at(root, xp.maximum(upper, lower), xp.minimum(upper, lower))
-            while not xp.array_equal(jumped := root.take(root), root):
-                root = jumped
-            upper, lower = root.take(upper), root.take(lower)
-            apart = upper != lower
-            upper, lower = upper[apart], lower[apart]
-        return root
-
-    def painted(self, values: Array) -> Array:
-        """The batch with each run set to its entry of `values`."""
-        canvas: Array = namespace(values).zeros(self.shape, values.dtype)
-        run, pixel = expand_ranges(self.rows * self.shape[-1] + self.starts, self.lengths)
-        canvas.reshape(-1)[pixel] = values[run]
-        return canvas
-
-
-def expand_ranges(firsts: Array, counts: Array) -> tuple[Array, Array]:
-    """Every member of the ranges from `firsts`, each with the index of its range."""
-    xp = namespace(firsts)
-    if not len(counts):
-        return firsts, firsts
-    owners = xp.repeat(xp.arange(len(counts)), counts)
-    members = (firsts + counts - xp.cumsum(counts)).take(owners)
-    members += xp.arange(len(owners))
-    return owners, members
+        return self.grid.image_of(self.starts)
 
 
 def sum_by(groups: Array, count: int, amounts: Array | None = None) -> Array:
@@ -118,8 +116,3 @@ def sum_by(groups: Array, count: int, amounts: Array | None = None) -> Array:
     xp = namespace(groups)
     sums: Array = xp.bincount(groups, amounts, count) if len(groups) else xp.zeros(count)
     return sums.astype("int64")
-
-
-def _index_type(items: Array) -> str:
-    """CuPy's `minimum.at` has no signed 64-bit form."""
-    return "int32" if len(items) < 2**31 else "uint64"

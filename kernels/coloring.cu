@@ -5,14 +5,14 @@
 // tile's rim, so a halo of 32 pixels on every side is computed and thrown away.
 //
 // Tiles may straddle images: an image's border is outside from step 0, so nothing that leaks in
-// from the next image is new. `diagonal` is 1 for images whose background is 8-connected.
+// from the next image is new. `has_corners` is 1 for images whose background is 8-connected.
 #include "bits.cuh"
 
 constexpr int TILE_ROWS = 256, TILE_HALVES = 8, HALO_ROWS = 32;
 
 extern "C" __global__ void __launch_bounds__(TILE_ROWS)
     color(const u32* __restrict__ background, const u32* __restrict__ before, i64 rows, i64 height,
-          i64 width, const u8* __restrict__ diagonal, i64 tiles_across, i64 steps,
+          i64 width, const u8* __restrict__ has_corners, i64 tiles_across, i64 steps,
           u32* __restrict__ after, u32* changed) {
   // Two copies, so that one barrier a step is enough.
   __shared__ u32 shared[2][TILE_HALVES][TILE_ROWS];
@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(TILE_ROWS)
   i64 row = blockIdx.x / tiles_across * (TILE_ROWS - 2 * HALO_ROWS) - HALO_ROWS + t;
   i64 first_half = blockIdx.x % tiles_across * (TILE_HALVES - 2) - 1;
   bool in_batch = row >= 0 && row < rows;
-  u32 corners = in_batch && diagonal[row / height] ? ~0u : 0;
+  u32 corners = in_batch && has_corners[row / height] ? ~0u : 0;
 
   u32 open[TILE_HALVES], outside[TILE_HALVES];
 #pragma unroll

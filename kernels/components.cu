@@ -1,197 +1,215 @@
-// Fill: union-find over the row runs of the background, with node 0 as the outside.
+// Connected components of runs, in images or volumes, with no wait for the host.
 //
-//   number_runs   gives each run a node, and hangs it under the run above its first pixel
-//   join_runs     unites the runs that touch in any other way, and those at the border with 0
-//   paint_holes   sets the runs whose root is not 0
-//
-// Two runs in adjacent rows touch when one starts within the other's reach: its own pixels, and
-// one more on the right where `diagonal` says that the image's background is 8-connected.
-//
-//   above   # . . . # . . #      The run below starts within reach of the first run above, which
-//   here    # # . . . . # #      becomes its parent. The second run above starts within its reach.
-//
-// A row owns (width + 1) / 2 nodes, so nothing needs a scan over the batch or a host sync. A
-// parent is never larger than its child.
-#include "bits.cuh"
+//   count_bounds, list_bounds   the runs of packed masks, either side of a scan
+//   plant, join_runs            union-find over the runs that touch
+//   mark_roots, number_runs     each run's component, in the order of first pixels, round a scan
+//   paint_bits, paint_values    runs back to pixels, which must start at zero
+#include "forest.cuh"
+#include "runs.cuh"
 
-constexpr u32 OUTSIDE = 0;
-constexpr int BLOCK = 256, MOST_RUNS_IN_WORD = 32;
-// A store costs far more than a hop, so paths are quartered rather than halved.
-constexpr int HOPS_PER_SHORTCUT = 4;
+// A bit for each pixel that differs from the one on its left.
+__device__ __forceinline__ u64 changes_in(const u64* words, i64 at, i64 word) {
+  return words[at] ^ (words[at] << 1 | (word ? words[at - 1] >> 63 : 0));
+}
 
-// The background runs in one word of a row.
-struct Runs {
-  u64 open = 0, starts = 0, reach = 0;
-  u32 first = 0;  // The node of the first run that starts here.
+extern "C" __global__ void count_bounds(const u64* __restrict__ words, i64 count, i64 stride,
+                                        i64* __restrict__ counts) {
+  i64 at = thread_index(), word = at % stride;
+  if (at >= count) return;
+  // A run that fills a row's last word ends just past it.
+  counts[at] = __popcll(changes_in(words, at, word)) + (word == stride - 1 ? words[at] >> 63 : 0);
+}
 
-  Runs() = default;
-  __device__ Runs(const u64* __restrict__ curve, i64 at, i64 word, i64 width, bool diagonal) {
-    open = ~curve[at] & low_bits(width - 64 * word);
-    u64 shifted = open << 1 | (word ? ~curve[at - 1] >> 63 : 0);
-    starts = open & ~shifted;
-    reach = diagonal ? open | shifted : open;
-  }
-
-  // The last run to start at or before `bit`, which may have started in an earlier word.
-  __device__ u32 node_at(u64 bit) const { return first - 1 + __popcll(starts & (bit | (bit - 1))); }
-
-  // Where each run enters this word.
-  __device__ u64 heads() const { return open & ~(open << 1); }
-
-  // Adding a head carries through its run, and clears it.
-  __device__ u64 pixels_from(u64 head) const { return open & ~(open + head); }
-};
-
-// Other threads change the forest meanwhile, and the L1 cache may show an old parent. That is
-// harmless: every value that a node has held is itself or an ancestor, and shortcuts store only
-// such values, in nodes that are no longer roots. Going round the cache makes large components
-// queue at their root.
-__device__ __forceinline__ u32 find(u32* parent, u32 node) {
-  while (true) {
-    u32 at = node;
-#pragma unroll
-    for (int hop = 0; hop < HOPS_PER_SHORTCUT; hop++) {
-      if (at == OUTSIDE) return at;
-      u32 up = parent[at];
-      if (up == at) return at;
-      at = up;
-    }
-    parent[node] = at;
-    node = at;
+// `upto` is the inclusive scan of `counts`.
+extern "C" __global__ void list_bounds(const u64* __restrict__ words, i64 count, i64 depth,
+                                       i64 height, i64 width, const i64* __restrict__ upto,
+                                       i64* __restrict__ bounds) {
+  i64 at = thread_index();
+  if (at >= count) return;
+  i64 next = at ? upto[at - 1] : 0, stop = upto[at];
+  if (next == stop) return;
+  Grid grid(depth, height, width);
+  i64 stride = words_in_row(width), row = at / stride, word = at - row * stride;
+  i64 slice = row / height, image = slice / depth;
+  i64 origin = (image << grid.image_shift) + ((slice - image * depth) << grid.slice_shift) +
+               ((row - slice * height) << grid.row_shift) + 64 * word;
+  // With no change left, this gives 64.
+  for (u64 changes = changes_in(words, at, word); next < stop; changes &= changes - 1) {
+    bounds[next++] = origin + __popcll(~changes & (changes - 1));
   }
 }
 
-// What `find` gives may have stopped being a root. The swap then fails, and shows the way on.
-__device__ __forceinline__ void unite(u32* parent, u32 a, u32 b) {
-  while (true) {
-    a = find(parent, a), b = find(parent, b);
-    if (a == b) return;
-    u32 larger = max(a, b), smaller = min(a, b);
-    a = atomicCAS(&parent[larger], larger, smaller), b = smaller;
-    if (a == larger) return;
-  }
-}
-
-extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, i64 height,
-                                       i64 width, i64 log2_team, u32* __restrict__ first_run,
-                                       u32* __restrict__ parent, const u8* __restrict__ diagonal) {
-  // Nodes go out through shared memory. Written a lane at a time, they take four times as long.
-  __shared__ u32 staged[BLOCK * MOST_RUNS_IN_WORD];
-  RowTeam team(log2_team);
-  u32* team_staged = staged + (threadIdx.x - team.rank) * MOST_RUNS_IN_WORD;
-  i64 stride = words_in_row(width), image = team.row / height, y = team.row - image * height;
-  bool border_row = y == 0 || y == height - 1;
-  u32 row_nodes = (width + 1) / 2, next = 1 + team.row * row_nodes, next_above = next - row_nodes;
-
-  for (i64 word = team.rank; word - team.rank < stride; word += team.size) {
-    bool active = team.row < rows && word < stride;
-    i64 at = team.row * stride + word;
-    Runs here, above;
-    if (active) here = Runs(curve, at, word, width, false);
-    if (active && y) above = Runs(curve, at - stride, word, width, diagonal[image]);
-
-    // One scan numbers both rows: a team's total fits in 16 bits.
-    u32 total = 0;
-    u32 before = team.sum_before(__popcll(here.starts) | __popcll(above.starts) << 16, total);
-    here.first = next + (before & 0xffff), above.first = next_above + (before >> 16);
-    if (active) first_run[at] = here.first;
-
-    u32 node = here.first;
-    for (u64 starts = here.starts; starts; starts &= starts - 1, node++) {
-      u64 bit = lowest_bit(starts);
-      bool outside = border_row || (word == 0 && bit == 1);
-      team_staged[node - next] = outside ? OUTSIDE : above.reach & bit ? above.node_at(bit) : node;
-    }
-    __syncwarp();
-    for (u32 i = team.rank; i < (total & 0xffff); i += team.size) parent[next + i] = team_staged[i];
-    __syncwarp();
-    next += total & 0xffff, next_above += total >> 16;
-  }
-}
-
-// A thread's word, where a block takes a tall tile, 1, 2 or 4 words wide. Paths mostly lead
-// upwards, so they stay in the block's cache.
-struct Place {
-  i64 stride, row, word, at;
-  bool active;
-
-  __device__ Place(i64 rows, i64 width, i64 log2_tile) : stride(words_in_row(width)) {
-    u32 tile = 1 << log2_tile, across = (stride + tile - 1) >> log2_tile, band = blockIdx.x / across;
-    row = ((i64)band * BLOCK + threadIdx.x) >> log2_tile;
-    word = (blockIdx.x - band * across) * tile + (threadIdx.x & (tile - 1));
-    at = row * stride + word;
-    active = row < rows && word < stride;
-  }
-};
-
-extern "C" __global__ void join_runs(const u64* __restrict__ curve, i64 rows, i64 height, i64 width,
-                                     i64 log2_tile, const u32* __restrict__ first_run, u32* parent,
-                                     const u8* __restrict__ diagonal) {
-  auto [stride, row, word, at, active] = Place(rows, width, log2_tile);
-  i64 image = row / height, y = row - image * height;
-  if (!active || y == 0) return;
-  Runs here(curve, at, word, width, diagonal[image]);
-  Runs above(curve, at - stride, word, width, diagonal[image]);
-  u64 contacts = above.starts & here.reach & ~here.starts;
-  // The bottom row was hung under the outside, not under the row above.
-  if (y == height - 1) contacts |= here.starts & above.reach;
-  u64 at_right_border = word == stride - 1 ? here.open & 1ull << ((width - 1) & 63) : 0;
-  if (!contacts && !at_right_border) return;
-
-  here.first = first_run[at], above.first = first_run[at - stride];
-  if (at_right_border) unite(parent, here.node_at(at_right_border), OUTSIDE);
-  for (; contacts; contacts &= contacts - 1) {
-    u64 bit = lowest_bit(contacts);
-    unite(parent, here.node_at(bit), above.node_at(bit));
-  }
-}
-
-// Calls visit(pixels, root) for each run of the word that is not outside.
+// Calls visit(other) for each earlier run that `run` touches, until that returns false.
 template <class Visit>
-__device__ __forceinline__ void for_enclosed(const u64* __restrict__ curve, Place place, i64 width,
-                                             const u32* __restrict__ first_run, u32* parent,
+__device__ __forceinline__ void for_touching(const i64* bounds, Grid grid, i64 run, i64 rows,
+                                             const u8* corners, i64 has_keys, const i64* keys,
                                              Visit visit) {
-  Runs runs(curve, place.at, place.word, width, false);
-  runs.first = first_run[place.at];
-  u64 heads = runs.heads();
-  for (u32 node = runs.node_at(lowest_bit(heads)); heads; heads &= heads - 1, node++) {
-    u32 root = find(parent, node);
-    if (root != OUTSIDE) visit(runs.pixels_from(lowest_bit(heads)), root);
+  i64 start = bounds[2 * run], end = bounds[2 * run + 1];
+  int slack = corners[grid.image(start)] ? 1 : 0;
+  for (int side = 0; side < rows; side++) {
+    i64 other = first_ending_after(bounds, run, start - grid.step(side) - slack);
+    for (; bounds[2 * other] < end - grid.step(side) + slack; other++) {
+      if ((!has_keys || keys[other] == keys[run]) && !visit(other)) return;
+    }
   }
 }
 
-// Adds up each hole's pixels at its root. `sizes` starts at zero.
-extern "C" __global__ void size_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                      i64 width, i64 log2_tile, const u32* __restrict__ first_run,
-                                      u32* parent, u64* sizes) {
-  Place place(rows, width, log2_tile);
-  if (!place.active) return;
-  for_enclosed(curve, place, width, first_run, parent,
-               [&](u64 pixels, u32 root) { atomicAdd(&sizes[root], (u64)__popcll(pixels)); });
+// Hangs each run under the first that it touches, which takes no atomic.
+extern "C" __global__ void plant(RUNS, i64 rows, const u8* __restrict__ corners, i64 has_keys,
+                                 const i64* __restrict__ keys, u32* __restrict__ parent) {
+  Grid grid(depth, height, width);
+  for (i64 run = thread_index(); run < *used; run += thread_count()) {
+    i64 first = run;
+    for_touching(bounds, grid, run, rows, corners, has_keys, keys, [&](i64 other) {
+      first = other;
+      return false;
+    });
+    parent[run] = first;
+  }
 }
 
-// With a negative `max_size`, paints every hole and does not read `sizes`.
-extern "C" __global__ void paint_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                       i64 width, i64 log2_tile, const u32* __restrict__ first_run,
-                                       u32* parent, const u64* __restrict__ sizes, i64 max_size,
-                                       u64* __restrict__ filled) {
-  Place place(rows, width, log2_tile);
-  if (!place.active) return;
-  u64 word = curve[place.at];
-  for_enclosed(curve, place, width, first_run, parent, [&](u64 pixels, u32 root) {
-    if (max_size < 0 || sizes[root] <= (u64)max_size) word |= pixels;
-  });
-  filled[place.at] = word;
+extern "C" __global__ void join_runs(RUNS, i64 rows, const u8* __restrict__ corners, i64 has_keys,
+                                     const i64* __restrict__ keys, u32* parent) {
+  Grid grid(depth, height, width);
+  for (i64 run = thread_index(); run < *used; run += thread_count()) {
+    bool planted = true;
+    for_touching(bounds, grid, run, rows, corners, has_keys, keys, [&](i64 other) {
+      if (!planted) unite(parent, run, other);
+      planted = false;
+      return true;
+    });
+  }
 }
 
-// A hole is a root other than the outside. `holes` starts at zero.
-extern "C" __global__ void count_holes(const u64* __restrict__ curve, i64 rows, i64 height,
-                                       i64 width, i64 log2_tile, const u32* __restrict__ first_run,
-                                       const u32* __restrict__ parent, u64* holes) {
-  Place place(rows, width, log2_tile);
-  if (!place.active) return;
-  u32 first = first_run[place.at], roots = 0;
-  int count = __popcll(Runs(curve, place.at, place.word, width, false).starts);
-  for (int i = 0; i < count; i++) roots += parent[first + i] == first + i;
-  if (roots) atomicAdd(&holes[place.row / height], (u64)roots);
+// For each 32 runs, a bit for each root and their number. Both must start at zero.
+extern "C" __global__ void mark_roots(RUNS, const u32* __restrict__ parent,
+                                      u32* __restrict__ roots, int* __restrict__ counts) {
+  for (i64 run = thread_index(); run - lane_index() < *used; run += thread_count()) {
+    u32 found = __ballot_sync(ALL_LANES, run < *used && parent[run] == run);
+    if (lane_index() == 0) roots[run / 32] = found, counts[run / 32] = __popc(found);
+  }
+}
+
+// `upto` is the inclusive scan of `counts`.
+__device__ __forceinline__ int roots_before(const u32* roots, const int* upto, i64 run) {
+  return upto[run / 32] - __popc(roots[run / 32] >> run % 32);
+}
+
+// A thread for each image and one more: the index of its first component.
+extern "C" __global__ void find_firsts(RUNS, const u32* __restrict__ roots,
+                                       const int* __restrict__ upto, i64 images,
+                                       i64* __restrict__ firsts) {
+  i64 image = thread_index();
+  if (image > images) return;
+  i64 run = first_ending_after(bounds, *used, image << Grid(depth, height, width).image_shift);
+  firsts[image] = roots_before(roots, upto, run);
+}
+
+extern "C" __global__ void number_runs(RUNS, const u32* __restrict__ roots,
+                                       const int* __restrict__ upto, const i64* __restrict__ firsts,
+                                       u32* parent, int* __restrict__ owners,
+                                       int* __restrict__ heads, int* __restrict__ ranks) {
+  Grid grid(depth, height, width);
+  for (i64 run = thread_index(); run < *used; run += thread_count()) {
+    u32 root = find(parent, run);
+    int part = owners[run] = roots_before(roots, upto, root);
+    if (root == run) heads[part] = run, ranks[part] = part - firsts[grid.image(bounds[2 * run])] + 1;
+  }
+}
+
+extern "C" __global__ void join_pairs(const i64* __restrict__ first, const i64* __restrict__ second,
+                                      i64 pairs, u32* parent) {
+  if (thread_index() < pairs) unite(parent, first[thread_index()], second[thread_index()]);
+}
+
+extern "C" __global__ void find_roots(u32* parent, i64 nodes, i64* __restrict__ roots) {
+  if (thread_index() < nodes) roots[thread_index()] = find(parent, thread_index());
+}
+
+// The block's total of a number from each thread.
+__device__ __forceinline__ int block_sum(int value) {
+  __shared__ int of_warp[BLOCK / 32];
+  value = warp_sum(value);
+  __syncthreads();
+  if (lane_index() == 0) of_warp[threadIdx.x / 32] = value;
+  __syncthreads();
+  return warp_sum(lane_index() < BLOCK / 32 ? of_warp[lane_index()] : 0);
+}
+
+// A block for each image marks its `count` greatest non-zero sizes. The earlier wins a tie.
+extern "C" __global__ void largest(const i64* __restrict__ sizes, const i64* __restrict__ firsts,
+                                   i64 count, u8* __restrict__ chosen) {
+  i64 first = firsts[blockIdx.x], stop = firsts[blockIdx.x + 1];
+  // How many are greater than `size`, or equal to it and before `tie`.
+  auto ahead_of = [&](i64 size, i64 tie) {
+    int found = 0;
+    for (i64 part = first + threadIdx.x; part < stop; part += BLOCK) {
+      if (sizes[part] > size || (sizes[part] == size && part < tie)) found++;
+    }
+    return block_sum(found);
+  };
+  // Find the greatest size that `count` of them reach, and then where its ties run out.
+  i64 least = 1, beyond = 2;
+  while (ahead_of(beyond, stop) >= count) least = beyond, beyond *= 16;
+  while (least + 1 < beyond) {
+    i64 middle = (least + beyond) / 2;
+    if (ahead_of(middle, stop) >= count) least = middle;
+    else beyond = middle;
+  }
+  i64 tie = ahead_of(least, stop) <= count ? stop : first;
+  for (i64 too_far = stop; tie + 1 < too_far;) {
+    i64 middle = (tie + too_far) / 2;
+    if (ahead_of(least, middle) <= count) tie = middle;
+    else too_far = middle;
+  }
+  for (i64 part = first + threadIdx.x; part < stop; part += BLOCK) {
+    chosen[part] = sizes[part] > least || (sizes[part] == least && part < tie);
+  }
+}
+
+extern "C" __global__ void paint_bits(RUNS, const int* __restrict__ owners,
+                                      const u8* __restrict__ chosen, u64* words) {
+  Grid grid(depth, height, width);
+  for (i64 run = thread_index(); run < *used; run += thread_count()) {
+    if (!chosen[owners[run]]) continue;
+    i64 start = bounds[2 * run], x = grid.x(start), end = x + bounds[2 * run + 1] - start;
+    u64* row = words + grid.row(start) * words_in_row(width);
+    for (u64 pixels = ~0ull << x % 64; x < end; x = (x | 63) + 1, pixels = ~0ull) {
+      atomicOr(&row[x / 64], pixels & low_bits(end - x / 64 * 64));
+    }
+  }
+}
+
+// A lane paints a short run alone. The whole warp paints a long one, so that the stores coalesce.
+template <class T>
+__device__ __forceinline__ void paint(const i64* bounds, i64 used, Grid grid, const int* owners,
+                                      const T* values, T* pixels) {
+  constexpr int SHORT = 8;
+  for (i64 run = thread_index(); run - lane_index() < used; run += thread_count()) {
+    u64 value = run < used ? values[owners[run]] : 0;
+    i64 first = 0, length = 0;
+    if (value) {
+      i64 start = bounds[2 * run];
+      first = grid.row(start) * grid.width + grid.x(start), length = bounds[2 * run + 1] - start;
+    }
+    if (length <= SHORT) {
+      for (int i = 0; i < length; i++) pixels[first + i] = value;
+    }
+    for (u32 lanes = __ballot_sync(ALL_LANES, length > SHORT); lanes; lanes &= lanes - 1) {
+      int lane = __ffs(lanes) - 1;
+      i64 from = __shfl_sync(ALL_LANES, first, lane), count = __shfl_sync(ALL_LANES, length, lane);
+      T ink = __shfl_sync(ALL_LANES, value, lane);
+      for (i64 i = lane_index(); i < count; i += 32) pixels[from + i] = ink;
+    }
+  }
+}
+
+extern "C" __global__ void paint_values(RUNS, const int* __restrict__ owners, i64 item_bytes,
+                                        const u8* __restrict__ values, u8* __restrict__ pixels) {
+  typedef unsigned short u16;
+  Grid grid(depth, height, width);
+  if (item_bytes == 1) paint(bounds, *used, grid, owners, values, pixels);
+  if (item_bytes == 2) paint(bounds, *used, grid, owners, (const u16*)values, (u16*)pixels);
+  if (item_bytes == 4) paint(bounds, *used, grid, owners, (const u32*)values, (u32*)pixels);
+  if (item_bytes == 8) paint(bounds, *used, grid, owners, (const u64*)values, (u64*)pixels);
 }

@@ -74,8 +74,16 @@ def emulated_backend():
     return CudaBackend(EmulatedDevice(schedule=2))
 
 
-@pytest.fixture(params=["cpu", "numpy", "emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+DEVICES = ["cpu", "emulator", pytest.param("gpu", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(params=DEVICES)
 def run(request, monkeypatch):
+    return on_device(request, monkeypatch)
+
+
+def on_device(request, monkeypatch):
+    """The device "numpy" is a CPU where Numba cannot be imported."""
     if request.param == "gpu":
         import cupy
 

@@ -94,3 +94,11 @@ def label_map(shape, labels, seed=0, grain=2):
     patches = np.kron(rng.integers(0, labels + 1, shape), np.ones((grain, grain), int))
     ragged = rng.random(shape) < 0.15
     return np.where(ragged, rng.integers(0, labels + 1, shape), patches[: shape[0], : shape[1]])
+
+
+RANKS = {4: 1, 8: 2, 6: 1, 26: 3}
+
+
+def label(image, conn):
+    """Padded, because scikit-image numbers in another order where an axis has length 1."""
+    return measure.label(np.pad(image, 1), connectivity=RANKS[conn])[(slice(1, -1),) * image.ndim]

@@ -10,6 +10,7 @@ import pytest
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.cuda import CudaBackend
 from gpucurve.backends.cuda.device import KERNELS
+from gpucurve.connectivity import Connectivity
 from tests.emulator import EmulatedDevice, KernelError, missing_tool, require_tool
 
 SAMPLES = Path(__file__).parent / "emulator" / "samples"
@@ -183,19 +184,19 @@ def test_missing_tool_skips_except_in_ci(monkeypatch, ci, outcome):
 def run_primitives(backend, source):
     """What the kernels of one file make of noise whose background barely percolates."""
     images = np.random.default_rng(0).random((2, 40, 191)) < 0.41
-    bits, diagonal = CpuBackend().pack(images), np.array([False, True])
+    bits, conn = CpuBackend().pack(images), Connectivity(2, np.array([True, False]))
     if source == "pack":
         return backend.pack(images).words
     if source == "ray":
         return backend.first_fault(bits)
     if source == "coloring":
-        return backend.color(~bits, diagonal, 5).words
-    return backend.fill(bits, diagonal).words
+        return backend.color(~bits, conn.background, 5).words
+    return backend.fill(bits, conn).words
 
 
 def agrees_with_cpu(kernels, source, schedule):
     emulated = CudaBackend(EmulatedDevice(kernels, schedule=schedule))
-    expected = run_primitives(CpuBackend(brief=True), source)
+    expected = run_primitives(CpuBackend(use_numba=False), source)
     return np.array_equal(run_primitives(emulated, source), expected)
 
 
@@ -216,8 +217,8 @@ def plant(folder, file, sound, broken):
         ("pack", "pack.cu", "pixels, i64 rows", "pixels, int rows", "passed as 8"),
         ("ray", "ray.cu", "has_above = y > 0", "has_above = true", "out-of-bounds"),
         ("coloring", "coloring.cu", "shared[step % 2]", "shared[0]", "shared-memory race"),
-        ("components", "bits.cuh", "count >= 64 ? ~0ull", "count > 127 ? ~0ull", "shift by"),
-        ("components", "components.cu", "word - team.rank < stride", "word < stride", "divergent"),
+        ("fill", "bits.cuh", "count >= 64 ? ~0ull", "count > 127 ? ~0ull", "shift by"),
+        ("fill", "fill.cu", "word - team.rank < stride", "word < stride", "divergent"),
     ],
 )
 def test_bug_in_a_real_kernel_is_caught(tmp_path, source, file, sound, broken, message):
@@ -228,8 +229,8 @@ def test_bug_in_a_real_kernel_is_caught(tmp_path, source, file, sound, broken, m
 
 def test_only_random_schedules_expose_a_union_without_an_atomic(tmp_path):
     atomic = "a = atomicCAS(&parent[larger], larger, smaller)"
-    racy = plant(tmp_path, "components.cu", atomic, "parent[larger] = smaller, a = larger")
+    racy = plant(tmp_path, "forest.cuh", atomic, "parent[larger] = smaller, a = larger")
     seeds = range(2, 12)
-    assert all(agrees_with_cpu(KERNELS, "components", seed) for seed in seeds)
-    assert agrees_with_cpu(racy, "components", schedule=0)
-    assert not all(agrees_with_cpu(racy, "components", seed) for seed in seeds)
+    assert all(agrees_with_cpu(KERNELS, "fill", seed) for seed in seeds)
+    assert agrees_with_cpu(racy, "fill", schedule=0)
+    assert not all(agrees_with_cpu(racy, "fill", seed) for seed in seeds)

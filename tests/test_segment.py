@@ -7,10 +7,13 @@ from PIL import Image, ImageDraw
 
 import gpucurve
 from gpucurve.backends import cpu
-from gpucurve.backends.cuda import components
+from gpucurve.backends.cuda import fill
 from gpucurve.bits import pack, unpack
+from gpucurve.connectivity import Connectivity
 from gpucurve.curves import KINDS
+from gpucurve.errors import RunError
 from tests import oracles
+from tests.conftest import DEVICES, on_device
 from tests.oracles import grid
 
 METHODS = ("fill", "coloring", "ray", "coloring-net", "ray-net")
@@ -21,6 +24,11 @@ TOUCHING_ITSELF = grid(
 NESTED = grid(
     "........./.#######./.#.....#./.#.###.#./.#.#.#.#./.#.###.#./.#.....#./.#######./........."
 )
+
+
+@pytest.fixture(params=[*DEVICES, "numpy"])
+def run(request, monkeypatch):
+    return on_device(request, monkeypatch)
 
 
 def inside(run, image, *arguments, **options):
@@ -158,21 +166,24 @@ def test_a_batch_of_over_65535(run, method):
 
 
 def test_a_batch_in_several_parts(run, monkeypatch):
-    monkeypatch.setattr(components, "NODES_PER_PART", 1000)
+    monkeypatch.setattr(fill, "NODES_PER_PART", 1000)
     images = oracles.noise((20, 40), [0.5] * 7)
     assert np.array_equal(
         run(gpucurve.segment, images), [oracles.fill(image, 8) for image in images]
     )
-    assert run(gpucurve.measure, images).holes.tolist() == [
-        oracles.holes(image, 8) for image in images
-    ]
+    if run.name == "numpy":
+        with pytest.raises(RunError, match="needs Numba"):
+            gpucurve.measure(images)
+    else:
+        holes = run(gpucurve.measure, images).holes
+        assert holes.tolist() == [oracles.holes(image, 8) for image in images]
 
 
 @pytest.mark.parametrize("schedule", range(8))
 def test_union_find_under_any_schedule(emulated_backend, schedule):
     emulated_backend.device.schedule = schedule
     images = oracles.noise((60, 250), [0.35, 0.42, 0.6])
-    filled = emulated_backend.fill(pack(images), np.array([False, False, True]))
+    filled = emulated_backend.fill(pack(images), Connectivity(2, np.array([True, True, False])))
     assert np.array_equal(unpack(filled), list(map(oracles.fill, images, (8, 8, 4))))
 
 
@@ -188,9 +199,14 @@ def test_dense_noise_with_and_without_a_long_way_in(conn):
     )
 
 
-def test_a_brief_job_turns_to_union_find_when_the_recurrence_is_long():
-    backend = cpu.CpuBackend(brief=True)
-    for size, still_brief in ((32, True), (900, False)):
-        curves, truth = gpucurve.generate("maze", 1, size)
-        assert np.array_equal(unpack(backend.fill(pack(curves), np.array([True]))), curves | truth)
-        assert backend.brief == still_brief
+@pytest.mark.parametrize(("size", "needs_numba"), [(32, False), (900, True)])
+def test_a_small_job_turns_to_union_find_when_the_recurrence_is_long(
+    monkeypatch, size, needs_numba
+):
+    asked = []
+    monkeypatch.setattr(cpu, "numba_is_loaded", lambda: False)
+    monkeypatch.setattr(cpu, "numba_works", lambda: asked.append(True) or True)
+    curves, truth = gpucurve.generate("maze", 1, size)
+    filled = cpu.CpuBackend(use_numba=False).fill(pack(curves), Connectivity.of(4))
+    assert np.array_equal(unpack(filled), curves | truth)
+    assert bool(asked) == needs_numba

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpucurve.arrays import Array, ceil_div, namespace
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
+from gpucurve.old_runs import Runs, sum_by
 from gpucurve.operations.arguments import (
     Batch,
     Connectivity,
@@ -16,7 +17,6 @@ from gpucurve.operations.arguments import (
     require_count,
 )
 from gpucurve.operations.measure import count_holes, euler_by_group, objects_by_group
-from gpucurve.runs import Runs, sum_by
 
 
 class Comparison(NamedTuple):

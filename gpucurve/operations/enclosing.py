@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
+from gpucurve.components import Components
+from gpucurve.connectivity import Connectivity
 from gpucurve.operations.arguments import require_choice, require_count
 
 METHODS = ("fill", "coloring", "ray", "ray-net", "coloring-net")
@@ -54,36 +56,36 @@ class Enclosure:
 
 class Enclosed(NamedTuple):
     filled: Bits
-    # For each image, whether the curve was taken as 4-connected and its background as 8-connected.
-    diagonal: Array
+    # Of the curves. With "auto" it may differ from image to image.
+    conn: Connectivity
     # From the ray methods: the first fault of each image, which voids it.
     faults: Array | None = None
 
 
 def enclose(backend: Backend, curves: Bits, how: Enclosure) -> Enclosed:
-    diagonal = background_is_diagonal(backend, curves, 4 if how.method in RAY_METHODS else how.conn)
+    conn = connectivity_of(backend, curves, 4 if how.method in RAY_METHODS else how.conn)
     if how.method == "ray":
         filled, faults = backend.ray(curves)
-        return Enclosed(filled, diagonal, faults)
+        return Enclosed(filled, conn, faults)
     if how.method == "ray-net":
         from gpucurve.networks import ray_inside
 
         inside = backend.pack(ray_inside(backend.unpack(curves)))
-        return Enclosed(curves | inside, diagonal, backend.first_fault(curves))
+        return Enclosed(curves | inside, conn, backend.first_fault(curves))
 
     strokes = _with_walls(backend, curves, how.walls)
     if how.close_gaps:
-        filled = _fill_across_gaps(backend, strokes, diagonal, how)
+        filled = _fill_across_gaps(backend, strokes, conn, how)
     else:
-        filled = _fill(backend, strokes, diagonal, how, how.max_hole)
-    return Enclosed(_without_walls(backend, filled, how.walls), diagonal)
+        filled = _fill(backend, strokes, conn, how, how.max_hole)
+    return Enclosed(_without_walls(backend, filled, how.walls), conn)
 
 
-def background_is_diagonal(backend: Backend, curves: Bits, conn: int | str) -> Array:
+def connectivity_of(backend: Backend, curves: Bits, conn: int | str) -> Connectivity:
+    """With "auto", 4 for each image that is made only of digital Jordan curves, and else 8."""
     if conn == "auto":
-        return backend.is_jordan(curves)
-    diagonal: Array = namespace(curves.words).full(len(curves), conn == 4)
-    return diagonal
+        return Connectivity(2, ~backend.is_jordan(curves))
+    return Connectivity.of(int(conn))
 
 
 def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
@@ -96,34 +98,39 @@ def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
 
 
 def _fill(
-    backend: Backend, curves: Bits, diagonal: Array, how: Enclosure, max_hole: int | None = None
+    backend: Backend, curves: Bits, conn: Connectivity, how: Enclosure, max_hole: int | None = None
 ) -> Bits:
     pixels = curves.height * curves.width
     steps = pixels if how.steps is None else min(int(how.steps), pixels)
     if how.method == "fill":
-        limit = None if max_hole is None else min(int(max_hole), pixels)
-        return backend.fill(curves, diagonal, limit)
+        if max_hole is None:
+            return backend.fill(curves, conn)
+        holes = Components.of(backend, ~curves, conn.background, wait=False)
+        return curves | holes.paint(
+            ~holes.touches_border() & (holes.sizes() <= min(max_hole, pixels))
+        )
     if how.method == "coloring":
-        return ~backend.color(~curves, diagonal, steps)
+        return ~backend.color(~curves, conn.background, steps)
 
     from gpucurve.networks import coloring_outside
 
     images = backend.unpack(curves)
-    for conn, chosen in ((4, diagonal), (8, ~diagonal)):
+    corners = conn.corners_of_each(namespace(images), len(images))
+    for number, chosen in ((4, ~corners), (8, corners)):
         if chosen.any():
-            images[chosen] = ~coloring_outside(images[chosen], conn, how.steps)
+            images[chosen] = ~coloring_outside(images[chosen], number, how.steps)
     return backend.pack(images)
 
 
-def _fill_across_gaps(backend: Backend, strokes: Bits, diagonal: Array, how: Enclosure) -> Bits:
+def _fill_across_gaps(backend: Backend, strokes: Bits, conn: Connectivity, how: Enclosure) -> Bits:
     grown = grow(strokes, how.close_gaps)
-    enclosed = _fill(backend, grown, diagonal, how) ^ grown
-    filled = _fill(backend, grow(enclosed, how.close_gaps) | strokes, diagonal, how)
+    enclosed = _fill(backend, grown, conn, how) ^ grown
+    filled = _fill(backend, grow(enclosed, how.close_gaps) | strokes, conn, how)
     if how.max_hole is None:
         return filled
     # Only now is each hole's size known. The holes of everything else are these holes.
     rest = ~(filled ^ strokes)
-    return strokes | (_fill(backend, rest, diagonal, how, how.max_hole) ^ rest)
+    return strokes | (_fill(backend, rest, conn, how, how.max_hole) ^ rest)
 
 
 def grow(bits: Bits, radius: int) -> Bits:

@@ -7,8 +7,9 @@ import numpy as np
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import NO_FAULT, Backend
 from gpucurve.bits import Bits
+from gpucurve.components import Components
+from gpucurve.connectivity import Connectivity
 from gpucurve.operations.arguments import Images, as_batch
-from gpucurve.runs import Runs
 
 NOWHERE = -1
 
@@ -45,25 +46,24 @@ def check_bits(backend: Backend, bits: Bits) -> JordanCheck:
     problem = name_faults(backend, bits, place)
     faultless = place == NO_FAULT
     # A closed curve is one object with one hole, so its Euler number is 0.
-    curves = backend.count_holes(bits, faultless) + backend.euler_number(bits, 8) * ~faultless
+    holes = backend.count_holes(bits, Connectivity(2, ~faultless))
+    curves = xp.where(faultless, holes, holes + backend.euler_number(bits, 8))
 
     problem[backend.download(curves == 0)] = "empty"
     several = xp.flatnonzero(faultless & (curves > 1))
     if len(several):
         problem[backend.download(several)] = "several curves"
-        place[several] = _start_of_second_curve(backend.unpack(bits[several]))
+        place[several] = _start_of_second_curve(backend, bits[several])
 
     row = xp.where(place == NO_FAULT, NOWHERE, place // bits.width)
     column = xp.where(place == NO_FAULT, NOWHERE, place % bits.width)
     return JordanCheck(faultless & (curves == 1), curves, problem, row, column)
 
 
-def _start_of_second_curve(pixels: Array) -> Array:
-    xp, (count, height, width) = namespace(pixels), pixels.shape
-    runs = Runs.of(pixels)
-    firsts = xp.flatnonzero(runs.roots(False) == xp.arange(len(runs.rows)))
-    second = firsts[xp.searchsorted(runs.images[firsts], xp.arange(count)) + 1]
-    start: Array = runs.rows[second] % height * width + runs.starts[second]
+def _start_of_second_curve(backend: Backend, bits: Bits) -> Array:
+    parts = Components.of(backend, bits, Connectivity.of(4))
+    _, row, column = parts.runs.grid.coordinates(parts.first_pixels()[parts.numbers() == 2])
+    start: Array = row * bits.width + column
     return start
 
 
@@ -75,7 +75,7 @@ def name_faults(backend: Backend, bits: Bits, faults: Array) -> Array:
     y = faults[:, None] // bits.width + xp.asarray([-1, -1, 0, 1, 1, 1, 0, -1])
     x = faults[:, None] % bits.width + xp.asarray([0, 1, 1, 1, 0, -1, -1, -1])
     within = (y >= 0) & (y < bits.height) & (x >= 0) & (x < bits.width)
-    y, x = y * within, x * within
+    y, x = xp.where(within, y, 0), xp.where(within, x, 0)
     words = bits.words[images, y, x // 64]
     ring = backend.download(within & ((words >> (x % 64).astype(np.uint64)) & 1).astype(bool))
 

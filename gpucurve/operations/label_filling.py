@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
+from gpucurve.old_runs import Runs, expand_ranges, sum_by
 from gpucurve.operations.arguments import Connectivity
-from gpucurve.operations.enclosing import Enclosure, background_is_diagonal, enclose
-from gpucurve.runs import Runs, expand_ranges, sum_by
+from gpucurve.operations.enclosing import Enclosure, connectivity_of, enclose
 
 CROP_PIXELS_PER_BATCH = 2**24
 
@@ -15,7 +15,7 @@ CROP_PIXELS_PER_BATCH = 2**24
 def fill_labels(backend: Backend, labels: Array, how: Enclosure) -> tuple[Array, int]:
     """The filled map, and the connectivity that was used."""
     xp = namespace(labels)
-    four = background_is_diagonal(backend, backend.pack(labels[None]), how.conn)[0]
+    four = not connectivity_of(backend, backend.pack(labels[None]), how.conn).corners
     conn: Connectivity = 4 if four else 8
     how = replace(how, conn=conn)
     runs, counts = _runs_by_owner(Runs.of(labels[None]), how)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import PRODUCTS, Backend
 from gpucurve.bits import Bits
+from gpucurve.old_runs import Runs, sum_by
 from gpucurve.operations.arguments import Connectivity, Images, as_batch, require_choice
-from gpucurve.operations.enclosing import background_is_diagonal
+from gpucurve.operations.enclosing import connectivity_of
 from gpucurve.operations.formulas import FORMULAS, bins_from_products, crofton_perimeter, weigh
-from gpucurve.runs import Runs, sum_by
 
 
 class Measures(NamedTuple):
@@ -59,7 +59,7 @@ def measure_bits(backend: Backend, bits: Bits, conn: int) -> Measures:
 
 
 def count_holes(backend: Backend, bits: Bits, conn: int) -> Array:
-    return backend.count_holes(bits, background_is_diagonal(backend, bits, conn))
+    return backend.count_holes(bits, connectivity_of(backend, bits, conn))
 
 
 def measure_label_runs(runs: Runs, conn: int) -> LabelMeasures:

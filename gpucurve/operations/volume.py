@@ -10,9 +10,9 @@ from typing import Literal
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
+from gpucurve.old_runs import Runs, sum_by
 from gpucurve.operations.arguments import Images, as_batch, require_choice
 from gpucurve.operations.measure import euler_by_group
-from gpucurve.runs import Runs, sum_by
 
 
 def volume_euler_number(volume: Images, conn: Literal[6, 26] = 26) -> Array:

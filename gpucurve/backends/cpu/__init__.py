@@ -1,19 +1,30 @@
-"""The primitives on 64-bit words in NumPy. Each module is the twin of a file in kernels/."""
+"""The primitives on the CPU. Each module is the twin of a file in kernels/.
+
+The papers' three are NumPy on 64-bit words. The rest are Numba loops, imported on first use.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.backends.cpu import bit_quads, coloring, ray
-from gpucurve.bits import Bits, last_word_mask, pack, unpack
-from gpucurve.compiling import numba_works
-from gpucurve.runs import Runs
+from gpucurve.backends.protocol import Joined
+from gpucurve.bits import Bits, pack, unpack
+from gpucurve.compiling import numba_is_loaded, numba_works
+from gpucurve.connectivity import Connectivity
+from gpucurve.errors import RunError
+from gpucurve.runs import Grid, Runs
 
 # About a tenth of the time that loading Numba takes, in words advanced by one step.
-BRIEF_WORD_STEPS = 2**24
+TRIAL_WORD_STEPS = 2**24
 
 
+@dataclass(frozen=True)
 class CpuBackend:
-    """With `brief`, as for a small job, fill tries the recurrence before it loads Numba."""
+    """Without `use_numba`, as for a small job, fill tries the recurrence before it loads Numba."""
+
+    use_numba: bool = True
 
     name = "cpu"
     pack = staticmethod(pack)
@@ -22,9 +33,6 @@ class CpuBackend:
     first_fault = staticmethod(ray.first_fault)
     is_jordan = staticmethod(ray.is_jordan)
     ray = staticmethod(ray.ray)
-
-    def __init__(self, brief: bool = False) -> None:
-        self.brief = brief
 
     def upload(self, array: Array) -> Array:
         return array
@@ -38,51 +46,80 @@ class CpuBackend:
     def euler_number(self, images: Bits | Array, conn: int) -> Array:
         return bit_quads.euler_number(_packed(images), conn)
 
-    def color(self, background: Bits, diagonal: Array, steps: int) -> Bits:
-        return coloring.color(background, diagonal, steps)[0]
+    def color(self, background: Bits, conn: Connectivity, steps: int) -> Bits:
+        return coloring.color(background, conn, steps)[0]
 
-    def fill(self, curves: Bits, diagonal: Array, max_hole: int | None = None) -> Bits:
-        filled = self._fill_without_numba(curves, diagonal)
-        if filled is None:
-            filled = Bits(np.empty_like(curves.words), curves.width)
-            _union_find(curves, diagonal, max_hole, filled.words)
-        elif max_hole is not None:
-            runs, roots = _components(filled ^ curves, diagonal)
-            small = np.bincount(roots, runs.lengths)[roots] <= max_hole
-            filled = curves | pack(runs.painted(small))
-        return filled
-
-    def count_holes(self, curves: Bits, diagonal: Array) -> Array:
-        filled = self._fill_without_numba(curves, diagonal)
-        if filled is None:
-            return _union_find(curves, diagonal, None, curves.words[:0])
-        runs, roots = _components(filled ^ curves, diagonal)
-        return np.bincount(runs.images[roots == np.arange(len(roots))], minlength=len(curves))
-
-    def _fill_without_numba(self, curves: Bits, diagonal: Array) -> Bits | None:
-        if self.brief:
+    def fill(self, curves: Bits, conn: Connectivity) -> Bits:
+        if not (self.use_numba or numba_is_loaded()):
             # Small arrays cost as much in calls as a few thousand words do.
-            steps = BRIEF_WORD_STEPS // max(curves.words.size, 2**13)
-            outside, settled = coloring.color(~curves, diagonal, steps)
+            steps = TRIAL_WORD_STEPS // max(curves.words.size, 2**13)
+            outside, settled = coloring.color(~curves, conn.background, steps)
             if settled:
                 return ~outside
-            self.brief = False
-        if numba_works():
-            return None
-        return ~self.color(~curves, diagonal, curves.height * curves.width)
+        if not numba_works():
+            return ~self.color(~curves, conn.background, curves.height * curves.width)
+        import gpucurve.backends.cpu.fill as loops
+
+        return loops.fill(curves, conn)
+
+    def count_holes(self, curves: Bits, conn: Connectivity) -> Array:
+        _require_numba()
+        import gpucurve.backends.cpu.fill as loops
+
+        return loops.count_holes(curves, conn)
+
+    def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
+        _require_numba()
+        import gpucurve.backends.cpu.components as loops
+
+        return loops.list_runs(bits, grid)
+
+    def join_runs(self, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
+        _require_numba()
+        import gpucurve.backends.cpu.components as loops
+
+        return loops.join_runs(runs, conn, keys)
+
+    def join_pairs(self, nodes: int, first: Array, second: Array) -> Array:
+        _require_numba()
+        import gpucurve.backends.cpu.components as loops
+
+        parent = np.arange(nodes, dtype=np.uint32)
+        loops.join_pairs(first.astype(np.int64), second.astype(np.int64), parent)
+        return parent.astype(np.int64)
+
+    def tally(
+        self, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
+    ) -> None:
+        import gpucurve.backends.cpu.tallies as loops
+
+        getattr(loops, name)(runs.bounds, owners, runs.grid.layout, totals, *extra)
+
+    def largest(self, sizes: Array, firsts: Array, count: int) -> Array:
+        import gpucurve.backends.cpu.components as loops
+
+        chosen = np.empty(len(sizes), bool)
+        loops.largest(sizes, firsts, count, chosen)
+        return chosen
+
+    def paint_bits(self, runs: Runs, owners: Array, chosen: Array) -> Bits:
+        import gpucurve.backends.cpu.components as loops
+
+        return loops.paint_bits(runs, owners, chosen)
+
+    def paint_values(self, runs: Runs, owners: Array, values: Array) -> Array:
+        import gpucurve.backends.cpu.components as loops
+
+        return loops.paint_values(runs, owners, values)
 
 
 def _packed(images: Bits | Array) -> Bits:
     return images if isinstance(images, Bits) else pack(images)
 
 
-def _components(holes: Bits, diagonal: Array) -> tuple[Runs, Array]:
-    runs = Runs.of(unpack(holes))
-    return runs, runs.roots(diagonal[runs.images])
-
-
-def _union_find(curves: Bits, diagonal: Array, max_hole: int | None, filled: Array) -> Array:
-    from gpucurve.backends.cpu import components
-
-    limit = components.NO_LIMIT if max_hole is None else max_hole
-    return components.fill(curves.words, last_word_mask(curves.width), diagonal, limit, filled)
+def _require_numba() -> None:
+    if not numba_works():
+        raise RunError(
+            "finding objects and holes on the CPU needs Numba, which cannot be imported; "
+            "reinstall it with `pip install --force-reinstall numba`"
+        )

@@ -10,10 +10,6 @@ from gpucurve.arrays import Array
 # Half a dozen temporaries of this size fit in a 1 MB cache.
 BLOCK_WORDS = 2**14
 
-# Freeing one large array makes glibc keep smaller ones for reuse. Otherwise each temporary is
-# mapped and faulted in afresh, which takes longer than the arithmetic.
-np.empty(2**24, np.uint8)
-
 
 class Block(NamedTuple):
     """Some whole images of a batch, or a band of one."""
@@ -44,7 +40,7 @@ def blocks(words: Array) -> Iterator[Block]:
             bottom = min(top + band, height)
             padded = np.zeros((len(group) * (bottom - top + 2) + 2, stride), words.dtype)
             present = group[:, max(top - 1, 0) : bottom + 1]
-            first = int(top == 0)
+            first = 1 if top == 0 else 0
             padded[:-2].reshape(len(group), -1, stride)[:, first : first + present.shape[1]] = (
                 present
             )

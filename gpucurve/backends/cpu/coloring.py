@@ -8,24 +8,24 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.backends.cpu.blocks import image_groups
-from gpucurve.bits import Bits
+from gpucurve.bits import ALL_ONES, Bits
+from gpucurve.connectivity import Connectivity
 
 STEPS_PER_CHECK = 16
 
 
-def color(background: Bits, diagonal: Array, steps: int) -> tuple[Bits, bool]:
+def color(background: Bits, conn: Connectivity, steps: int) -> tuple[Bits, bool]:
     """The outside after that many steps, and whether it was seen to be the fixed point."""
     outside, settled = background.on_border(), True
+    corners = conn.corners_of_each(np, len(background))
     for images in image_groups(background.words):
-        settled &= _advance(
-            outside.words[images], background.words[images], diagonal[images], steps
-        )
+        settled &= _advance(outside.words[images], background.words[images], corners[images], steps)
     return outside, settled
 
 
-def _advance(outside: Array, background: Array, diagonal: Array, steps: int) -> bool:
+def _advance(outside: Array, background: Array, has_corners: Array, steps: int) -> bool:
     stride = outside.shape[-1]
-    corners = np.repeat(-diagonal.astype(np.uint64), outside[0].size)
+    corners = np.repeat(np.where(has_corners, np.uint64(ALL_ONES), np.uint64(0)), outside[0].size)
     outside, background = outside.reshape(-1), background.reshape(-1)
     vertical = np.zeros_like(outside)
 

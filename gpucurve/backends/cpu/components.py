@@ -1,193 +1,239 @@
-"""The twin of kernels/components.cu, which explains runs, their reach and their nodes.
-
-Importing this loads Numba. Numba turns a mix of signed and unsigned into floats, so every word
-and node here is a uint64.
-"""
-
-from typing import Any
+"""The twin of kernels/components.cu: list runs, join them, paint them. This loads Numba."""
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from gpucurve.arrays import Array
-from gpucurve.backends.cpu.rim import ONE, PERCOLATION, TOP, ZERO, U, flood_rim
+from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, find, popcount, trailing_zeros, unite
+from gpucurve.backends.protocol import Joined
+from gpucurve.bits import WORD, Bits, words_in_row
 from gpucurve.compiling import inline, jit
+from gpucurve.connectivity import Connectivity
+from gpucurve.runs import MOST_RUNS, Grid, Runs
 
-OUTSIDE = ZERO
-NO_LIMIT = -1
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _popcount(context: Any, word: Any) -> Any:
-    return types.uint64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
-@jit(allocates=True)
-def fill(
-    curves: Array, last_mask: np.uint64, diagonal: Array, max_hole: int, filled: Array
-) -> Array:
-    """Paint each image's holes into `filled`, or if that is empty, count them."""
-    holes = np.zeros(len(curves), np.int64)
-    for image in range(len(curves)):
-        curve = curves[image]
-        corners = ONE if diagonal[image] else ZERO
-        most_nodes, area = _survey(curve)
-        if filled.size and max_hole == NO_LIMIT and most_nodes > curve.size:
-            background = 1 - area / (
-                len(curve) * (64 * (curve.shape[1] - 1) + _popcount(last_mask))
-            )
-            if background < PERCOLATION[corners] and flood_rim(
-                curve, last_mask, corners, filled[image]
-            ):
-                continue
-        parent = np.empty(most_nodes, np.uint32)
-        nodes = _join_runs(curve, last_mask, corners, parent)
-        # A parent is smaller than its child, so one ascending pass points every node at its root.
-        roots = 0
-        for node in range(ONE, nodes):
-            up = parent[node]
-            roots += up == node
-            parent[node] = parent[up]
-        holes[image] = roots
-        if filled.size:
-            if max_hole != NO_LIMIT:
-                _drop_large_holes(curve, last_mask, parent[:nodes], max_hole)
-            _paint(curve, last_mask, parent, filled[image])
-    return holes
+# As `Grid.layout` gives it.
+Layout = tuple[int, ...]
+# Pixels painted at once, so that short runs take no branch.
+STAMP = 8
 
 
 @inline
-def _survey(curve: Array) -> tuple[np.int64, np.int64]:
-    """Enough nodes, as a row has at most one more run of background than of curve; the area."""
-    nodes, area = U(len(curve) + 1), ZERO
-    words = curve.reshape(-1)
+def coordinates(position: int, layout: Layout) -> tuple[int, int, int]:
+    _, _, _, volume, layer, row = layout
+    z, y = (position & ((1 << volume) - 1)) >> layer, (position & ((1 << layer) - 1)) >> row
+    return z, y, position & ((1 << row) - 1)
+
+
+@inline
+def row_and_column(position: int, layout: Layout) -> tuple[int, int]:
+    """The row counts through the whole batch."""
+    z, y, x = coordinates(position, layout)
+    return ((position >> layout[3]) * layout[0] + z) * layout[1] + y, x
+
+
+def list_runs(bits: Bits, grid: Grid) -> Runs:
+    words = bits.words.reshape(-1)
+    most = _most_runs(words)
+    if most > MOST_RUNS:
+        raise MemoryError("there are too many runs to number")
+    bounds = np.empty(2 * most, np.int64)
+    used = _list_bounds(words, grid.images, grid.layout, bounds)
+    return Runs(grid, bounds[:used].reshape(-1, 2))
+
+
+@jit(allocates=False)
+def _most_runs(words: Array) -> int:
+    """Counts a run again in each word that it enters, which keeps the loop in vectors."""
+    count = ZERO
     for index in range(len(words)):
-        nodes += _popcount(words[index] & ~(words[index] << ONE))
-        area += _popcount(words[index])
-    if nodes >> U(32):
-        raise MemoryError("runs are numbered in 32 bits")
-    return np.int64(nodes), np.int64(area)
+        count += popcount(words[index] & ~(words[index] << ONE))
+    return int(count)
+
+
+@jit(allocates=False)
+def _list_bounds(words: Array, images: int, layout: Layout, bounds: Array) -> int:
+    depth, height, width, volume, layer, row = layout
+    stride = (width + 63) >> 6
+    at = used = ZERO
+    for image in range(images):
+        for z in range(depth):
+            for y in range(height):
+                origin, carry = (image << volume) + (z << layer) + (y << row), ZERO
+                for x in range(stride):
+                    word = words[at]
+                    at += ONE
+                    changes, carry = word ^ (word << ONE | carry), word >> TOP
+                    while changes:
+                        bounds[used] = origin + 64 * x + trailing_zeros(changes)
+                        used += ONE
+                        changes &= changes - ONE
+                if carry:
+                    bounds[used] = origin + width
+                    used += ONE
+    return int(used)
+
+
+def join_runs(runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
+    grid, parent = runs.grid, np.empty(len(runs), np.uint32)
+    corners, volume = conn.corners_of_each(np, grid.images), grid.shifts[0]
+    # Tuples and None are types, so each case compiles to a loop of its own.
+    steps, cursors = tuple(grid.steps(conn.rows)), np.zeros(conn.rows, U)
+    count = _join(runs.bounds, keys, steps, cursors, corners, volume, parent)
+    heads, ranks = np.empty(count + 1, np.int32), np.empty(count, np.int32)
+    firsts = np.empty(grid.images + 1, np.int64)
+    _number(runs.bounds, volume, parent, heads, ranks, firsts)
+    return Joined(parent.view(np.int32), heads[:count], ranks, firsts)
+
+
+@jit(allocates=False)
+def _join(
+    bounds: Array,
+    keys: Array | None,
+    steps: tuple[int, ...],
+    cursors: Array,
+    corners: Array,
+    volume: int,
+    parent: Array,
+) -> int:
+    """Unite each run with those that it touches in earlier rows. Returns the number of roots."""
+    roots = len(bounds)
+    for index in range(len(bounds)):
+        run = root = U(index)
+        start, end = bounds[run, 0], bounds[run, 1]
+        slack = 1 if corners[U(start >> volume)] else 0
+        parent[run] = run
+        for side in range(len(steps)):
+            low, high = start - steps[side] - slack, end - steps[side] + slack
+            # No cursor passes `run` itself, which ends both loops.
+            other = first_ending_after(bounds, cursors[side], low)
+            cursors[side] = other
+            while bounds[other, 0] < high:
+                if keys is None or keys[other] == keys[run]:
+                    found = find(parent, other)
+                    roots -= 1 if found != root else 0
+                    parent[max(found, root)] = min(found, root)
+                    root = min(found, root)
+                    parent[other] = root
+                other += ONE
+        parent[run] = root
+    return roots
 
 
 @inline
-def _background(curve: Array, y: int, x: int, last_mask: np.uint64) -> np.uint64:
-    # Unsigned indices spare the test for negative ones.
-    word: np.uint64 = ~curve[U(y), U(x)]
-    return word & last_mask if x == curve.shape[1] - 1 else word
+def first_ending_after(bounds: Array, run: np.uint64, position: int) -> np.uint64:
+    # It is seldom more than two runs on, and fixed steps mispredict no branch.
+    run += ONE if bounds[run, 1] <= position else ZERO
+    run += ONE if bounds[run, 1] <= position else ZERO
+    while bounds[run, 1] <= position:
+        run += ONE
+    return run
 
 
-@inline
-def _lowest_bit(word: np.uint64) -> np.uint64:
-    return word & (ZERO - word)
+@jit(allocates=False)
+def _number(
+    bounds: Array, volume: int, parent: Array, heads: Array, ranks: Array, firsts: Array
+) -> None:
+    """Replace each parent by the index of its component. A parent comes before its child."""
+    count = ZERO
+    for run in range(len(parent)):
+        up = parent[run]
+        parent[run] = count
+        parent[run] = parent[up]
+        heads[count] = run
+        count += ONE if up == run else ZERO
+
+    part = 0
+    for image in range(len(firsts)):
+        firsts[image] = first = part
+        while part < len(ranks) and bounds[U(heads[part]), 0] >> volume == image:
+            ranks[part] = part - first + 1
+            part += 1
 
 
-@inline
-def _find(parent: Array, node: np.uint64) -> np.uint64:
-    # Nearly every path is shorter than this, and fixed steps mispredict no branch.
-    node = U(parent[parent[node]])
-    while parent[node] != node:
+@jit(allocates=False)
+def join_pairs(first: Array, second: Array, parent: Array) -> None:
+    for pair in range(len(first)):
+        unite(parent, U(first[pair]), U(second[pair]))
+    for node in range(len(parent)):
         parent[node] = parent[parent[node]]
-        node = U(parent[node])
-    return node
+
+
+@jit(allocates=False)
+def largest(sizes: Array, firsts: Array, count: int, chosen: Array) -> None:
+    for image in range(len(firsts) - 1):
+        own, kept = sizes[firsts[image] : firsts[image + 1]], chosen[firsts[image] :]
+        # Bisect for the greatest size that `count` of them reach.
+        least, beyond = 1, 2
+        for part in range(len(own)):
+            beyond = max(beyond, own[part] + 1)
+        while least + 1 < beyond:
+            middle = (least + beyond) // 2
+            if _count_from(own, middle) >= count:
+                least = middle
+            else:
+                beyond = middle
+        ties = count - _count_from(own, least + 1)
+        for part in range(len(own)):
+            kept[part] = own[part] > least or (own[part] == least and ties > 0)
+            if own[part] == least:
+                ties -= 1
 
 
 @inline
-def _unite(parent: Array, a: np.uint64, b: np.uint64) -> None:
-    root_a, root_b = _find(parent, a), _find(parent, b)
-    root = min(root_a, root_b)
-    parent[max(root_a, root_b)] = root
-    parent[a] = root
-    parent[b] = root
+def _count_from(sizes: Array, least: int) -> int:
+    count = 0
+    for part in range(len(sizes)):
+        count += 1 if sizes[part] >= least else 0
+    return count
 
 
-@inline
-def _join_runs(curve: Array, last_mask: np.uint64, diagonal: np.uint64, parent: Array) -> np.uint64:
-    height, stride = curve.shape
-    extend, last_pixel = ZERO - diagonal, last_mask ^ (last_mask >> ONE)
-    parent[OUTSIDE] = OUTSIDE
-    # The latest run of this row and of the row above.
-    node = node_above = OUTSIDE
-
-    for y in range(height):
-        before_row = node
-        carry = carry_above = ZERO
-        for x in range(stride):
-            # Most words of most masks are blank, in the middle of a run.
-            if carry & carry_above and not curve[U(y), U(x)] | curve[U(y - 1), U(x)]:
-                continue
-            here = _background(curve, y, x, last_mask)
-            above = _background(curve, y - 1, x, last_mask) if y else ZERO
-            left, left_above = here << ONE | carry, above << ONE | carry_above
-            carry, carry_above = here >> TOP, above >> TOP
-            starts, starts_above = here & ~left, above & ~left_above
-            if not starts | starts_above:
-                continue
-
-            before_word, reach_above, rest = node, above | (left_above & extend), starts
-            while rest:
-                upto = rest ^ (rest - ONE)
-                inherited = U(parent[node_above + _popcount(starts_above & upto)])
-                node += ONE
-                # A mask in place of a branch: on noise this is a coin toss.
-                touches = ZERO - U(reach_above & upto & rest != ZERO)
-                parent[node] = node ^ ((node ^ inherited) & touches)
-                rest &= rest - ONE
-
-            rest = starts_above & (here | (left & extend)) & ~starts
-            while rest:
-                upto = rest ^ (rest - ONE)
-                lower = before_word + _popcount(starts & upto)
-                _unite(parent, lower, node_above + _popcount(starts_above & upto))
-                rest &= rest - ONE
-            node_above += _popcount(starts_above)
-
-        if y == 0 or y == height - 1:
-            for run in range(before_row + ONE, node + ONE):
-                _unite(parent, U(run), OUTSIDE)
-        # A run at the left border hangs under the one above, if there is one.
-        if ~curve[y, 0] & ONE and parent[before_row + ONE] != OUTSIDE:
-            _unite(parent, before_row + ONE, OUTSIDE)
-        if ~curve[y, stride - 1] & last_pixel and parent[node] != OUTSIDE:
-            _unite(parent, node, OUTSIDE)
-    return node + ONE
+def paint_bits(runs: Runs, owners: Array, chosen: Array) -> Bits:
+    slices, height, width = runs.grid.shape
+    words = np.zeros((slices, height, words_in_row(width)), WORD)
+    _paint_bits(runs.bounds, owners, runs.grid.layout, chosen, words.reshape(-1))
+    return Bits(words, width)
 
 
-@inline
-def _drop_large_holes(curve: Array, last_mask: np.uint64, root: Array, max_hole: int) -> None:
-    sizes = np.zeros(len(root), np.uint64)
-    node = OUTSIDE
-    for y in range(curve.shape[0]):
-        carry = ZERO
-        for x in range(curve.shape[1]):
-            here = _background(curve, y, x, last_mask)
-            heads = here & ~(here << ONE)
-            node -= here & carry
-            carry = here >> TOP
-            while heads:
-                node += ONE
-                sizes[root[node]] += _popcount(here & ~(here + _lowest_bit(heads)))
-                heads &= heads - ONE
-    for run in range(len(root)):
-        if sizes[root[run]] > U(max_hole):
-            root[run] = OUTSIDE
+@jit(allocates=False)
+def _paint_bits(bounds: Array, owners: Array, layout: Layout, chosen: Array, words: Array) -> None:
+    stride = (layout[2] + 63) >> 6
+    for run in range(len(bounds)):
+        ink = ~ZERO if chosen[U(owners[run])] else ZERO
+        row, x = row_and_column(bounds[run, 0], layout)
+        last = x + bounds[run, 1] - bounds[run, 0] - 1
+        at, last_at = U(row * stride + (x >> 6)), U(row * stride + (last >> 6))
+        pixels = ink << U(x & 63)
+        # A short run is painted even with no ink, as a branch would be a coin toss.
+        if at < last_at and not ink:
+            continue
+        while at < last_at:
+            words[at] |= pixels
+            at, pixels = at + ONE, ink
+        words[at] |= pixels & (~ZERO >> U(63 - (last & 63)))
 
 
-@inline
-def _paint(curve: Array, last_mask: np.uint64, root: Array, filled: Array) -> None:
-    node = OUTSIDE
-    for y in range(curve.shape[0]):
-        carry = enclosed = ZERO
-        for x in range(curve.shape[1]):
-            if carry and not curve[U(y), U(x)]:
-                filled[U(y), U(x)] = enclosed & _background(curve, y, x, last_mask)
-                continue
-            here = _background(curve, y, x, last_mask)
-            starts, chosen = here & ~(here << ONE | carry), here & carry & enclosed
-            carry = here >> TOP
-            while starts:
-                node += ONE
-                enclosed = ZERO - U(root[node] != OUTSIDE)
-                chosen |= _lowest_bit(starts) & enclosed
-                starts &= starts - ONE
-            filled[U(y), U(x)] = curve[U(y), U(x)] | (here & ~(here + chosen))
+def paint_values(runs: Runs, owners: Array, values: Array) -> Array:
+    pixels = np.zeros(runs.grid.shape, values.dtype)
+    # One compiled loop serves all types of a size.
+    bits = f"u{values.itemsize}"
+    flat = pixels.reshape(-1).view(bits)
+    _paint_values(runs.bounds, owners, runs.grid.layout, values.view(bits), flat)
+    return pixels
+
+
+@jit(allocates=False)
+def _paint_values(
+    bounds: Array, owners: Array, layout: Layout, values: Array, pixels: Array
+) -> None:
+    for run in range(len(bounds)):
+        value, length = values[U(owners[run])], bounds[run, 1] - bounds[run, 0]
+        row, x = row_and_column(bounds[run, 0], layout)
+        first = row * layout[2] + x
+        if length <= STAMP and first + 2 * STAMP <= len(pixels):
+            # A second stamp wipes the surplus, and later runs paint over that.
+            for offset in range(STAMP):
+                pixels[U(first + offset)] = value
+            for offset in range(STAMP):
+                pixels[U(first + length + offset)] = 0
+        elif value:
+            for offset in range(length):
+                pixels[U(first + offset)] = value

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gpucurve.arrays import Array
+from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, popcount
 from gpucurve.compiling import inline
 
-U = np.uint64
-ZERO, ONE, TOP = U(0), U(1), U(63)
 # Below these shares of the pixels, a random background is all small pockets: with edge
 # neighbours, and with corners too.
 PERCOLATION = (0.55, 0.37)
@@ -14,10 +13,21 @@ MOST_PENDING = 4096
 
 
 @inline
-def flood_rim(curve: Array, last_mask: np.uint64, diagonal: np.uint64, filled: Array) -> bool:
+def is_dense_noise(
+    curve: Array, last_mask: np.uint64, corners: np.uint64, runs: np.int64, area: np.int64
+) -> bool:
+    """Whether there is over a run a word, and too little background to reach far."""
+    if runs <= curve.size:
+        return False
+    pixels = len(curve) * (64 * (curve.shape[1] - 1) + popcount(last_mask))
+    return bool(1 - area / pixels < PERCOLATION[corners])
+
+
+@inline
+def flood_rim(curve: Array, last_mask: np.uint64, corners: np.uint64, filled: Array) -> bool:
     """Flood in from the border a word at a time, or give up if that goes far."""
     height, stride = curve.shape
-    last_pixel, extend = last_mask ^ (last_mask >> ONE), ZERO - diagonal
+    last_pixel, extend = last_mask ^ (last_mask >> ONE), ZERO - corners
     # Each entry is a row, a word in it, and the pixels that the outside touches there.
     pending = np.empty((MOST_PENDING, 3), np.int64)
     visits = curve.size + 64 * (height + stride)
@@ -27,7 +37,9 @@ def flood_rim(curve: Array, last_mask: np.uint64, diagonal: np.uint64, filled: A
     for border_y in range(height):
         is_edge = border_y == 0 or border_y == height - 1
         for border_x in range(0, stride, 1 if is_edge else max(stride - 1, 1)):
-            seeds = U(border_x == 0) | (last_pixel if border_x == stride - 1 else ZERO)
+            seeds = (ONE if border_x == 0 else ZERO) | (
+                last_pixel if border_x == stride - 1 else ZERO
+            )
             count = _push(
                 pending, 0, curve, filled, border_y, border_x, ~ZERO if is_edge else seeds
             )
@@ -42,7 +54,7 @@ def flood_rim(curve: Array, last_mask: np.uint64, diagonal: np.uint64, filled: A
                 beside = wet | ((wet << ONE | wet >> ONE) & extend)
                 for row in range(max(y - 1, 0), min(y + 2, height)):
                     count = _push(pending, count, curve, filled, row, x, beside)
-                    if row == y or diagonal:
+                    if row == y or corners:
                         if x > 0 and wet & ONE:
                             count = _push(pending, count, curve, filled, row, x - 1, ONE << TOP)
                         if x + 1 < stride and wet >> TOP:
@@ -56,7 +68,7 @@ def _push(
 ) -> int:
     seeds &= filled[y, x] & ~curve[y, x]
     pending[count, 0], pending[count, 1], pending[count, 2] = y, x, np.int64(seeds)
-    return count + bool(seeds)
+    return count + 1 if seeds else count
 
 
 @inline

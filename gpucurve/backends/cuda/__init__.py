@@ -1,10 +1,12 @@
 """The primitives as CUDA kernels. Each module launches the file of its name in kernels/."""
 
 from gpucurve.arrays import Array
-from gpucurve.backends.cuda import bit_quads, coloring, components, pack, ray
+from gpucurve.backends.cuda import bit_quads, coloring, components, fill, pack, ray
 from gpucurve.backends.cuda.device import Device
-from gpucurve.backends.protocol import NO_FAULT
+from gpucurve.backends.protocol import NO_FAULT, Joined
 from gpucurve.bits import Bits
+from gpucurve.connectivity import Connectivity
+from gpucurve.runs import Grid, Runs
 
 
 class CudaBackend:
@@ -43,11 +45,34 @@ class CudaBackend:
     def ray(self, curves: Bits) -> tuple[Bits, Array]:
         return ray.ray(self.device, curves)
 
-    def color(self, background: Bits, diagonal: Array, steps: int) -> Bits:
-        return coloring.color(self.device, background, diagonal, steps)
+    def color(self, background: Bits, conn: Connectivity, steps: int) -> Bits:
+        return coloring.color(self.device, background, conn, steps)
 
-    def fill(self, curves: Bits, diagonal: Array, max_hole: int | None = None) -> Bits:
-        return components.fill(self.device, curves, diagonal, max_hole)
+    def fill(self, curves: Bits, conn: Connectivity) -> Bits:
+        return fill.fill(self.device, curves, conn)
 
-    def count_holes(self, curves: Bits, diagonal: Array) -> Array:
-        return components.count_holes(self.device, curves, diagonal)
+    def count_holes(self, curves: Bits, conn: Connectivity) -> Array:
+        return fill.count_holes(self.device, curves, conn)
+
+    def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
+        return components.list_runs(self.device, bits, grid, wait)
+
+    def join_runs(self, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
+        return components.join_runs(self.device, runs, conn, keys)
+
+    def join_pairs(self, nodes: int, first: Array, second: Array) -> Array:
+        return components.join_pairs(self.device, nodes, first, second)
+
+    def tally(
+        self, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
+    ) -> None:
+        components.tally(self.device, name, runs, owners, totals, *extra)
+
+    def largest(self, sizes: Array, firsts: Array, count: int) -> Array:
+        return components.largest(self.device, sizes, firsts, count)
+
+    def paint_bits(self, runs: Runs, owners: Array, chosen: Array) -> Bits:
+        return components.paint_bits(self.device, runs, owners, chosen)
+
+    def paint_values(self, runs: Runs, owners: Array, values: Array) -> Array:
+        return components.paint_values(self.device, runs, owners, values)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
+from gpucurve.arrays import ceil_div
 from gpucurve.backends.cuda.device import Device
 from gpucurve.bits import WORD, Bits
+from gpucurve.connectivity import Connectivity
 
 # The kernel's tile, and the part of it that is not halo.
 TILE_ROWS, KEPT_ROWS, KEPT_HALVES = 256, 192, 6
@@ -12,11 +13,12 @@ STEPS_PER_LAUNCH = 32
 LAUNCHES_PER_SYNC = 16
 
 
-def color(device: Device, background: Bits, diagonal: Array, steps: int) -> Bits:
+def color(device: Device, background: Bits, conn: Connectivity, steps: int) -> Bits:
     count, height, stride = background.words.shape
     tiles_across = ceil_div(2 * stride, KEPT_HALVES)
     tiles = ceil_div(count * height, KEPT_ROWS) * tiles_across
-    layout = (count * height, height, background.width, diagonal, tiles_across)
+    corners = conn.corners_of_each(device.xp, count)
+    layout = (count * height, height, background.width, corners, tiles_across)
     before, after = background.on_border().words, device.empty(background.words.shape, WORD)
     changed = device.xp.zeros(1, np.uint32)
 

@@ -1,64 +1,114 @@
-"""Launches kernels/components.cu."""
+"""Launches kernels/components.cu and kernels/tallies.cu."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.backends.cuda.device import Device
-from gpucurve.backends.cuda.grids import launch_row_teams, launch_tall_tiles
-from gpucurve.bits import WORD, Bits
+from gpucurve.backends.cuda.grids import BLOCK, launch_threads
+from gpucurve.backends.protocol import Joined
+from gpucurve.bits import WORD, Bits, words_in_row
+from gpucurve.connectivity import Connectivity
+from gpucurve.runs import MOST_RUNS, Grid, Runs
 
-# Larger batches go in parts, which bounds the forest at 2 GiB unless one image needs more.
-NODES_PER_PART = 2**29
-
-
-@dataclass(frozen=True)
-class _Forest:
-    device: Device
-    curves: Bits
-    first_run: Array
-    parent: Array
-
-    def launch(self, kernel: str, *args: Array | int) -> None:
-        launch_tall_tiles(
-            self.device, "components", kernel, self.curves, self.first_run, self.parent, *args
-        )
+# Enough to fill the largest GPU twice. The threads stride over any further runs.
+MOST_BLOCKS = 2048
+# Room for every run that could occur costs 12 bytes a pixel. Past this many, we wait and count.
+MOST_SPARE_RUNS = 2**28
 
 
-def _forests(device: Device, curves: Bits, diagonal: Array) -> Iterator[tuple[slice, _Forest]]:
-    """Each part of the batch with its runs joined. The next part reuses the memory."""
-    nodes_each = curves.height * ceil_div(curves.width, 2)
-    if nodes_each >= 2**32 - 1:
-        raise MemoryError("the GPU numbers runs in 32 bits, which ends at 2^33 pixels an image")
-    part_size = min(max(NODES_PER_PART // nodes_each, 1), len(curves))
-    first_run = device.empty(curves.words[:part_size].size, np.uint32)
-    parent = device.empty(1 + part_size * nodes_each, np.uint32)
-    for start in range(0, len(curves), part_size):
-        part = slice(start, start + part_size)
-        forest = _Forest(device, curves[part], first_run, parent)
-        launch_row_teams(
-            device, "components", "number_runs", forest.curves, first_run, parent, diagonal[part]
-        )
-        forest.launch("join_runs", diagonal[part])
-        yield part, forest
+def list_runs(device: Device, bits: Bits, grid: Grid, wait: bool) -> Runs:
+    words = bits.words
+    counts = device.empty(words.size, np.int64)
+    arguments = (words, words.size, words.shape[2], counts)
+    launch_threads(device, "components", "count_bounds", words.size, *arguments)
+    upto = device.xp.cumsum(counts)
+    used = upto[-1:] // 2
+    room = len(bits) * bits.height * ceil_div(bits.width, 2)
+    exact = wait or room > MOST_SPARE_RUNS
+    if exact:
+        room = int(device.download(used)[0])
+    if room > MOST_RUNS:
+        raise MemoryError("there are too many runs to number")
+    bounds = device.empty((room, 2), np.int64)
+    arguments = (words, words.size, *grid[1:], upto, bounds)  # type: ignore[assignment]
+    launch_threads(device, "components", "list_bounds", words.size, *arguments)
+    return Runs(grid, bounds, None if exact else used)
 
 
-def fill(device: Device, curves: Bits, diagonal: Array, max_hole: int | None) -> Bits:
-    filled = device.empty(curves.words.shape, WORD)
-    for part, forest in _forests(device, curves, diagonal):
-        if max_hole is None:
-            forest.launch("paint_holes", device.empty(1, np.uint64), -1, filled[part])
-        else:
-            sizes = device.xp.zeros(forest.parent.size, np.uint64)
-            forest.launch("size_holes", sizes)
-            forest.launch("paint_holes", sizes, max_hole, filled[part])
-    return Bits(filled, curves.width)
+def join_runs(device: Device, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
+    xp, grid, exact = device.xp, runs.grid, runs.used is None
+    runs = Runs(grid, runs.bounds, _used(device, runs))
+    parent, corners = device.empty(len(runs), np.uint32), conn.corners_of_each(xp, grid.images)
+    # Without keys, any array stands in for them.
+    by_key = (0, runs.bounds) if keys is None else (1, keys)
+    for kernel in ("plant", "join_runs"):
+        _launch(device, "components", kernel, runs, conn.rows, corners, *by_key, parent)
+
+    roots, counts = xp.zeros((2, len(runs) // 32 + 1), np.int32)
+    _launch(device, "components", "mark_roots", runs, parent, roots, counts)
+    upto, firsts = xp.cumsum(counts, dtype=np.int32), device.empty(grid.images + 1, np.int64)
+    arguments = (runs.bounds, _used(device, runs), *grid[1:], roots, upto, grid.images, firsts)
+    launch_threads(device, "components", "find_firsts", len(firsts), *arguments)
+
+    if exact:
+        room = int(device.download(upto[-1:])[0])
+    elif conn.corners is True:
+        # A block of two pixels a side cannot hold parts of two components.
+        room = grid.images * math.prod(ceil_div(side, 2) for side in grid[1:])
+    else:
+        room = len(runs)
+    owners = device.empty(len(runs), np.int32)
+    joined = Joined(owners, device.empty(room, np.int32), xp.ones(room, np.int32), firsts)
+    _launch(device, "components", "number_runs", runs, roots, upto, firsts, parent, *joined[:3])
+    return joined
 
 
-def count_holes(device: Device, curves: Bits, diagonal: Array) -> Array:
-    holes: Array = device.xp.zeros(len(curves), np.int64)
-    for part, forest in _forests(device, curves, diagonal):
-        forest.launch("count_holes", holes[part])
-    return holes
+def join_pairs(device: Device, nodes: int, first: Array, second: Array) -> Array:
+    parent, roots = device.xp.arange(nodes, dtype=np.uint32), device.empty(nodes, np.int64)
+    if len(first):
+        pairs = [device.xp.ascontiguousarray(each, np.int64) for each in (first, second)]
+        launch_threads(device, "components", "join_pairs", len(first), *pairs, len(first), parent)
+    if nodes:
+        launch_threads(device, "components", "find_roots", nodes, parent, nodes, roots)
+    return roots
+
+
+def largest(device: Device, sizes: Array, firsts: Array, count: int) -> Array:
+    chosen: Array = device.xp.zeros(len(sizes), bool)
+    if count:
+        device.launch("components", "largest", len(firsts) - 1, BLOCK, sizes, firsts, count, chosen)
+    return chosen
+
+
+def tally(
+    device: Device, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
+) -> None:
+    _launch(device, "tallies", name, runs, owners, totals.view(f"i{totals.itemsize}"), *extra)
+
+
+def paint_bits(device: Device, runs: Runs, owners: Array, chosen: Array) -> Bits:
+    slices, height, width = runs.grid.shape
+    words = device.xp.zeros((slices, height, words_in_row(width)), WORD)
+    chosen = device.xp.ascontiguousarray(chosen)
+    _launch(device, "components", "paint_bits", runs, owners, chosen, words)
+    return Bits(words, width)
+
+
+def paint_values(device: Device, runs: Runs, owners: Array, values: Array) -> Array:
+    pixels: Array = device.xp.zeros(runs.grid.shape, values.dtype)
+    as_bytes = device.xp.ascontiguousarray(values).view(np.uint8), pixels.view(np.uint8)
+    _launch(device, "components", "paint_values", runs, owners, values.itemsize, *as_bytes)
+    return pixels
+
+
+def _used(device: Device, runs: Runs) -> Array:
+    return device.xp.full(1, len(runs), np.int64) if runs.used is None else runs.used
+
+
+def _launch(device: Device, source: str, kernel: str, runs: Runs, *args: Array | int) -> None:
+    if len(runs):
+        blocks = min(ceil_div(len(runs), BLOCK), MOST_BLOCKS)
+        layout = (runs.bounds, _used(device, runs), *runs.grid[1:])
+        device.launch(source, kernel, blocks, BLOCK, *layout, *args)

@@ -174,3 +174,6 @@ template <class T, class Expected, class Value>
 T atomicCAS(T* address, Expected expected, Value value) {
     return emulator::atomic(address, [=](T old) { return old == T(expected) ? T(value) : old; });
 }
+inline double atomicAdd(double* address, double value) {
+    return emulator::atomic(address, [=](double old) { return old + value; });
+}
