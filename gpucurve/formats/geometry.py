@@ -1,0 +1,82 @@
+"""Where the pixels of a file lie in the world, as far as its header says."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucurve.arrays import Array
+
+UNKNOWN = "unknown"
+METRES = {
+    "m": 1.0,
+    "cm": 1e-2,
+    "mm": 1e-3,
+    "um": 1e-6,
+    "nm": 1e-9,
+    "angstrom": 1e-10,
+    "inch": 0.0254,
+}
+_SPELLINGS = {
+    "m": ("meter", "metre"),
+    "cm": ("centimeter", "centimetre"),
+    "mm": ("millimeter", "millimetre"),
+    # Case folding makes the micro sign a Greek mu. ImageJ writes it as an escape.
+    "um": ("\N{GREEK SMALL LETTER MU}m", "\\u00b5m", "micron", "micrometer", "micrometre"),
+    "nm": ("nanometer", "nanometre"),
+    "angstrom": ("å", "\\u00c5", "\\u212b", "ångström"),
+    "inch": ("in",),
+    # A spreadsheet would take the last two for values.
+    UNKNOWN: ("pixel", "px", "voxel", "none", "true", "false"),
+}
+_LONGEST_UNIT = 20
+
+Vector = tuple[float, ...]
+
+
+class Geometry(NamedTuple):
+    """Axes are in the array's order: (depth, height, width), or (height, width) for an image."""
+
+    # A pixel's size along each axis, in `unit`.
+    spacing: Vector | None = None
+    unit: str = UNKNOWN
+    # For each axis, the unit vector along which it runs: to the right, to the front, and up.
+    orientation: tuple[Vector, ...] | None = None
+    # The first voxel's position along those three, in `unit`.
+    origin: Vector | None = None
+
+
+def unit_named(text: object) -> str:
+    """One spelling for each unit. Only a word passes, since the name goes into tables.
+
+    >>> [unit_named(text) for text in ("µm", "Microns", "mil", "=1+1", None)]
+    ['um', 'um', 'mil', 'unknown', 'unknown']
+    """
+    word = str(text).strip()
+    for unit, others in _SPELLINGS.items():
+        if word.casefold() == unit or word.casefold().removesuffix("s") in others:
+            return unit
+    return word if word.isalpha() and len(word) <= _LONGEST_UNIT else UNKNOWN
+
+
+def converted(size: float, unit: str, to: str) -> float:
+    """The size in another unit, or as it is unless both units are known."""
+    if unit != to and unit in METRES and to in METRES:
+        return size * METRES[unit] / METRES[to]
+    return size
+
+
+def sizes_or_none(sizes: Iterable[float]) -> Vector | None:
+    """Headers say that they have no spacing with zeros or NaN."""
+    # By way of its text, a 32-bit 0.8 stays 0.8 and does not become 0.800000012.
+    spacing = tuple(abs(float(str(size))) for size in sizes)
+    return spacing if all(0 < size < math.inf for size in spacing) else None
+
+
+def unit_vectors(steps: Array) -> tuple[Vector, ...] | None:
+    """The direction of each row, or None if one has no length."""
+    lengths = np.linalg.norm(steps, axis=1)
+    if sizes_or_none(lengths) is None:
+        return None
+    return tuple(map(tuple, (steps / lengths[:, None]).tolist()))

@@ -1,0 +1,165 @@
+"""NRRD, with its voxels attached or in a second file. pynrrd parses the header."""
+
+import os
+import sys
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from gpucurve.errors import ImageError, damaged
+from gpucurve.formats.geometry import Geometry, converted, sizes_or_none, unit_named, unit_vectors
+from gpucurve.formats.volumes.stored import StoredVolume, Voxels
+from gpucurve.formats.volumes.streams import Source, gzipped
+from gpucurve.formats.volumes.volume import MARK_KEYWORD, Layout, Output, Selection, Volume
+
+_ENCODINGS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+_SPATIAL_KINDS = ("domain", "space", "???", "none")
+# How each anatomical space's axes run, against right, front and up.
+_SIGNS = {
+    "right-anterior-superior": (1, 1, 1),
+    "ras": (1, 1, 1),
+    "left-anterior-superior": (-1, 1, 1),
+    "las": (-1, 1, 1),
+    "left-posterior-superior": (-1, -1, 1),
+    "lps": (-1, -1, 1),
+}
+# The fields with an entry for each axis that place the voxels.
+_PER_AXIS = ("space directions", "spacings", "axis mins", "axis maxs", "centerings", "units")
+_SPACE = ("space", "space dimension", "space units", "space origin")
+_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_MOST_HEADER_BYTES = 2**24
+
+Fields = dict[str, Any]
+
+
+def open_nrrd(path: str, selection: Selection) -> Volume:
+    fields, end = _read_header(path)
+    names = _axis_names(fields)
+    axes = dict(zip(reversed(names), reversed(fields["sizes"].tolist()), strict=True))
+    if "Z" not in axes:
+        axes = {"Z": 1, **axes}
+    source = _source(path, fields, end)
+    voxels = Voxels(source, 0, nrrd.reader._determine_datatype(fields), axes)
+    skip = fields.get("byte skip") or fields.get("byteskip", 0)
+    if skip == -1 and source.encoding == "raw":
+        skip = max(os.path.getsize(source.path) - source.start - voxels.length, 0)
+
+    spatial = [index for index, name in enumerate(names) if name in "XYZ"]
+    for name in fields.keys() & _PER_AXIS:
+        fields[name] = [fields[name][index] for index in spatial]
+    # Slicer's names for the segments also give their layers, of which an output has one.
+    if len(spatial) < len(names):
+        fields = {name: value for name, value in fields.items() if not name.startswith("Segment")}
+    fields["dimension"] = len(spatial)
+    mark = fields.pop(MARK_KEYWORD, "")
+    suffix = ".seg.nrrd" if path.lower().endswith((".seg.nrrd", ".seg.nhdr")) else ".nrrd"
+    layout = Layout("NRRD", suffix, voxels.shape, _geometry(fields), fields)
+    volume = StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
+    volume.paths = list(dict.fromkeys([path, source.path]))
+    return volume
+
+
+def _read_header(path: str) -> tuple[Fields, int]:
+    """The fields, and where they end. Given bytes, pynrrd would drop the µ of µm."""
+    lines = []
+    with open(path, "rb") as file:
+        while (line := file.readline(_MOST_HEADER_BYTES)).strip():
+            lines.append(line.decode(errors="replace"))
+            if file.tell() >= _MOST_HEADER_BYTES:
+                raise damaged("its header has no end")
+        fields = dict(nrrd.read_header(lines))
+        for name in ("sizes", "type", "encoding"):
+            if name not in fields:
+                raise damaged(f"its header has no {name}")
+        return fields, file.tell()
+
+
+def _axis_names(fields: Fields) -> list[str]:
+    """A letter for each axis, the fastest first."""
+    sizes = fields["sizes"]
+    kinds = [kind.lower() for kind in fields.get("kinds", ["domain"] * len(sizes))]
+    directions = fields.get("space directions", [[0]] * len(sizes))
+    names, spatial = [], ["X", "Y", "Z", "T"]
+    for kind, size, direction in zip(kinds, sizes, directions, strict=True):
+        if kind in _SPATIAL_KINDS and spatial and not np.isnan(direction).all():
+            names.append(spatial.pop(0))
+        elif kind == "rgb-color" and size == 3 and not names:
+            names.append("S")
+        else:
+            names.append("T" if kind == "time" else "C")
+    if "Y" not in names or len(set(names)) < len(names):
+        raise ImageError("its axes are not those of a volume", "save one volume as a file")
+    return names
+
+
+def _source(path: str, fields: Fields, header_end: int) -> Source:
+    encoding = _ENCODINGS.get(fields["encoding"].lower())
+    if encoding is None:
+        raise ImageError("its voxels are written as text", "save it with raw or gzip encoding")
+    start = header_end
+    if name := fields.get("data file", fields.get("datafile")):
+        if name.startswith("LIST") or ("%" in name and " " in name):
+            raise ImageError("its voxels lie in several files", "save it as one .nrrd file")
+        path, start = os.path.join(os.path.dirname(path), name), 0
+        if not os.path.isfile(path):
+            raise ImageError("its data file {name} is missing", name=name)
+    with open(path, "rb") as file:
+        file.seek(start)
+        for _ in range(fields.get("line skip") or fields.get("lineskip", 0)):
+            if not file.readline(_MOST_HEADER_BYTES):
+                raise damaged("cut short")
+        return Source(path, encoding, file.tell())
+
+
+def _geometry(fields: Fields) -> Geometry:
+    if "space directions" not in fields:
+        units = [unit_named(each) for each in fields.get("units", [None] * 3)]
+        sizes = [
+            converted(size, unit, units[0])
+            for size, unit in zip(fields.get("spacings", ()), units, strict=False)
+        ]
+        return Geometry(sizes_or_none(sizes[::-1]) if len(sizes) == 3 else None, units[0])
+    steps = np.array(fields["space directions"])[::-1]
+    if len(steps) < 3:
+        return Geometry()
+    spacing = sizes_or_none(np.linalg.norm(steps, axis=1))
+    signs = _SIGNS.get(fields.get("space", "").lower())
+    # Slicer and ITK state no unit, because a patient's space is in millimetres.
+    unit = unit_named(fields.get("space units", ["mm" if signs else None])[0])
+    if signs is None:
+        return Geometry(spacing, unit)
+    origin = tuple((fields["space origin"] * signs).tolist()) if "space origin" in fields else None
+    return Geometry(spacing, unit, unit_vectors(steps * signs), origin)
+
+
+def encode_nrrd(like: Layout, output: Output) -> bytes:
+    """One gzipped file, also where the input had its voxels in a second one."""
+    values, fields = output.values, like.header
+    sizes = list(like.shape[::-1][: fields["dimension"]])
+    lines = [
+        "NRRD0005",
+        f"type: {_TYPE_NAMES.get(values.dtype.name, values.dtype.name)}",
+        f"dimension: {len(sizes)}",
+        f"sizes: {nrrd.format_number_list(np.array(sizes))}",
+        f"kinds: {' '.join(['domain'] * len(sizes))}",
+        f"endian: {sys.byteorder}",
+        "encoding: gzip",
+    ]
+    for name in (*_SPACE, *_PER_AXIS):
+        if name in fields and not (name == "space dimension" and "space" in fields):
+            lines.append(f"{name}: {_as_text(name, fields[name])}")
+    if output.keeps_labels:
+        lines += (f"{name}:={text}" for name, text in fields.items() if name.startswith("Segment"))
+    lines.append(f"{MARK_KEYWORD}:={output.mark()}")
+    return "\n".join([*lines, "", ""]).encode() + gzipped(b"", values)
+
+
+def _as_text(name: str, value: Any) -> str:
+    if name == "space directions":
+        return str(nrrd.format_matrix(np.array(value)))
+    if name == "space origin":
+        return str(nrrd.format_vector(value))
+    if name.endswith("units"):
+        return " ".join(f'"{unit}"' for unit in value)
+    return " ".join(map(str, value)) if name in _PER_AXIS else str(value)

@@ -1,0 +1,74 @@
+"""The bytes that hold a volume's voxels, however they are compressed."""
+
+import bz2
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, NamedTuple
+
+from isal import igzip, isal_zlib
+
+from gpucurve.arrays import Array
+from gpucurve.errors import damaged
+
+GZIP_SIGNATURE = b"\x1f\x8b"
+MOST_DEFLATE_RATIO = 1032
+_CHUNK_BYTES = 2**20
+
+
+class Source(NamedTuple):
+    path: str
+    # "raw", "gzip", "bzip2" or "zip".
+    encoding: str = "raw"
+    # Where in the file the stream starts.
+    start: int = 0
+    # The name within a zip file.
+    member: str = ""
+
+    @contextmanager
+    def open(self, position: int = 0) -> Iterator[IO[bytes]]:
+        """The decompressed stream, at that position."""
+        with ExitStack() as closing:
+            stream: Any = closing.enter_context(open(self.path, "rb"))
+            if self.encoding == "raw":
+                stream.seek(self.start + position)
+                yield stream
+                return
+            stream.seek(self.start)
+            if self.encoding == "gzip":
+                stream = igzip.IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]
+            elif self.encoding == "bzip2":
+                stream = bz2.BZ2File(stream)
+            else:
+                stream = zipfile.ZipFile(stream).open(self.member)
+            closing.enter_context(stream)
+            for done in range(0, position, _CHUNK_BYTES):
+                read_exactly(stream, min(_CHUNK_BYTES, position - done))
+            yield stream
+
+    def require_room(self, length: int) -> None:
+        """Refuse at once a header that promises more bytes than the file can hold."""
+        room = os.path.getsize(self.path) - self.start
+        if self.encoding in ("gzip", "zip"):
+            room *= MOST_DEFLATE_RATIO
+        if length > room and self.encoding != "bzip2":
+            raise damaged("its header promises more voxels than it holds")
+
+    def finish(self, stream: IO[bytes]) -> None:
+        """A compressed stream verifies its checksum only at its end."""
+        while self.encoding != "raw" and stream.read(_CHUNK_BYTES):
+            pass
+
+
+def read_exactly(stream: IO[bytes], length: int) -> bytes:
+    data = stream.read(length)
+    if len(data) < length:
+        raise damaged("cut short")
+    return data
+
+
+def gzipped(header: bytes, values: Array) -> bytes:
+    # The higher bits of `wbits` ask for gzip's header and checksum.
+    deflater = isal_zlib.compressobj(level=1, wbits=16 + isal_zlib.MAX_WBITS)
+    return b"".join([deflater.compress(header), deflater.compress(values.data), deflater.flush()])

@@ -1,0 +1,141 @@
+"""What every format of volumes offers."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+from isal import isal_zlib
+
+from gpucurve.arrays import Array
+from gpucurve.errors import ImageError
+from gpucurve.files.marks import FORMAT
+from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.picture import Picture
+
+Shape = tuple[int, int, int]
+# What leads gpucurve's mark in a header.
+MARK_KEYWORD = "gpucurve"
+MARK_START = MARK_KEYWORD.encode() + b" "
+
+
+class Layout(NamedTuple):
+    """What an output takes from its input. It is plain data, and can go to another process."""
+
+    # "NIfTI", "NRRD", "MRC", "npy", "npz", "TIFF", or "slices" for a folder.
+    format: str
+    # Of an output in this format, such as ".nii.gz". A folder has none.
+    suffix: str
+    shape: Shape
+    geometry: Geometry
+    # What else the format's own writer needs.
+    header: Any = None
+
+
+class Output(NamedTuple):
+    """The voxels to write, and what goes with them."""
+
+    # (depth, height, width) values or (depth, height, width, 3) colours, in C order.
+    values: Array
+    palette: Array | None
+    # What the mark says, besides its format and its checksum.
+    facts: dict[str, Any]
+    # The values mean what the input's did, so its names for them still hold.
+    keeps_labels: bool = False
+
+    def mark(self) -> str:
+        pixels = isal_zlib.crc32(self.values.data)
+        return json.dumps({"format": FORMAT, "pixels": pixels, **self.facts}, separators=(",", ":"))
+
+
+def marked_text(text: bytes) -> str:
+    """The JSON of a mark that is led by the keyword, or "" if the text is something else."""
+    if not text.startswith(MARK_START):
+        return ""
+    return text.removeprefix(MARK_START).rstrip(b"\0 ").decode(errors="replace")
+
+
+class Selection(NamedTuple):
+    """Which channel and which time point to read, each from 0."""
+
+    channel: int | None = None
+    time: int | None = None
+
+    def indices(self, sizes: dict[str, int]) -> dict[str, int]:
+        """The index on the axes "C" and "T", given the sizes of the axes that a file has."""
+        return {
+            "C": _index(self.channel, sizes.get("C", 1), "channel", "--channel"),
+            "T": _index(self.time, sizes.get("T", 1), "time point", "--time"),
+        }
+
+
+def _index(chosen: int | None, count: int, noun: str, option: str) -> int:
+    if count == 1 and chosen:
+        raise ImageError(f"has only one {noun}", f"leave out {option}", option)
+    if count > 1 and (chosen is None or not 0 <= chosen < count):
+        remedy = f"choose one with {option}, from 0 to {count - 1}"
+        raise ImageError(f"has {{count}} {noun}s", remedy, option, count=count)
+    return chosen or 0
+
+
+class Volume(ABC):
+    """An open volume of (depth, height, width). Its errors are `ImageError` or `OSError`."""
+
+    layout: Layout
+    # Of one slice.
+    decoded_bytes: int
+    # The files that hold it.
+    paths: Sequence[str]
+    # Whether `slice_at` costs about one slice, and not a pass over the file.
+    random_access = True
+    # What the user should know about how it was read.
+    notes: tuple[str, ...] = ()
+    # The JSON of gpucurve's mark, if the header has one.
+    mark = ""
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    @property
+    def geometry(self) -> Geometry:
+        return self.layout.geometry
+
+    @abstractmethod
+    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
+        """All slices in order, up to `thickness` of them one below the other in each picture."""
+
+    @abstractmethod
+    def slice_at(self, index: int) -> Picture: ...
+
+    def digest(self) -> str:
+        """The SHA-256 of its one file, or of the digests of its files."""
+        digests = []
+        for path in self.paths:
+            with open(path, "rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        if len(digests) == 1:
+            return digests[0]
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def close(self) -> None:  # noqa: B027
+        """Most formats hold nothing open."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def require_slice_size(height: int, width: int, max_pixels: int) -> None:
+    if height * width > max_pixels:
+        raise ImageError(
+            "a slice of {width}×{height} is over the limit of {limit} pixels",
+            "raise --max-pixels to read it",
+            "--max-pixels",
+            width=width,
+            height=height,
+            limit=max_pixels,
+        )
