@@ -41,7 +41,8 @@ class Source(NamedTuple):
             elif self.encoding == "bzip2":
                 stream = bz2.BZ2File(stream)
             else:
-                stream = zipfile.ZipFile(stream).open(self.member)
+                archive = closing.enter_context(zipfile.ZipFile(stream))
+                stream = archive.open(self.member)
             closing.enter_context(stream)
             for done in range(0, position, _CHUNK_BYTES):
                 read_exactly(stream, min(_CHUNK_BYTES, position - done))
