@@ -3,12 +3,31 @@
 import math
 
 import numpy as np
+import pytest
 
+from gpucurve.backends import choice
+from gpucurve.backends.cpu import CpuBackend
+from gpucurve.backends.png_codec import codec_of
 from gpucurve.bits import Bits, pack
 from gpucurve.formats.png_batch import gather
 from gpucurve.pixels import Box, Census, Rule
 
 MAX_PIXELS = 2**30
+
+
+@pytest.fixture(
+    name="codec", params=["cpu", "emulator", pytest.param("gpu", marks=pytest.mark.gpu)]
+)
+def png_codec(request):
+    if request.param == "emulator":
+        return codec_of(request.getfixturevalue("emulated_backend"))
+    return codec_of(choice.open_gpu() if request.param == "gpu" else CpuBackend())
+
+
+def deflated(codec, masks, depth):
+    words = pack(masks).words
+    on_device = codec.device.upload(words) if hasattr(codec, "device") else words
+    return codec.deflate(Bits(on_device, masks.shape[-1]), depth)
 
 
 def batch_of(files):

@@ -124,6 +124,12 @@ def codec_of(backend: Backend) -> PngCodec:
     >>> type(codec_of(CpuBackend())).__name__
     'CpuPngCodec'
     """
+    from gpucurve.backends.cuda import CudaBackend
+
+    if isinstance(backend, CudaBackend):
+        from gpucurve.backends.cuda.png import CudaPngCodec
+
+        return CudaPngCodec(backend.device)
     from gpucurve.backends.cpu.png import CpuPngCodec
 
     return CpuPngCodec()

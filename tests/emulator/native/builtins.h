@@ -45,9 +45,12 @@ Common min(A a, B b) { return Common(a) < Common(b) ? a : b; }
 template <class A, class B, class Common = decltype(A() + B())>
 Common max(A a, B b) { return Common(a) > Common(b) ? a : b; }
 
+inline int abs(int x) { return x < 0 ? -x : x; }
+
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
 
 inline unsigned __brev(unsigned x) {
@@ -55,6 +58,11 @@ inline unsigned __brev(unsigned x) {
     x = (x & 0x33333333u) << 2 | (x >> 2 & 0x33333333u);
     x = (x & 0x0f0f0f0fu) << 4 | (x >> 4 & 0x0f0f0f0fu);
     return __builtin_bswap32(x);
+}
+
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+    return sum;
 }
 
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
