@@ -6,7 +6,9 @@ Both are plain data about samples as they are stored, so a palette's samples are
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from functools import reduce
+from operator import iand, ior
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from gpucurve.arrays import Array
 # The thousandths of red, green and blue in a colour's brightness (ITU-R BT.601).
 LUMA = (299, 587, 114)
 ANY = (-math.inf, math.inf)
+# Beyond this many ranges of 8-bit values, a table is faster.
+MOST_BOXES_COMPARED = 4
 
 
 class Census(NamedTuple):
@@ -68,28 +72,64 @@ class Rule(NamedTuple):
     weights: tuple[int, int, int] = LUMA
 
     def apply(self, samples: Array, alpha: Array | None = None) -> tuple[Array, Array | None]:
-        """What is on and what is void, of (height, width) values or (height, width, 3) colours."""
+        """What is on and what is void, of (height, width) values or (height, width, 3) colours.
+
+        NaN is always void.
+        """
+        if samples.dtype == np.uint8 and samples.ndim == 2 and alpha is None:
+            if len(self.boxes) > MOST_BOXES_COMPARED and samples.size > 256:
+                tables = self.apply(np.arange(256, dtype=np.uint8)[None])
+                return tables[0].take(samples), None if tables[1] is None else tables[1].take(
+                    samples
+                )
         on = self._inside(self.boxes, samples, alpha)
         if self.inverted:
-            on = ~on
-        if not self.void:
-            return on, None
-        void = self._inside(self.void, samples, alpha)
-        return on & ~void, void
+            np.logical_not(on, out=on)
+        void = self._inside(self.void, samples, alpha) if self.void else None
+        if samples.dtype.kind == "f" and np.isnan(samples.min()):
+            missing = np.isnan(samples).reshape(*on.shape, -1).any(axis=-1)
+            void = missing if void is None else void | missing
+        if void is not None:
+            on &= ~void
+        return on, void
 
     def _inside(self, boxes: tuple[Box, ...], samples: Array, alpha: Array | None) -> Array:
         planes: list[Array | None] = [samples, None, None, alpha, None]
         if samples.ndim == 3:
-            planes[:3] = np.moveaxis(samples, -1, 0)
+            planes[:3] = red, green, blue = samples[..., 0], samples[..., 1], samples[..., 2]
             if any(box.weighted != ANY for box in boxes):
-                planes[4] = samples @ np.array(self.weights, np.float64)
-        inside = np.zeros(samples.shape[:2], bool)
+                is_short = samples.dtype.kind == "u" and samples.itemsize <= 2
+                weights = np.array(self.weights, np.int32 if is_short else np.float64)
+                planes[4] = red * weights[0] + green * weights[1] + blue * weights[2]
+        inside = None
         for box in boxes:
-            within = np.ones(inside.shape, bool)
-            for plane, (low, high) in zip(planes, box, strict=True):
-                if plane is not None and low > -math.inf:
-                    within &= plane >= low
-                if plane is not None and high < math.inf:
-                    within &= plane <= high
-            inside |= within
-        return inside
+            tests = [
+                test
+                for plane, ends in zip(planes, box, strict=True)
+                if plane is not None and ends != ANY
+                for test in _between(plane, *ends)
+            ]
+            within = reduce(iand, tests) if tests else np.ones(samples.shape[:2], bool)
+            inside = within if inside is None else ior(inside, within)
+        return np.zeros(samples.shape[:2], bool) if inside is None else inside
+
+
+def _between(plane: Array, low: float, high: float) -> list[Array]:
+    """The comparisons of a range. Integers are compared in their own type, which is fastest."""
+    ends: list[Any] = [low, high]
+    if plane.dtype.kind == "f":
+        # A Python float would be rounded to the plane's type.
+        ends = [np.float64(end) for end in ends]
+    else:
+        ends = [
+            math.ceil(low) if math.isfinite(low) else low,
+            math.floor(high) if math.isfinite(high) else high,
+        ]
+    if low == high:
+        return [plane == low] if ends[0] != ends[1] else [plane == ends[0]]
+    tests = []
+    if low > -math.inf:
+        tests.append(plane >= ends[0])
+    if high < math.inf:
+        tests.append(plane <= ends[1])
+    return tests

@@ -11,18 +11,12 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 import gpucurve
-from gpucurve.reading import api as reading
 from tests import oracles, png_writer
 from tests.commands import save
 from tests.png_writer import chunk
 
 pytestmark = pytest.mark.usefixtures("here")
 
-
-@pytest.fixture(autouse=True, params=["Pillow", "Numba"])
-def reader(request, monkeypatch):
-    monkeypatch.setattr(reading, "numba_is_loaded", lambda: True)
-    monkeypatch.setattr(reading, "numba_works", lambda: request.param == "Numba")
 
 
 def drawn(scale=1, width=0, box=(12, 10, 90, 70)):

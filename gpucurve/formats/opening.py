@@ -1,13 +1,13 @@
 """Open an image by its content, whatever its name says, and learn its size before decoding."""
 
-import hashlib
 import os
-from abc import ABC, abstractmethod
-from typing import Self
 
 from gpucurve.errors import ImageError
-from gpucurve.formats import png, png_format
-from gpucurve.formats.picture import Picture, TwoTone
+from gpucurve.formats import png_format
+from gpucurve.formats.image_file import ImageFile as ImageFile
+from gpucurve.formats.image_file import several_pages
+from gpucurve.formats.picture import Picture
+from gpucurve.formats.png import PngFile
 
 DEFAULT_MAX_PIXELS = 2**31
 _FIRST_READ = 2**16
@@ -20,74 +20,6 @@ _SIGNATURES = {
     "GIF": (b"GIF87a", b"GIF89a"),
     "BMP": (b"BM",),
 }
-
-
-class ImageFile(ABC):
-    path: str
-    width: int
-    height: int
-    pixel_bits: int
-    pages = 1
-
-    @abstractmethod
-    def picture(self, page: int = 0) -> Picture: ...
-
-    def packed_if_possible(self, page: int = 0) -> Picture | TwoTone:
-        return self.picture(page)
-
-    @property
-    def decoded_bytes(self) -> int:
-        return self.width * self.height * max(self.pixel_bits // 8, 1)
-
-    def digest(self) -> str:
-        with open(self.path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    def require_slices(self) -> None:  # noqa: B027
-        """Raise unless the pages are the slices of one volume."""
-
-    def close(self) -> None:  # noqa: B027
-        """Most kinds hold nothing open."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-
-class PngFile(ImageFile):
-    def __init__(self, path: str, start: bytes, compiled: bool) -> None:
-        self.path, self._data, self._compiled = path, start, compiled
-        self._whole = len(start) < _FIRST_READ
-        self._header = header = png_format.read_header(start)
-        self.width, self.height, self.pixel_bits = header.width, header.height, header.pixel_bits
-
-    def picture(self, page: int = 0) -> Picture:
-        picture = self._decode(packed=False)
-        assert isinstance(picture, Picture)
-        return picture
-
-    def packed_if_possible(self, page: int = 0) -> Picture | TwoTone:
-        return self._decode(packed=True)
-
-    def digest(self) -> str:
-        return hashlib.sha256(self._read()).hexdigest()
-
-    def _read(self) -> bytes:
-        if not self._whole:
-            with open(self.path, "rb", buffering=0) as file:
-                data = file.read()
-            if not data.startswith(self._data):
-                raise ImageError("the file changed while it was read")
-            self._data, self._whole = data, True
-        return self._data
-
-    def _decode(self, packed: bool) -> Picture | TwoTone:
-        contents = png_format.read_contents(self._read())
-        if contents.frames > 1:
-            raise several_pages(contents.frames)
-        return png.decode(self._data, self._header, contents, self._compiled, packed)
 
 
 def read_start(path: str) -> bytes:
@@ -110,7 +42,7 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     start = read_start(path)
     name = format_of(start)
     if name == "PNG":
-        return PngFile(path, start, compiled)
+        return PngFile(path, start, len(start) < _FIRST_READ, compiled)
     if name == "TIFF":
         from gpucurve.formats.tiff import TiffFile
 
@@ -124,11 +56,23 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     )
 
 
+def read_picture(path: str, max_pixels: int, compiled: bool = False) -> Picture:
+    """Decode a file that holds one image."""
+    with open_image(path, compiled) as file:
+        require_one_image(file, max_pixels)
+        return file.picture()
+
+
 def require_size(file: ImageFile, max_pixels: int) -> None:
-    if file.width * file.height > max_pixels:
+    width, height = file.decoded_size
+    if width * height > max_pixels:
         raise ImageError(
-            f"{file.width}×{file.height} is over the limit of {max_pixels} pixels; "
-            "raise --max-pixels to read it"
+            "{width}×{height} is over the limit of {limit} pixels",
+            "raise --max-pixels to read it",
+            "--max-pixels",
+            width=width,
+            height=height,
+            limit=max_pixels,
         )
 
 
@@ -136,9 +80,3 @@ def require_one_image(file: ImageFile, max_pixels: int) -> None:
     require_size(file, max_pixels)
     if file.pages > 1:
         raise several_pages(file.pages)
-
-
-def several_pages(count: int) -> ImageError:
-    return ImageError(
-        f"has {count} pages; save each as a file, or give a TIFF stack to `gpucurve volume`"
-    )

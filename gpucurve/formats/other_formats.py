@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, ImagePalette, JpegImagePlugin
 
 from gpucurve.errors import ImageError, library_errors
-from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.picture import Picture
 
 # These classes skip `Image.open`'s size limit, in whose place stands --max-pixels.
@@ -27,6 +28,8 @@ class PillowFile(ImageFile):
             except (SyntaxError, OSError) as error:
                 raise ImageError(f"not an image, or a damaged one ({error})") from error
             self.pages = getattr(self._image, "n_frames", 1)
+            if format_name == "BMP":
+                _keep_indices(self._image)
         self.width, self.height = self._image.size
         self.pixel_bits = 8 * len(self._image.getbands())
 
@@ -44,12 +47,24 @@ class PillowFile(ImageFile):
             return Picture(samples.view(np.uint8) >> 7, 1)
         if image.mode == "RGBA":
             return Picture(samples[..., :3], 255, samples[..., 3])
-        alpha = None if key is None or samples.ndim == 3 else (samples != key) * np.uint8(255)
-        palette = None
         if image.mode == "P":
-            colours = bytes(image.getpalette() or ())
-            palette = np.frombuffer(colours.ljust(768, b"\0"), np.uint8).reshape(256, 3)
-        return Picture(samples, 255, alpha, palette, lossy)
+            opacity = b"" if key is None else b"\xff" * key + b"\0"
+            return Picture.indexed(samples, bytes(image.getpalette() or ()), opacity)
+        alpha = None if key is None or samples.ndim == 3 else (samples != key) * np.uint8(255)
+        return Picture(samples, 255, alpha, lossy=lossy)
 
     def close(self) -> None:
         self._image.close()
+
+
+def _keep_indices(image: Any) -> None:
+    """Pillow takes any BMP whose palette is black and white for 1-bit, whatever its depth."""
+    image.fp.seek(14)
+    header = image.fp.read(16)
+    # The oldest header has 12 bytes, and keeps its depth earlier.
+    depth = header[10] if header[0] == 12 else header[14]
+    if image.mode == "1" and depth > 1:
+        tile = image.tile[0]
+        image._mode = "P"
+        image.palette = ImagePalette.raw("RGB", b"\0\0\0\xff\xff\xff")
+        image.tile = [tile._replace(args=("P;4" if depth == 4 else "P", *tile.args[1:]))]

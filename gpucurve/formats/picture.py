@@ -1,20 +1,46 @@
-"""A decoded file, with its values as they were stored."""
+"""A decoded file, with its values as they were stored, and the form in which it stores them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce, wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.bits import Bits
 from gpucurve.errors import ImageError
+from gpucurve.pixels import LUMA
 
 BAND_PIXELS = 2**20
-LUMA = (299, 587, 114)
+
+
+class Form(NamedTuple):
+    """All that a file says about its samples. The fields mean what `Picture`'s do."""
+
+    # NumPy's name for the samples' type.
+    dtype: str
+    white: float | None
+    is_colour: bool = False
+    # Each pixel has an alpha of its own. A palette's is in `opacity` instead.
+    has_alpha: bool = False
+    palette: bytes = b""
+    opacity: bytes = b""
+    lossy: bool = False
+    own: bool = False
+    nodata: float | None = None
+
+    @property
+    def channels(self) -> int:
+        colours = 3 if self.is_colour else 1
+        return colours + 1 if self.has_alpha else colours
+
+    def entries(self) -> Array:
+        """The palette as (entries, 4): red, green, blue and alpha."""
+        colours = np.frombuffer(self.palette, np.uint8).reshape(-1, 3)
+        alpha = np.frombuffer(self.opacity.ljust(len(colours), b"\xff"), np.uint8)
+        return np.column_stack([colours, alpha])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +55,37 @@ class Picture:
     lossy: bool = False
     # gpucurve wrote it, so white is the foreground however much there is.
     own: bool = False
-    memo: dict[object, Any] = field(default_factory=dict, init=False)
+    # The value that a GeoTIFF declares to be void.
+    nodata: float | None = None
+    # The alpha of the palette's first entries, from which `alpha` then comes.
+    opacity: bytes = b""
+
+    @classmethod
+    def indexed(cls, indices: Array, palette: bytes, opacity: bytes, own: bool = False) -> Picture:
+        """A picture of 8-bit indices. `palette` holds three bytes for each colour."""
+        table = np.frombuffer(full_palette(palette), np.uint8).reshape(256, 3)
+        alpha = None
+        if opacity:
+            alpha = np.frombuffer(opacity[:256].ljust(256, b"\xff"), np.uint8).take(indices)
+        return cls(indices, 255, alpha, table, own=own, opacity=opacity[:256])
 
     @property
     def is_colour(self) -> bool:
         return self.samples.ndim == 3
+
+    @cached_property
+    def form(self) -> Form:
+        return Form(
+            self.samples.dtype.name,
+            self.white,
+            self.is_colour,
+            self.alpha is not None and self.palette is None,
+            b"" if self.palette is None else self.palette.tobytes(),
+            self.opacity,
+            self.lossy,
+            self.own,
+            self.nodata,
+        )
 
     @cached_property
     def brightness(self) -> Array:
@@ -43,19 +95,13 @@ class Picture:
         return _luma(self.samples) if self.is_colour else self.samples
 
     @cached_property
-    def brightest_channel(self) -> Array:
-        return np.asarray(reduce(np.maximum, np.moveaxis(self.rgb(), -1, 0)))
-
-    @cached_property
-    def darkest_channel(self) -> Array:
-        return np.asarray(reduce(np.minimum, np.moveaxis(self.rgb(), -1, 0)))
-
-    @cached_property
     def colours(self) -> Array:
         """Each pixel as 0xRRGGBB."""
         table = self.samples if self.palette is None else self.palette[None]
         if table.dtype != np.uint8:
-            raise ImageError("colour labels need 8 bits a channel; pass --threshold")
+            raise ImageError(
+                "colour labels need 8 bits a channel", "pass --threshold", "--threshold"
+            )
         if table.ndim == 2:
             return table * np.uint32(0x010101 * int(255 // (self.white or 255)))
         red, green, blue = np.moveaxis(table, -1, 0)
@@ -70,6 +116,10 @@ class Picture:
     def rgb(self) -> Array:
         return self.samples if self.palette is None else self.palette.take(self.samples, axis=0)
 
+    def without_palette(self) -> Picture:
+        """The same colours, stored in each pixel."""
+        return replace(self, samples=self.rgb(), palette=None, opacity=b"")
+
     def rows(self, chosen: slice | Array) -> Picture:
         alpha = None if self.alpha is None else self.alpha[chosen]
         return replace(self, samples=self.samples[chosen], alpha=alpha)
@@ -77,52 +127,23 @@ class Picture:
     @classmethod
     def stack(cls, pictures: Sequence[Picture]) -> Picture:
         """Pictures of one width and form, one below the other."""
-        first = pictures[0]
-        shared = all(np.array_equal(each.palette, first.palette) for each in pictures)  # type: ignore[arg-type]
-        samples = np.concatenate([each.samples if shared else each.rgb() for each in pictures])
-        alphas = [
-            np.full(each.samples.shape[:2], 255, np.uint8) if each.alpha is None else each.alpha
-            for each in pictures
-        ]
-        alpha = None if all(each.alpha is None for each in pictures) else np.concatenate(alphas)
+        alphas = [each.alpha for each in pictures if each.alpha is not None]
         return replace(
-            first, samples=samples, alpha=alpha, palette=first.palette if shared else None
+            pictures[0],
+            samples=np.concatenate([each.samples for each in pictures]),
+            alpha=np.concatenate(alphas) if alphas else None,
         )
 
 
-class TwoTone(NamedTuple):
-    """A picture of at most two pixel values, which the decoder has already packed."""
-
-    # One row of two pixels: the first pixel's value, and the other value.
-    tones: Picture
-    others: Bits
+def full_palette(palette: bytes) -> bytes:
+    """All 256 colours, of which those that the file lacks are black."""
+    return palette[:768].ljust(768, b"\0")
 
 
 def bands(plane: Array) -> Iterator[slice]:
     """Rows in groups, so that temporaries stay small beside a huge scan."""
     step = max(BAND_PIXELS // plane.shape[1], 1)
     return (slice(top, top + step) for top in range(0, len(plane), step))
-
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def remembered(
-    function: Callable[Concatenate[Picture, Arguments], Result],
-) -> Callable[Concatenate[Picture, Arguments], Result]:
-    """Keep the result with the picture. Files of the same two tones share one picture."""
-
-    @wraps(function)
-    def remembering(picture: Picture, *args: Any) -> Any:
-        key = (function, *args)
-        try:
-            return picture.memo[key]
-        except KeyError:
-            result = picture.memo[key] = function(picture, *args)  # type: ignore[call-arg]
-            return result
-
-    return remembering  # type: ignore[return-value]
 
 
 def _luma(rgb: Array) -> Array:

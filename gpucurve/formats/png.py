@@ -1,17 +1,17 @@
 """PNG files. Checksums and length are always verified here, which Pillow does not do."""
 
+import hashlib
 import io
-import threading
-from functools import cache, lru_cache
-from types import ModuleType
+import zlib
 
 import imagecodecs
 import numpy as np
 
 from gpucurve.arrays import Array, ceil_div
-from gpucurve.bits import WORD, Bits, from_row_bytes, last_word_mask, reversed_bits, words_in_row
-from gpucurve.errors import damaged
-from gpucurve.formats.picture import Picture, TwoTone
+from gpucurve.errors import ImageError, damaged
+from gpucurve.formats import png_format
+from gpucurve.formats.image_file import ImageFile, several_pages
+from gpucurve.formats.picture import Form, Picture, full_palette
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
 
 # Each interlacing pass: first row, row step, first column, column step.
@@ -25,52 +25,69 @@ ADAM7 = (
     (1, 2, 0, 1),
 )
 MOST_DEFLATE_RATIO = 1032
-# Fresh memory costs more than inflating into it, so each thread keeps a buffer up to this size.
-KEPT_BUFFER_BYTES = 2**25
-_kept = threading.local()
 
 
-@cache
-def _loops() -> ModuleType:
-    from gpucurve.backends.cpu import png_loops
+class PngFile(ImageFile):
+    """`start` is the file's first bytes. `compiled` chooses the Numba loops over the library's."""
 
-    return png_loops
+    def __init__(self, path: str, start: bytes, is_whole: bool, compiled: bool) -> None:
+        self.path, self._data, self._is_whole, self._compiled = path, start, is_whole, compiled
+        self._header = header = png_format.read_header(start)
+        self.width, self.height, self.pixel_bits = header.width, header.height, header.pixel_bits
+
+    def picture(self, page: int = 0) -> Picture:
+        contents = png_format.read_contents(self._read())
+        if contents.frames > 1:
+            raise several_pages(contents.frames)
+        return decode(self._header, contents, self._compiled)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self._read()).hexdigest()
+
+    def _read(self) -> bytes:
+        if not self._is_whole:
+            with open(self.path, "rb", buffering=0) as file:
+                data = file.read()
+            if not data.startswith(self._data):
+                raise ImageError("the file changed while it was read")
+            self._data, self._is_whole = data, True
+        return self._data
 
 
-def decode(
-    data: bytes, header: Header, contents: Contents, compiled: bool, packed: bool
-) -> Picture | TwoTone:
-    """`compiled` chooses our loops over Pillow's. `packed` allows a `TwoTone`."""
-    width, height, depth, colour_type, interlaced = header
-    form = (depth, colour_type, contents.palette, contents.transparency, bool(contents.mark))
-    passes = _passes(header) if interlaced else [(height, ceil_div(width * header.pixel_bits, 8))]
+def form_of(header: Header, palette: bytes, transparency: bytes, own: bool) -> Form:
+    """The form that the file's `Picture` has, from the bodies of its PLTE and tRNS chunks."""
+    if header.colour_type == PALETTE:
+        if not palette:
+            raise damaged("no palette")
+        return Form("uint8", 255, False, False, full_palette(palette), transparency[:256], own=own)
+    channels = CHANNELS[header.colour_type]
+    has_alpha = header.colour_type not in (GREY, RGB) or len(transparency) == 2 * channels
+    dtype = "uint16" if header.depth == 16 else "uint8"
+    return Form(dtype, 2**header.depth - 1, channels >= 3, has_alpha, own=own)
+
+
+def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
+    form = form_of(header, contents.palette, contents.transparency, bool(contents.mark))
+    passes = [(header.height, ceil_div(header.width * header.pixel_bits, 8))]
+    if header.interlaced:
+        passes = _passes(header)
     raw = _inflate(contents.compressed, sum(rows * (length + 1) for rows, length in passes))
-    if not compiled:
+    if compiled:
+        samples = _samples_by_loops(raw, header, passes)
+    else:
         del raw
-        return _picture(_samples_by_library(data, header), *form)
+        samples = _samples_by_library(header, contents.compressed)
 
-    step, start, images = max(header.pixel_bits // 8, 1), 0, []
-    for rows, length in passes:
-        part = raw[start : (start := start + rows * (length + 1))]
-        if not _loops().unfilter(part, rows, length, step, np.zeros(length, np.uint8)):
-            raise damaged("unknown row filter")
-        images.append(part.reshape(rows, length + 1)[:, 1:])
-    if interlaced:
-        return _picture(_interleave(images, header), *form)
-
-    if packed and depth == 1:
-        others = from_row_bytes(reversed_bits(images[0])[None], width)
-        others.words[..., -1] &= last_word_mask(width)
-        first = int(others.words[0, 0, 0]) & 1
-        others = ~others if first else others
-        return TwoTone(_tones(first, first ^ bool(others.words.any()), form), others)
-    if packed and depth >= 8:
-        words = np.zeros((1, height, words_in_row(width)), WORD)
-        two_tones, first, other = _loops().pack_two_tones(raw, width, step, words[0].view(np.uint8))
-        if two_tones:
-            return TwoTone(_tones(first, other, form), Bits(words, width))
-    kept = images[0] if len(raw) > KEPT_BUFFER_BYTES else images[0].copy()
-    return _picture(_samples(kept, width, depth), *form)
+    if form.palette:
+        return Picture.indexed(samples[..., 0], form.palette, form.opacity, form.own)
+    alpha = None
+    if header.colour_type not in (GREY, RGB):
+        alpha = np.ascontiguousarray(samples[..., -1])
+    elif form.has_alpha:
+        is_opaque = (samples != np.frombuffer(contents.transparency, ">u2")).any(axis=-1)
+        alpha = is_opaque * samples.dtype.type(form.white)
+    tones = samples[..., :3] if form.is_colour else samples[..., 0]
+    return Picture(tones, form.white, alpha, own=form.own)
 
 
 def _passes(header: Header) -> list[tuple[int, int]]:
@@ -85,19 +102,42 @@ def _passes(header: Header) -> list[tuple[int, int]]:
 def _inflate(compressed: bytes, size: int) -> Array:
     if size > MOST_DEFLATE_RATIO * len(compressed):
         raise damaged("too few rows")
-    buffer = getattr(_kept, "buffer", None)
-    if buffer is None or len(buffer) < size:
-        buffer = np.empty(size, np.uint8)
-        if size <= KEPT_BUFFER_BYTES:
-            _kept.buffer = buffer
-    raw: Array = buffer[:size]
     try:
-        inflated = imagecodecs.deflate_decode(compressed, out=raw)
-    except imagecodecs.DeflateError as error:
-        raise damaged("its pixels do not decompress") from error
-    if len(inflated) != size:
+        raw = np.asarray(imagecodecs.deflate_decode(compressed, out=np.empty(size, np.uint8)))
+    except imagecodecs.DeflateError:
+        raw = _inflate_without_surplus(compressed, size)
+    if len(raw) != size:
         raise damaged("too few rows")
     return raw
+
+
+def _inflate_without_surplus(compressed: bytes, size: int) -> Array:
+    """libpng only warns of rows past the last, but libdeflate refuses them."""
+    stream = zlib.decompressobj()
+    try:
+        rows = stream.decompress(compressed, size)
+        # The checksum comes after the surplus, which is dropped a piece at a time.
+        while not stream.eof and stream.decompress(stream.unconsumed_tail, 2**20):
+            pass
+    except zlib.error as error:
+        raise damaged("its pixels do not decompress") from error
+    if not stream.eof:
+        raise damaged("its pixels do not decompress")
+    return np.frombuffer(bytearray(rows), np.uint8)
+
+
+def _samples_by_loops(raw: Array, header: Header, passes: list[tuple[int, int]]) -> Array:
+    from gpucurve.backends.cpu.png_loops import unfilter
+
+    step, start, images = max(header.pixel_bits // 8, 1), 0, []
+    for rows, length in passes:
+        part = raw[start : (start := start + rows * (length + 1))]
+        if not unfilter(part, rows, length, step, np.zeros(length, np.uint8)):
+            raise damaged("unknown row filter")
+        images.append(part.reshape(rows, length + 1)[:, 1:])
+    if header.interlaced:
+        return _interleave(images, header)
+    return _samples(images[0], header.width, header.depth)
 
 
 def _samples(rows: Array, width: int, depth: int) -> Array:
@@ -123,48 +163,23 @@ def _interleave(images: list[Array], header: Header) -> Array:
     return samples
 
 
-def _samples_by_library(data: bytes, header: Header) -> Array:
-    channels = CHANNELS[header.colour_type]
+def _samples_by_library(header: Header, compressed: bytes) -> Array:
+    """The library sees only the pixels, so that no other chunk can change or refuse them."""
+    # Indices are laid out as greys are, and need no palette then.
+    colour_type = GREY if header.colour_type == PALETTE else header.colour_type
+    data = png_format.bare(header._replace(colour_type=colour_type), compressed)
+    channels = CHANNELS[colour_type]
     try:
         if header.depth == 16 and channels > 1:
             # Pillow would keep only the high bytes.
-            return np.asarray(imagecodecs.png_decode(data))[..., :channels]
+            return np.asarray(imagecodecs.png_decode(data))
         from PIL.PngImagePlugin import PngImageFile
 
         # The plugin's class skips Pillow's own size limit; --max-pixels has been applied.
         samples = np.asarray(PngImageFile(io.BytesIO(data)))
     except (OSError, SyntaxError, ValueError, imagecodecs.PngError) as error:
-        raise damaged(error) from error
-    if header.colour_type == GREY and header.depth < 8:
+        # The stream is whole and has its checksum, which leaves one fault.
+        raise damaged("unknown row filter") from error
+    if header.depth < 8:
         samples = samples.view(np.uint8) >> (8 - header.depth)
     return samples.reshape(header.height, header.width, channels)
-
-
-@lru_cache(maxsize=256)
-def _tones(first: int, other: int, form: tuple[int, int, bytes, bytes, bool]) -> Picture:
-    depth = max(form[0], 8)
-    step = depth // 8 * CHANNELS[form[1]]
-    row = np.frombuffer(first.to_bytes(step, "little") + other.to_bytes(step, "little"), np.uint8)
-    return _picture(_samples(row[None], 2, depth), *form)
-
-
-def _picture(
-    samples: Array, depth: int, colour_type: int, palette: bytes, transparency: bytes, own: bool
-) -> Picture:
-    if colour_type == PALETTE:
-        if not palette:
-            raise damaged("no palette")
-        indices = samples[..., 0]
-        table = np.frombuffer(palette[:768].ljust(768, b"\0"), np.uint8).reshape(256, 3)
-        opacity = np.frombuffer(transparency[:256].ljust(256, b"\xff"), np.uint8)
-        return Picture(
-            indices, 255, opacity.take(indices) if transparency else None, table, own=own
-        )
-
-    channels, alpha = samples.shape[-1], None
-    if colour_type not in (GREY, RGB):
-        alpha = np.ascontiguousarray(samples[..., -1])
-    elif len(transparency) == 2 * channels:
-        alpha = (samples != np.frombuffer(transparency, ">u2")).any(axis=-1) * np.uint8(255)
-    tones = samples[..., :3] if channels >= 3 else samples[..., 0]
-    return Picture(tones, 2**depth - 1, alpha, own=own)

@@ -91,14 +91,22 @@ def assemble(header: Header, compressed: bytes, mark: bytes, palette: bytes = b"
     parts = [_opening(header), _chunk(b"tEXt" + MARK_KEYWORD + mark)]
     if palette:
         parts.append(_chunk(b"PLTE" + palette))
-    for start in range(0, len(compressed), _LARGEST_CHUNK):
-        parts.append(_chunk(b"IDAT" + compressed[start : start + _LARGEST_CHUNK]))
-    return b"".join([*parts, _END])
+    return b"".join([*parts, *_pixel_chunks(compressed), _END])
+
+
+def bare(header: Header, compressed: bytes) -> bytes:
+    """A file of nothing but its header and its pixels."""
+    return b"".join([_opening(header), *_pixel_chunks(compressed), _END])
+
+
+def _pixel_chunks(compressed: bytes) -> list[bytes]:
+    starts = range(0, len(compressed), _LARGEST_CHUNK)
+    return [_chunk(b"IDAT" + compressed[start : start + _LARGEST_CHUNK]) for start in starts]
 
 
 @lru_cache
 def _opening(header: Header) -> bytes:
-    return SIGNATURE + _chunk(b"IHDR" + _HEADER.pack(*header[:4], 0, 0, 0))
+    return SIGNATURE + _chunk(b"IHDR" + _HEADER.pack(*header[:4], 0, 0, header.interlaced))
 
 
 def _chunk(named: bytes) -> bytes:

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,28 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError, damaged, library_errors
-from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.picture import Picture
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_JPEG_2000 = (33003, 33004, 33005, 34712)
+_ALWAYS_LOSSY = (*_JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_GDAL_NODATA = 42113
+# A tile may well be larger than a small image. Beyond this it counts towards --max-pixels.
+LARGEST_USUAL_TILE = 1024**2
 # tifffile calls the first axis of a plain array channels, in ImageJ and OME files.
 MOST_CHANNELS = 7
 _reading = threading.local()
+_HARMLESS = ()
 
 
 def _stop_at_damage(record: logging.LogRecord) -> bool:
     """tifffile logs a broken chain of pages and goes on, which would drop slices silently."""
     complaints = getattr(_reading, "complaints", None)
     if complaints is not None and record.levelno >= logging.ERROR:
-        complaints.append(record.getMessage().rpartition("> ")[2])
+        if record.funcName not in _HARMLESS:
+            complaints.append(record.getMessage().rpartition("> ")[2])
     return complaints is None
 
 
@@ -59,20 +67,33 @@ class TiffFile(ImageFile):
 
     def _survey(self) -> None:
         pages: Any = self._file.pages
-        # Thumbnails and the lower levels of a pyramid are not pages.
-        self._indices = [0, *(n for n in range(1, len(pages)) if not pages[n].aspage().is_reduced)]
-        first = pages.first
+        # Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
+        stored = (pages[n].aspage() for n in range(len(pages)))
+        self._indices = [
+            n for n, page in enumerate(stored) if not (page.is_reduced or page.is_mask)
+        ] or [0]
+        first = pages[self._indices[0]].aspage()
         self.width, self.height = first.imagewidth, first.imagelength
         self.pixel_bits = 8 * first.dtype.itemsize * first.samplesperpixel
-        series = self._file.series[0]
-        self._stacked_axes = {
-            axis: size
-            for axis, size in zip(series.axes, series.shape, strict=True)
-            if axis not in "YXS" and size > 1
-        }
-        self.pages = max(len(self._indices), math.prod(self._stacked_axes.values()))
+        self._tile = first.tilewidth, first.tilelength * first.tiledepth
+        self.pages = len(self._indices)
+        # A slice that was cut from a stack often keeps the stack's description, but not its bytes.
+        has_room = self._file.filehandle.size >= first.dataoffsets[0] + 2 * first.nbytes
+        self._stacked_axes: dict[str, int] = {}
+        if self.pages > 1 or (first.is_contiguous and has_room and not first.is_ome):
+            series = self._file.series[0]
+            axes = zip(series.axes, series.shape, strict=True)
+            self._stacked_axes = {axis: n for axis, n in axes if axis not in "YXS" and n > 1}
+            self.pages = max(self.pages, math.prod(self._stacked_axes.values()))
         # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
         self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
+
+    @property
+    def decoded_size(self) -> tuple[int, int]:
+        width, height = self._tile
+        if width * height > max(LARGEST_USUAL_TILE, self.width * self.height):
+            return width, height
+        return self.width, self.height
 
     def picture(self, page: int = 0) -> Picture:
         with self._lock, _strictly():
@@ -87,30 +108,48 @@ class TiffFile(ImageFile):
 
     def _interpret(self, page: Any, samples: Array) -> Picture:
         samples = samples.reshape(*samples.shape[:2], -1)
-        lossy = page.compression in _JPEG
+        lossy = self._is_lossy(page)
         is_rgb = page.photometric == PHOTOMETRIC.RGB or (
-            lossy and page.photometric == PHOTOMETRIC.YCBCR
+            page.compression in _JPEG and page.photometric == PHOTOMETRIC.YCBCR
         )
         if not is_rgb and page.photometric not in _GREY:
             raise ImageError(f"its colours are {page.photometric.name}; save it as grey or RGB")
         channels = 3 if is_rgb else 1
         extra = samples.shape[-1] - channels
-        has_alpha = extra == 1 and (is_rgb or page.extrasamples != (EXTRASAMPLE.UNSPECIFIED,))
-        if (extra and not has_alpha) or samples.dtype.kind == "c":
+        has_alpha = extra == 1 and page.extrasamples != (EXTRASAMPLE.UNSPECIFIED,)
+        is_padded = extra == 1 and is_rgb
+        if (extra and not has_alpha and not is_padded) or samples.dtype.kind == "c":
             raise ImageError("has several channels that are not colours; save each as a file")
 
         if samples.dtype == bool:
             samples = samples.view(np.uint8)
         white = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else None
+        nodata = _nodata(page, samples.dtype)
         alpha = samples[..., -1] if has_alpha else None
         tones = samples[..., :3] if is_rgb else samples[..., 0]
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
             table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
             palette = np.pad(table.astype(np.uint8), ((0, max(256 - len(table), 0)), (0, 0)))
-            return Picture(tones, 255, alpha, palette)
+            picture = Picture(tones, 255, alpha, palette, lossy, nodata=nodata)
+            return picture if alpha is None else replace(picture.without_palette(), nodata=None)
         if page.photometric == PHOTOMETRIC.MINISWHITE and white and not self._means_values:
             tones = white - tones
-        return Picture(tones, white, alpha, lossy=lossy)
+            nodata = None if nodata is None else white - nodata
+        return Picture(tones, white, alpha, lossy=lossy, nodata=nodata)
+
+    def _is_lossy(self, page: Any) -> bool:
+        """The newer codecs can be either, which only their own streams say."""
+        if page.compression in _ALWAYS_LOSSY:
+            return True
+        is_webp = page.compression in (COMPRESSION.WEBP, COMPRESSION.WEBP_DEPRECATED)
+        is_xl = page.compression in (COMPRESSION.JPEGXL, COMPRESSION.JPEGXL_DNG)
+        if not (is_webp or is_xl or page.compression in _JPEG_2000):
+            return False
+        self._file.filehandle.seek(max(page.dataoffsets))
+        start = self._file.filehandle.read(512)
+        if is_webp:
+            return b"VP8L" not in start
+        return False
 
     def require_slices(self) -> None:
         if len(self._stacked_axes) > 1 or 0 < self._stacked_axes.get("C", 0) <= MOST_CHANNELS:
@@ -125,3 +164,15 @@ class TiffFile(ImageFile):
 
     def close(self) -> None:
         self._file.close()
+
+
+def _nodata(page: Any, dtype: np.dtype[Any]) -> float | None:
+    """GDAL keeps it as text. NaN is void without being declared."""
+    try:
+        value = float(page.tags.valueof(_GDAL_NODATA))
+    except (TypeError, ValueError):
+        return None
+    if math.isnan(value):
+        return None
+    with np.errstate(over="ignore"):
+        return float(dtype.type(value)) if dtype.kind == "f" else value

@@ -1,79 +1,113 @@
 """Read one file as a mask or as a label map."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.bits import unpack
-from gpucurve.compiling import numba_is_loaded, numba_works
-from gpucurve.errors import ImageError
-from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
-from gpucurve.formats.picture import Picture
-from gpucurve.reading.foreground import choose
-from gpucurve.reading.options import Reading
-from gpucurve.reading.rules import is_partly_transparent
+from gpucurve.compiling import repays_numba
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, read_picture
+from gpucurve.reading.folder import read_folder
+from gpucurve.reading.labels import labels_of
+from gpucurve.reading.options import ReadingOptions
 
-# Pillow decodes this many bytes in about the time that loading Numba takes.
-BYTES_BEFORE_NUMBA = 2 * 10**8
-_bytes_read = 0
-
-
-class Labels(NamedTuple):
-    # Grey values, palette indices or 0xRRGGBB colours. Transparent pixels are 0.
-    values: Array
-    picture: Picture
+Path: TypeAlias = str | os.PathLike[str]
+Label: TypeAlias = float | str | Sequence[float | str] | None
 
 
 def read_mask(
-    path: str | os.PathLike[str],
+    path: Path,
     *,
     foreground: str = "auto",
     threshold: float | None = None,
-    label: float | str | None = None,
+    label: Label = None,
+    ignore: float | str | None = None,
+    tolerance: float | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
 ) -> Array:
-    """Read a PNG, TIFF, BMP, GIF or JPEG as bool (height, width), as the commands read it.
+    """Read a PNG, TIFF, BMP, GIF or JPEG as the commands read a file that is alone.
 
-    Raises `ImageError`, a ValueError, for a file that is damaged or ambiguous. Its text names the
-    command's option that settles it, which is the keyword of the same name here.
+    The files of a data set are better read together, by `read_masks`.
+
+    Parameters
+    ----------
+    path
+        The file.
+    foreground
+        "auto", "light", "dark", "alpha", or "nonzero" for any value or palette index but 0.
+    threshold
+        On is above this level in the file's own units, or with "dark" at or below it.
+    label
+        On is this value, palette index or colour ("#rrggbb"), or any of several.
+    ignore
+        This value, index or colour is void, and so off. With "none", nothing is void.
+    tolerance
+        How far each channel may be from a colour label's, from 0 to 255.
+    max_pixels
+        A larger image is refused before it is decoded.
+
+    Returns
+    -------
+    A bool array of shape (height, width).
+
+    Raises
+    ------
+    ImageError
+        For a file that is damaged or ambiguous. Its `option` is the command's option that settles
+        it, which is the keyword of the same name here.
+
+    Examples
+    --------
+    >>> import tempfile, gpucurve
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gpucurve.write_mask(f"{folder}/a.png", [[0, 1, 1]])
+    ...     gpucurve.read_mask(f"{folder}/a.png")
+    array([[False,  True,  True]])
     """
-    reading = Reading(foreground, threshold, label)
-    with _open(path) as file:
-        require_one_image(file, max_pixels)
-        mask: Array = unpack(choose(file.packed_if_possible(), reading)[1])[0]
-        return mask
+    options = ReadingOptions(foreground, threshold, as_labels(label), ignore, tolerance)
+    (mask,) = read_folder([os.fspath(path)], options, max_pixels, repays_numba(0))
+    if isinstance(mask, Exception):
+        raise mask
+    pixels: Array = unpack(mask.bits)[0]
+    return pixels
 
 
-def read_labels(path: str | os.PathLike[str], *, max_pixels: int = DEFAULT_MAX_PIXELS) -> Array:
-    """Read a label map as `--per-label` does: grey values, palette indices, or 0xRRGGBB."""
-    with _open(path) as file:
-        require_one_image(file, max_pixels)
-        return labels_of(file.picture()).values.copy()
+def read_labels(
+    path: Path, *, ignore: float | str | None = None, max_pixels: int = DEFAULT_MAX_PIXELS
+) -> Array:
+    """Read a label map as `--per-label` does.
+
+    Parameters
+    ----------
+    path, ignore, max_pixels
+        As for `read_mask`.
+
+    Returns
+    -------
+    An integer array of shape (height, width): grey values, palette indices, or colours as 0xRRGGBB.
+    Background, void and transparent pixels are 0. Where a palette's black is not index 0, the two
+    indices change places.
+
+    Examples
+    --------
+    >>> import tempfile, gpucurve
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gpucurve.write_mask(f"{folder}/a.png", [[0, 1, 1]], bits=8)
+    ...     gpucurve.read_labels(f"{folder}/a.png")
+    array([[  0, 255, 255]], dtype=uint8)
+    """
+    options = ReadingOptions(ignore=ignore)
+    picture = read_picture(os.fspath(path), max_pixels, repays_numba(0))
+    return labels_of(picture, options).values.copy()
 
 
-def labels_of(picture: Picture, as_colours: bool = False) -> Labels:
-    if picture.lossy:
-        raise ImageError("JPEG blurs labels into other values, so --per-label cannot use it")
-    values = picture.colours if as_colours else picture.values
-    if values.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            whole = values.astype(np.int64)
-        if not np.array_equal(whole, values):
-            raise ImageError("its values are not whole numbers, which --per-label needs")
-        values = whole
-    if picture.alpha is not None and is_partly_transparent(picture):
-        visible = picture.alpha != 0
-        if visible.any(where=values == 0) and not visible.any(where=values != 0):
-            raise ImageError("only its alpha shows anything, and --per-label needs labels")
-        values = values * visible
-    return Labels(np.ascontiguousarray(values), picture)
-
-
-def _open(path: str | os.PathLike[str]) -> ImageFile:
-    global _bytes_read
-    worth_it = _bytes_read > BYTES_BEFORE_NUMBA or numba_is_loaded()
-    file = open_image(os.fspath(path), compiled=worth_it and numba_works())
-    _bytes_read += file.decoded_bytes + 50_000
-    return file
+def as_labels(label: Label) -> tuple[float | str, ...]:
+    """The keyword `label`, which is one label or several."""
+    if label is None:
+        return ()
+    if isinstance(label, Sequence | np.ndarray) and not isinstance(label, str):
+        return tuple(label)
+    return (label,)

@@ -1,4 +1,4 @@
-"""Tell label maps, soft-edged masks and photographs apart, given three levels or more.
+"""Tell label maps, soft masks and photographs apart, given three values or more.
 
 The tests look at runs of in-between values. Labels are flat and repeat along a stroke. Soft edges
 change at nearly every pixel, and ramp from one neighbour's value to the other's.
@@ -11,23 +11,25 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.formats.picture import Picture, bands
+from gpucurve.reading.census import FEW_LEVELS
 
-FEW_LEVELS = 16
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24
-# A few levels in blocks larger than this are more often labels than an enlarged edge.
-WIDEST_SOFT_BLOCK = 8
 
 
 class Kind(Enum):
+    BLANK = auto()
+    TWO_VALUES = auto()
     LABELS = auto()
     SOFT = auto()
-    # Soft, with flat shapes below a half.
-    MIXED = auto()
-    UNCLEAR = auto()
+    # Soft, within a quarter of full scale.
+    FAINT = auto()
+    # A few values that could be labels, or a trace of a soft edge. Its folder decides.
+    EITHER = auto()
+    PHOTOGRAPH = auto()
 
 
-class Shares(NamedTuple):
-    """Of the in-between runs, along rows and columns."""
+class Runs(NamedTuple):
+    """Shares of the runs of in-between values, along rows and columns."""
 
     long: float
     single: float
@@ -36,52 +38,78 @@ class Shares(NamedTuple):
     alone: float
 
 
-def classify(picture: Picture, low: float, high: float, background: float) -> Kind:
-    """`background` is `low` or `high`, the ends of the picture's brightness."""
-    plane = picture.brightness
-    # Only two or four bits of grey can be a soft edge in so few levels.
-    is_whole = plane.dtype.kind in "iu" and not picture.lossy and high != picture.white
-    if is_whole and high - low < FEW_LEVELS / 2:
-        return Kind.LABELS
+def telling_rows(picture: Picture) -> Picture:
+    """A part of a large picture: groups of rows, spread over those with three values or more."""
+    height, width = picture.samples.shape[:2]
+    if height * width <= SAMPLE_PIXELS:
+        return picture
+    lows, highs, has_more = [], [], []
+    for band in bands(picture.samples):
+        plane = picture.rows(band).brightness
+        lows.append(plane.min(axis=1, keepdims=True))
+        highs.append(plane.max(axis=1, keepdims=True))
+        has_more.append(((plane > lows[-1]) & (plane < highs[-1])).any(axis=1))
+    low, high = np.concatenate(lows)[:, 0], np.concatenate(highs)[:, 0]
+    telling = np.concatenate(has_more)
+    for end in (low, high):
+        telling |= (end > low.min()) & (end < high.max())
+    groups = np.unique(np.flatnonzero(telling) // SAMPLE_ROWS)
+    wanted = max(SAMPLE_PIXELS // (SAMPLE_ROWS * width), 4)
+    if len(groups) > wanted:
+        groups = groups[(np.arange(wanted) * 2 + 1) * len(groups) // (2 * wanted)]
+    rows = (groups[:, None] * SAMPLE_ROWS + np.arange(SAMPLE_ROWS)).ravel()
+    # The sample keeps the picture's darkest and brightest value.
+    return picture.rows(np.union1d(rows[rows < height], [low.argmin(), high.argmax()]))
 
-    sample = picture.rows(_sample_rows(plane, low, high))
-    narrow = _spans_under_a_quarter(sample, low, high)
+
+def classify(sample: Picture, scale: float, on_white: bool, rows: int) -> Kind:
+    """`sample` tells of a picture of that many `rows`. `scale` is full scale, or 0 if unknown."""
+    plane = sample.brightness
+    low, high = plane.min().item(), plane.max().item()
+    background = high if on_white else low
+    is_whole = sample.samples.dtype.kind != "f" or not (plane % 1).any()
+    # Pure blue is dark, but spans its whole channel.
+    colours = sample.rgb().reshape(plane.size, -1)
+    span = max(float(channel.max()) - float(channel.min()) for channel in colours.T)
+    narrow = not scale or span < scale / 4
+
+    block = _block_size(plane)
+    plane = np.ascontiguousarray(plane[::block, ::block])
+    between = (plane > low) & (plane < high)
+    levels = len(np.unique(plane[between])) + 2
+    few, runs = levels <= FEW_LEVELS, _runs(plane, low, high, background)
+    strength = abs(plane.astype(np.float32) - background) / np.float32(high - low or 1)
     # JPEG overshoots, so the foreground's own level lies well inside the range.
-    margins = [1 / 6 if picture.lossy and end != background else 1 / 32 for end in (low, high)]
-    span = high - low
-    grey = _share_between(plane, low + margins[0] * span, high - margins[1] * span) > 1 / 3
-    block = _block_size(sample.brightness)
-    small = np.ascontiguousarray(sample.brightness[::block, ::block])
-    between = (small > low) & (small < high)
-    levels = len(np.unique(small[between])) + 2
-    few, runs = levels <= FEW_LEVELS, _shares(small, low, high, background)
-    is_blocky = few and block > WIDEST_SOFT_BLOCK
+    top = 5 / 6 if sample.lossy else 31 / 32
+    grey = ((strength > 1 / 32) & (strength < top)).mean() * len(sample.samples) / rows > 1 / 3
+    grey |= bool(((strength > 1 / 32) & (strength < top)).mean() > 1 / 2)
 
-    if runs.long >= 1 / 2 and runs.ramping >= 3 / 4 and few and levels > (7 if narrow else 4):
-        # Terraces: nested labels, or a soft mask in a few steps, as a vote gives.
-        has_fractions = picture.samples.dtype.kind == "f" and (small % 1).any()
-        return Kind.SOFT if has_fractions and not narrow else Kind.UNCLEAR
-    if runs.long >= 1 / 2:
-        # A posterised photograph has flat patches too, but ragged ones.
-        is_labels = narrow or ((few or runs.ramping < 3 / 4) and not (grey and runs.single > 1 / 6))
-    elif _coherent_share(small, between) >= 3 / 4:
-        is_labels = narrow or (runs.ramping < 1 / 3 and not grey)
-    else:
-        is_labels = runs.alone >= 3 / 4 and (narrow or block > 1)
-    is_labels |= (is_whole and high - low <= FEW_LEVELS) or (is_blocky and runs.ramping < 1 / 3)
-    if not picture.lossy and (is_labels or (few and not grey and _has_several_hues(sample))):
-        return Kind.LABELS
-
-    # Nested boxes and an enlarged edge both ramp, but an edge is the smaller part of its shape.
-    mostly_between = 2 * np.count_nonzero(between) > np.count_nonzero(small != background)
-    could_be_labels = (is_blocky and mostly_between) or (block > 1 and levels <= 4)
-    if narrow or grey or could_be_labels or (runs.alone >= 3 / 4 and not picture.lossy):
-        return Kind.UNCLEAR
-    strength = abs(small.astype(np.float32) - background) / (high - low)
-    if runs.ramping < 3 / 4 and _is_broadly_grey(strength):
-        return Kind.UNCLEAR
-    is_grey_scale = plane.dtype == picture.samples.dtype
-    return Kind.MIXED if is_grey_scale and not few and _has_faint_plateau(strength) else Kind.SOFT
+    ramps = runs.ramping >= 3 / 4
+    if is_whole and not sample.lossy:
+        if runs.long >= 1 / 2:
+            # A posterised photograph has flat patches too, but ragged ones.
+            is_flat = narrow or not (grey and runs.single > 1 / 6)
+            if is_flat and few and ramps:
+                return Kind.EITHER
+            if is_flat and not ramps:
+                return Kind.LABELS
+        elif _coherent_share(plane, between) >= 3 / 4 and runs.ramping < 1 / 3 and not grey:
+            return Kind.LABELS
+        if block > 8 and runs.ramping < 1 / 3:
+            return Kind.LABELS
+        if few and not grey and _has_several_hues(sample):
+            return Kind.LABELS
+        if levels <= 4 or (narrow and (levels < 8 or (few and not ramps) or runs.alone >= 3 / 4)):
+            return Kind.EITHER
+    if narrow:
+        return Kind.FAINT if scale else Kind.PHOTOGRAPH
+    if grey or (runs.alone >= 3 / 4 and not sample.lossy):
+        return Kind.PHOTOGRAPH
+    if not ramps and _is_broadly_grey(strength):
+        return Kind.PHOTOGRAPH
+    if sample.lossy and _has_faint_plateau(strength):
+        return Kind.PHOTOGRAPH
+    return Kind.SOFT
 
 
 def _is_broadly_grey(strength: Array) -> bool:
@@ -101,39 +129,6 @@ def _has_faint_plateau(strength: Array) -> bool:
     return bool(plateau > rest and plateau > counts[7:].sum() / 10)
 
 
-def _sample_rows(plane: Array, low: float, high: float) -> Array | slice:
-    """Groups of rows, spread over those that have in-between values."""
-    if plane.size <= SAMPLE_PIXELS:
-        return slice(None)
-    rows = [((plane[band] > low) & (plane[band] < high)).any(axis=1) for band in bands(plane)]
-    groups = np.unique(np.flatnonzero(np.concatenate(rows)) // SAMPLE_ROWS)
-    wanted = max(SAMPLE_PIXELS // (SAMPLE_ROWS * plane.shape[1]), 4)
-    chosen = groups[np.unique((np.arange(wanted) * 2 + 1) * len(groups) // (2 * wanted))]
-    sample: Array = (chosen[:, None] * SAMPLE_ROWS + np.arange(SAMPLE_ROWS)).ravel()
-    return sample[sample < len(plane)]
-
-
-def _spans_under_a_quarter(sample: Picture, low: float, high: float) -> bool:
-    span = high - low
-    if (sample.is_colour or sample.palette is not None) and span < (sample.white or 255) / 4:
-        # Pure blue is dark, but spans its whole channel.
-        span = max(span, *(float(np.ptp(channel)) for channel in np.moveaxis(sample.rgb(), -1, 0)))
-    if low < 0:
-        return True
-    if sample.white is None:
-        if not (sample.brightness % 1).any():
-            # Whole numbers with no stated scale are soft only as 0 to 255.
-            return not 64 <= span <= 255
-        return span < (1 if high < 2 else 255) / 4
-    return span < sample.white / 4
-
-
-def _share_between(plane: Array, low: float, high: float) -> float:
-    lower, upper = plane.dtype.type(low), plane.dtype.type(high)
-    counts = (np.count_nonzero((plane[b] > lower) & (plane[b] <= upper)) for b in bands(plane))
-    return float(sum(counts) / plane.size)
-
-
 def _block_size(plane: Array) -> int:
     """The factor by which the picture was enlarged without smoothing, or 1."""
     across = np.diff(np.flatnonzero((plane[:, 1:] != plane[:, :-1]).any(axis=0)))
@@ -143,7 +138,7 @@ def _block_size(plane: Array) -> int:
     return min(sizes, default=1)
 
 
-def _shares(plane: Array, low: float, high: float, background: float) -> Shares:
+def _runs(plane: Array, low: float, high: float, background: float) -> Runs:
     flat = np.concatenate([plane.ravel(), plane.T.ravel()])
     starts = np.flatnonzero(flat[1:] != flat[:-1]) + 1
     values = flat[np.concatenate([[0], starts])]
@@ -156,8 +151,8 @@ def _shares(plane: Array, low: float, high: float, background: float) -> Shares:
         (before == background) & (after == background),
     )
     if not between.any():
-        return Shares(1, 0, 0, 1)
-    return Shares(*(float(test[between].mean()) for test in tests))
+        return Runs(1, 0, 0, 1)
+    return Runs(*(float(test[between].mean()) for test in tests))
 
 
 def _coherent_share(plane: Array, between: Array) -> float:

@@ -3,33 +3,73 @@
 import math
 import re
 from dataclasses import dataclass
+from numbers import Real
 
-from gpucurve.operations.arguments import require_choice
+from gpucurve.errors import OptionError
 from gpucurve.operations.enclosing import Enclosure
 
-FOREGROUNDS = ("auto", "light", "dark", "alpha")
+FOREGROUNDS = ("auto", "light", "dark", "alpha", "nonzero")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
+    """The options of docs/reading.md. Raises `OptionError` for those that do not go together."""
+
     foreground: str = "auto"
     threshold: float | None = None
-    # A value or palette index, or a colour as "#rrggbb".
-    label: float | str | None = None
-    # Cut soft masks at half of full scale, as published scores do, even if thin strokes break.
-    always_half: bool = False
+    # Values, palette indices, or colours as "#rrggbb".
+    labels: tuple[float | str, ...] = ()
+    # A value, a palette index, a colour, or "none".
+    ignore: float | str | None = None
+    # How far each channel may be from a colour label's, from 0 to 255.
+    tolerance: float | None = None
     # The repairs under which dark strokes must enclose something.
     repairs: Enclosure = Enclosure()  # noqa: RUF009
+    # Soft outlines may be cut lower than a half, so that they stay closed.
+    for_segment: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("foreground", self.foreground, FOREGROUNDS)
-        if self.label is not None and (self.threshold is not None or self.foreground != "auto"):
-            raise ValueError("label cannot go with threshold or foreground")
-        if self.threshold is not None and not math.isfinite(self.threshold):
-            raise ValueError("threshold must be a finite number")
-        if isinstance(self.label, str) and not re.fullmatch("#[0-9a-fA-F]{6}", self.label):
-            raise ValueError(f"label must be a number or a colour as #rrggbb, not {self.label!r}")
+        if self.foreground not in FOREGROUNDS:
+            raise OptionError(
+                "{foreground} must be one of {choices}, not {value!r}",
+                choices=", ".join(FOREGROUNDS),
+                value=self.foreground,
+            )
+        if self.threshold is not None and not _is_number(self.threshold):
+            raise OptionError("{threshold} must be a finite number")
+        if self.threshold is not None and self.foreground == "nonzero":
+            raise OptionError("{threshold} cannot go with {foreground} nonzero")
+        if self.labels and (self.threshold is not None or self.foreground != "auto"):
+            raise OptionError("{label} cannot go with {threshold} or {foreground}")
+        for label in self.labels:
+            if not _is_value(label):
+                raise OptionError(
+                    "{label} must be a number or a colour as #rrggbb, not {value!r}", value=label
+                )
+        if self.ignore not in (None, "none") and not _is_value(self.ignore):
+            raise OptionError(
+                "{ignore} must be a number, a colour as #rrggbb, or none, not {value!r}",
+                value=self.ignore,
+            )
+        if self.ignore in self.labels:
+            raise OptionError("{label} and {ignore} cannot name the same value")
+        if self.tolerance is not None:
+            if not _is_number(self.tolerance) or self.tolerance < 0:
+                raise OptionError("{tolerance} must be a number of at least 0")
+            if not self.labels or not all(isinstance(label, str) for label in self.labels):
+                raise OptionError("{tolerance} needs each {label} to be a colour, as #rrggbb")
 
     @property
     def automatic(self) -> bool:
-        return self.foreground == "auto" and self.threshold is None and self.label is None
+        """Whether the side and the values are both left to the files."""
+        return self.foreground == "auto" and self.threshold is None and not self.labels
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+def _is_value(value: object) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
+    return _is_number(value)

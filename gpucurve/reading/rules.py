@@ -1,79 +1,178 @@
-"""A comparison that turns a picture into a mask."""
+"""The rules that a reading is made of, and the mask that a rule gives.
+
+A rule for a palette is first written for its colours. `on_indices` then puts it on stored samples.
+"""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.bits import Bits, pack
-from gpucurve.formats.picture import Picture, TwoTone, bands, remembered
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Form, Picture, bands
+from gpucurve.pixels import LUMA, Box, Rule
+from gpucurve.reading.census import Tone
+from gpucurve.reading.options import ReadingOptions
 
-Plane: TypeAlias = Literal[
-    "brightness", "brightest_channel", "darkest_channel", "alpha", "values", "colours"
-]
-
-
-class Rule(NamedTuple):
-    # What rows and the summary call it.
-    reading: str
-    plane: Plane
-    test: np.ufunc
-    level: float
-
-    def mask(self, image: Picture | TwoTone) -> Bits:
-        if isinstance(image, TwoTone):
-            first, other = _on_tones(image.tones, self)
-            others = image.others
-            if first == other:
-                others = others ^ others
-            return ~others if first else others
-        parts = [pack(self.apply(image, band)[None]).words for band in bands(image.samples)]
-        return Bits(np.concatenate(parts, axis=1), image.samples.shape[1])
-
-    def apply(self, picture: Picture, rows: slice = slice(None)) -> Array:
-        plane = getattr(picture, self.plane)
-        if plane is None:
-            return np.ones(picture.samples[rows].shape[:2], bool)
-        chosen: Array = self.test(plane[rows], self.level)
-        if self.plane not in ("alpha", "values") and is_partly_transparent(picture):
-            assert picture.alpha is not None
-            chosen &= picture.alpha[rows] != 0
-        return chosen
+# The colour of void in Pascal VOC, and in the many data sets that took its palette.
+CREAM = "#e0e0c0"
+BLACK = (0, 0, 0)
+# Red, green and blue, on the file's own scale.
+Colour = tuple[float, float, float]
 
 
-class Extent(NamedTuple):
-    low: float
-    high: float
-    # 1, 2, or 3 for three and more.
-    levels: int
+def apply(rule: Rule, picture: Picture) -> tuple[Bits, Bits | None]:
+    """What is on, and what is void if anything is."""
+    on, void = [], []
+    alpha = picture.alpha if picture.form.has_alpha else None
+    for band in bands(picture.samples):
+        is_on, is_void = rule.apply(picture.samples[band], None if alpha is None else alpha[band])
+        on.append(pack(is_on[None]).words)
+        void.append(np.zeros_like(on[-1]) if is_void is None else pack(is_void[None]).words)
+    width = picture.samples.shape[1]
+    has_void = any(words.any() for words in void)
+    return Bits(np.hstack(on), width), Bits(np.hstack(void), width) if has_void else None
 
 
-@remembered
-def extent(picture: Picture, name: str) -> Extent:
-    plane = getattr(picture, name)
-    low, high = plane.min().item(), plane.max().item()
-    if low == high:
-        return Extent(low, high, 1)
-    between = any(((plane[b] != low) & (plane[b] != high)).any() for b in bands(plane))
-    return Extent(low, high, 2 + between)
+def colour_of(form: Form, tone: Tone) -> Colour:
+    if form.palette:
+        red, green, blue = form.palette[3 * int(tone[0]) : 3 * int(tone[0]) + 3]
+        return red, green, blue
+    return (tone[0], tone[1], tone[2]) if form.is_colour else (tone[0], tone[0], tone[0])
 
 
-def full_scale(picture: Picture, high: float) -> float:
-    """The brightness of white, which for floats and signed numbers follows from the highest."""
-    return picture.white or (1 if high <= 1 else 255 if high <= 255 else math.inf)
+def alpha_of(form: Form, tone: Tone) -> float:
+    if form.palette:
+        return form.opacity[int(tone[0])] if tone[0] < len(form.opacity) else 255
+    return tone[-1] if form.has_alpha else math.inf
 
 
-@remembered
-def is_partly_transparent(picture: Picture) -> bool:
-    """An alpha that is zero everywhere says nothing about which pixels count."""
-    if picture.alpha is None:
-        return False
-    low, high, _ = extent(picture, "alpha")
-    return low == 0 < high
+def luma(colour: Colour) -> float:
+    return sum(weight * value for weight, value in zip(LUMA, colour, strict=True)) / 1000
 
 
-@remembered
-def _on_tones(tones: Picture, rule: Rule) -> list[bool]:
-    chosen: list[bool] = rule.apply(tones)[0].tolist()
-    return chosen
+def near(colour: Colour, reach: float = 0) -> Box:
+    return Box(*((value - reach, value + reach) for value in colour))
+
+
+def brighter(form: Form, level: float) -> Rule:
+    """Above a level of grey, or of luma."""
+    if form.is_colour or form.palette:
+        box = Box(weighted=(-math.inf, round(level * 1000, 6)))
+    else:
+        box = Box(first=(-math.inf, level))
+    return on_indices(form, Rule(f"light>{level:.15g}", (box,), inverted=True))
+
+
+def darker(form: Form, level: float) -> Rule:
+    return opposite(brighter(form, level), f"dark<={level:.15g}")
+
+
+def any_channel_above(form: Form, level: float) -> Rule:
+    """By luma, blue on black would be too faint beside other colours."""
+    ends = (-math.inf, level)
+    return on_indices(form, Rule(f"light>{level:.15g}", (Box(ends, ends, ends),), inverted=True))
+
+
+def any_channel_up_to(form: Form, level: float) -> Rule:
+    """And so would yellow on white."""
+    ends = (math.nextafter(level, math.inf), math.inf)
+    return on_indices(form, Rule(f"dark<={level:.15g}", (Box(ends, ends, ends),), inverted=True))
+
+
+def alpha_above(form: Form, level: float) -> Rule:
+    box = Box(alpha=(-math.inf, level))
+    return on_indices(form, Rule(f"alpha>{level:.15g}", (box,), inverted=True))
+
+
+def all_but(form: Form, colour: Colour, name: str) -> Rule:
+    return on_indices(form, Rule(name, (near(colour),), inverted=True))
+
+
+def nonzero(name: str) -> Rule:
+    """Of stored values, and so of a palette's indices."""
+    return Rule(name, (near(BLACK),), inverted=True)
+
+
+def constant(is_on: bool, name: str) -> Rule:
+    return Rule(name, (Box(),), inverted=not is_on)
+
+
+def opposite(rule: Rule, name: str) -> Rule:
+    return rule._replace(name=name, inverted=not rule.inverted)
+
+
+def visible(form: Form, rule: Rule) -> Rule:
+    """The same rule, under which no transparent pixel is on."""
+    if form.palette:
+        is_on = rule.apply(np.arange(256, dtype=np.uint8)[None])[0][0]
+        return Rule(rule.name, _ranges(is_on & (form.entries()[:, 3] != 0)))
+    if rule.inverted:
+        return rule._replace(boxes=(*rule.boxes, Box(alpha=(0, 0))))
+    shown = (math.nextafter(0, 1), math.inf)
+    return rule._replace(boxes=tuple(box._replace(alpha=shown) for box in rule.boxes))
+
+
+def on_indices(form: Form, rule: Rule) -> Rule:
+    if not form.palette:
+        return rule
+    entries = form.entries()[None]
+    return Rule(rule.name, _ranges(rule.apply(entries[..., :3], entries[..., 3])[0][0]))
+
+
+def _ranges(chosen: Array) -> tuple[Box, ...]:
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return tuple(
+        Box((start, stop - 1)) for start, stop in zip(edges[::2], edges[1::2], strict=True)
+    )
+
+
+def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box, ...]:
+    """The pixels that have a value, a palette index, or a colour given as "#rrggbb"."""
+    if not isinstance(value, str):
+        if form.dtype in ("float16", "float32"):
+            value = float(np.dtype(form.dtype).type(value))
+        return (Box((value, value)) if form.palette else near((value, value, value)),)
+    scale = (form.white or 255) / 255
+    red, green, blue = (round(each * scale, 9) for each in bytes.fromhex(value[1:]))
+    box = near((red, green, blue), tolerance * scale)
+    if form.is_colour or form.palette:
+        return on_indices(form, Rule("", (box,))).boxes
+    # A grey must be near all three channels.
+    low, high = max(ends[0] for ends in box[:3]), min(ends[1] for ends in box[:3])
+    return (Box((low, high)),) if low <= high else ()
+
+
+def void_of(form: Form, options: ReadingOptions, is_flat: bool = True) -> tuple[Box, ...]:
+    """Cream is void only among flat colours, as a soft edge can pass through it by chance."""
+    if options.ignore == "none":
+        return ()
+    void = () if options.ignore is None else boxes_of(form, options.ignore)
+    # A nodata of 0 is the background, which `compare` must not leave out.
+    if form.nodata:
+        void += boxes_of(form, form.nodata)
+    if is_flat and not form.lossy and form.white == 255:
+        void += boxes_of(form, CREAM)
+    return void
+
+
+def holds(boxes: tuple[Box, ...], form: Form, tone: Tone) -> bool:
+    """Whether one pixel's grey, index or colour lies in any of the boxes."""
+    samples = tone[: 3 if form.is_colour else 1]
+    return any(
+        all(low <= value <= high for value, (low, high) in zip(samples, box, strict=False))
+        for box in boxes
+    )
+
+
+def require_in_scale(form: Form, option: str, level: float) -> None:
+    """A value meant for deeper files would silently select nothing."""
+    if form.white and level > max(form.white, len(form.palette) // 3 - 1):
+        raise ImageError(
+            "its values end at {white}, which is below {given}",
+            f"pass {option} in the file's own units",
+            option,
+            white=form.white,
+            given=f"{option} {level:.15g}",
+        )

@@ -1,0 +1,51 @@
+"""An open image, whose size is known before it is decoded."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from typing import Self
+
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Picture
+
+
+class ImageFile(ABC):
+    path: str
+    width: int
+    height: int
+    pixel_bits: int
+    pages = 1
+
+    @abstractmethod
+    def picture(self, page: int = 0) -> Picture: ...
+
+    @property
+    def decoded_size(self) -> tuple[int, int]:
+        """The width and height that decoding a page takes, which a TIFF's tiles can enlarge."""
+        return self.width, self.height
+
+    @property
+    def decoded_bytes(self) -> int:
+        width, height = self.decoded_size
+        return width * height * max(self.pixel_bits // 8, 1)
+
+    def digest(self) -> str:
+        with open(self.path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def require_slices(self) -> None:  # noqa: B027
+        """Raise unless the pages are the slices of one volume."""
+
+    def close(self) -> None:  # noqa: B027
+        """Most kinds hold nothing open."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def several_pages(count: int) -> ImageError:
+    return ImageError(
+        "has {count} pages", "save each as a file, or pass --3d for a stack", "--3d", count=count
+    )

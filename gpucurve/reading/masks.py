@@ -1,0 +1,249 @@
+"""From a file and its folder's reading to a mask: one picture at a time, or by a batch's census."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.backends.cpu import CpuBackend
+from gpucurve.backends.protocol import Backend
+from gpucurve.bits import Bits
+from gpucurve.errors import ImageError
+from gpucurve.formats.picture import Form, Picture
+from gpucurve.operations.enclosing import are_thin
+from gpucurve.pixels import Census, Rule
+from gpucurve.reading import drawings, questions, rules
+from gpucurve.reading.census import Facts, facts_of
+from gpucurve.reading.convention import (
+    FLAT,
+    Convention,
+    contradicts,
+    convention_of,
+    palette_style,
+    values_of,
+)
+from gpucurve.reading.evidence import Evidence, facts_of_picture, look_at, shows_a_mask
+from gpucurve.reading.following import given_rule, may_hold_void, needs_a_look, rule_of
+from gpucurve.reading.kinds import Kind
+from gpucurve.reading.options import ReadingOptions
+
+
+class FolderReading(NamedTuple):
+    """How the files of one folder are read. It is small, and can be pickled."""
+
+    options: ReadingOptions
+    # One for each way of storing that the sample showed. Any other file is read alone.
+    conventions: dict[Form, Convention]
+
+    @classmethod
+    def of(cls, sample: Sequence[Evidence], options: ReadingOptions) -> "FolderReading":
+        groups: dict[Form, list[Evidence]] = {}
+        for each in sample:
+            groups.setdefault(storage_of(each.form), []).append(each)
+        return cls(options, {key: convention_of(group, options) for key, group in groups.items()})
+
+
+class Mask(NamedTuple):
+    # One image each. `void` is None if no pixel is.
+    bits: Bits
+    void: Bits | None
+    rule: Rule
+    # "light" or "dark" if neither the options nor the file said which side is on. Otherwise "".
+    guessed_side: str = ""
+    # "two values" (or one), "soft", or "labels" for a label map whose labels were merged unasked.
+    values: str = "two values"
+
+
+@lru_cache
+def storage_of(form: Form) -> Form:
+    """What files must share to be stored alike. Their palettes may differ."""
+    palette = (palette_style(form) or "palette").encode() if form.palette else b""
+    return form._replace(palette=palette, opacity=b"", nodata=None)
+
+
+def is_given(options: ReadingOptions) -> bool:
+    """Whether the options leave nothing to the folder."""
+    return bool(options.labels) or options.foreground == "nonzero"
+
+
+def rules_for(reading: FolderReading, form: Form, census: Census) -> list[Rule | None]:
+    """The rule for each file of a census, or None for one that `mask_of` must see."""
+    if census.lowest.shape[1] != form.channels:
+        # A colour key, which no census shows.
+        return [None] * len(census.levels)
+    different, which = facts_of(form, census)
+    options, convention = reading.options, reading.conventions.get(storage_of(form))
+    found: list[Rule | None] = []
+    for facts in different:
+        try:
+            if is_given(options):
+                found.append(given_rule(options, form, facts.partly_clear))
+            elif convention is None or needs_a_look(convention, options, facts):
+                found.append(None)
+            else:
+                found.append(rule_of(convention, options, form, facts))
+        except ImageError:
+            found.append(None)
+    chosen = [found[index] for index in which]
+    if options.labels:
+        for index in np.flatnonzero(_miss_label(options, form, census)):
+            chosen[index] = None
+    return chosen
+
+
+def needs_closer_look(backend: Backend, masks: Bits, reading: FolderReading, form: Form) -> Array:
+    """Which masks, made by the rules of `rules_for`, may be of the other side than their folder."""
+    convention = reading.conventions.get(storage_of(form))
+    return _other_side(backend, masks, convention, reading.options)
+
+
+def guessed_side(reading: FolderReading, form: Form) -> str:
+    """`Mask.guessed_side` of the files that follow their folder."""
+    convention = reading.conventions.get(storage_of(form))
+    return convention.side if convention and convention.is_guess else ""
+
+
+def mask_of(picture: Picture, reading: FolderReading) -> Mask:
+    """Read one file of a folder. Raises `ImageError` for a question that the files leave open."""
+    return mask_from_census(picture, *facts_of_picture(picture), reading)
+
+
+def mask_from_census(
+    picture: Picture, census: Census, facts: Facts, reading: FolderReading
+) -> Mask:
+    options, form = reading.options, picture.form
+    if is_given(options):
+        rule = given_rule(options, form, facts.partly_clear)
+        if options.labels and _miss_label(options, form, census)[0]:
+            raise ImageError(
+                "--label is a number, but the labels of this file are colours",
+                "pass --label '#rrggbb'",
+                "--label",
+            )
+        return Mask(*rules.apply(rule, picture), rule)
+
+    convention, evidence = reading.conventions.get(storage_of(form)), None
+    if convention is None or needs_a_look(convention, options, facts):
+        evidence = look_at(picture, census, facts, options)
+        convention, facts = _adapted(convention, picture, evidence, options), evidence.facts
+    rule = rule_of(convention, options, form, facts)
+    bits, void = rules.apply(rule, picture)
+
+    if _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
+        if convention.side == "dark":
+            raise questions.BLACK_AMONG_DRAWINGS.error()
+        evidence = evidence or look_at(picture, census, facts, options)
+        if evidence.is_drawing:
+            convention = convention_of([evidence], options)
+            rule = rule_of(convention, options, form, evidence.facts)
+            bits, void = rules.apply(rule, picture)
+
+    values = "two values"
+    if not facts.tones:
+        if convention.values.kind is Kind.SOFT or options.threshold is not None:
+            values = "soft"
+        elif void is None or evidence or not look_at(picture, census, facts, options).facts.tones:
+            values = "labels"
+    return Mask(bits, void, rule, convention.side if convention.is_guess else "", values)
+
+
+def _adapted(
+    convention: Convention | None, picture: Picture, evidence: Evidence, options: ReadingOptions
+) -> Convention:
+    """The folder's convention if the file follows it after all, or else the file's own."""
+    if convention is None or (evidence.by_alpha and convention.side != "alpha"):
+        return convention_of([evidence], options)
+    if convention.side == "alpha":
+        if evidence.by_alpha or picture.alpha is None or shows_a_mask(picture, evidence.facts):
+            return convention_of([evidence], options)
+        return convention._replace(values=convention.values._replace(kind=Kind.SOFT))
+    if convention.question or convention.values.question:
+        return convention
+    if evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing:
+        if may_hold_void(convention, options, evidence.facts.profile) and not picture.own:
+            raise questions.UNDECLARED_VOID.error()
+    if not contradicts(evidence, convention.values):
+        return convention
+    if evidence.is_drawing and convention.is_mostly_black:
+        return convention_of([evidence], options)
+    values = values_of([evidence], options, convention.side, convention.is_drawings)
+    if values.kind is Kind.LABELS and convention.values.has_black and convention.side == "light":
+        # A tile may lack the background that its folder shows.
+        values = values._replace(has_black=True, question=None)
+    return convention._replace(values=values)
+
+
+def _other_side(
+    backend: Backend, masks: Bits, convention: Convention | None, options: ReadingOptions
+) -> Array:
+    doubtful = np.zeros(len(masks), bool)
+    if convention is None or not convention.is_guess:
+        return doubtful
+    if convention.side == "dark":
+        doubtful = 2 * backend.download(backend.area(masks)) > masks.height * masks.width
+    elif convention.is_mostly_black:
+        doubtful = drawings.are_paper(*drawings.shares(backend, masks))
+        if doubtful.any():
+            # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
+            ink = ~masks[backend.upload(np.flatnonzero(doubtful))]
+            drawn = drawings.are_outlines(backend, ink, options.repairs)
+            if convention.values.kind is Kind.SOFT:
+                drawn |= are_thin(backend, ink)
+            doubtful[doubtful] = backend.download(drawn)
+    return doubtful
+
+
+def _miss_label(options: ReadingOptions, form: Form, census: Census) -> Array:
+    """The files in which a number as --label would silently select nothing, for their colours."""
+    numbers = [label for label in options.labels if not isinstance(label, str)]
+    missed = np.zeros(len(census.levels), bool)
+    if numbers and form.is_colour:
+        missed |= census.coloured
+    elif numbers and form.palette:
+        used = census.histogram > 0
+        np.put_along_axis(used, np.minimum(census.tones[..., 0], 255).astype(np.intp), True, axis=1)
+        colours = form.entries()[:256, :3]
+        for number in numbers:
+            as_grey, as_index = (colours == number).all(axis=1), np.arange(256) == number
+            if number and as_grey.any() and not colours[as_index].any():
+                missed |= used[:, as_grey].any(axis=1) & ~used[:, as_index].any(axis=1)
+    return missed
+
+
+def picture_of(changed: Bits, mask: Mask, picture: Picture) -> Picture:
+    """A changed mask in its file's own values: off, on and void. Other files give 0 and 255.
+
+    `mask` is what `picture` was read as, and `changed` holds one image on the host.
+    """
+    from gpucurve.bits import unpack
+
+    is_on, was_on = unpack(changed)[0], unpack(mask.bits)[0]
+    void = np.zeros_like(is_on) if mask.void is None else unpack(mask.void)[0]
+    sides = [~was_on & ~void, was_on]
+    planes = [picture.samples] if picture.alpha is None else [picture.samples, picture.alpha]
+    firsts = [np.unravel_index(side.argmax(), side.shape) for side in sides]
+    is_two_valued = mask.values == "two values" and all(
+        (plane[side] == plane[first]).all()
+        for plane in planes
+        for side, first in zip(sides, firsts, strict=True)
+    )
+    if not is_two_valued or picture.lossy:
+        return Picture((is_on & ~void) * np.uint8(255), 255)
+    planes = [plane.copy() for plane in planes]
+    for plane in planes:
+        off, on = (plane[first].copy() for first in firsts)
+        plane[was_on & ~is_on] = (
+            off if sides[0].any() else _off_value(mask.rule, picture, plane is planes[0])
+        )
+        plane[is_on & sides[0]] = on
+    return replace(picture, samples=planes[0], alpha=planes[1] if len(planes) > 1 else None)
+
+
+def _off_value(rule: Rule, picture: Picture, is_samples: bool) -> float:
+    """For a file that was on all over."""
+    if is_samples and rule.name.startswith("dark") and picture.palette is None:
+        return picture.white or 1
+    return 0

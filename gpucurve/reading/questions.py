@@ -1,0 +1,60 @@
+"""What the files leave open, and the options that settle it."""
+
+from typing import NamedTuple
+
+from gpucurve.errors import ImageError
+
+
+class Question(NamedTuple):
+    cause: str
+    remedy: str
+    option: str
+
+    def error(self) -> ImageError:
+        return ImageError(*self)
+
+
+WHICH_SIDE = Question(
+    "the images are white all round or nearly all over, so they may be black shapes or masks "
+    "with holes",
+    "pass --foreground dark or --foreground light",
+    "--foreground",
+)
+OPEN_STROKES = WHICH_SIDE._replace(
+    remedy=WHICH_SIDE.remedy + ", and segment an open outline with --close-gaps"
+)
+BLACK_AMONG_DRAWINGS = WHICH_SIDE._replace(cause="it is mostly black, among drawings on white")
+ALPHA_OR_PICTURE = Question(
+    "it has both transparency and a picture on black",
+    "pass --foreground alpha, light or dark",
+    "--foreground",
+)
+NO_ALPHA = Question(
+    "it has no alpha channel, which --foreground alpha needs",
+    "pass --foreground light or dark",
+    "--foreground",
+)
+NOT_A_MASK = Question(
+    "the images have many levels, and are not clearly masks",
+    "pass --threshold, or for label maps --foreground nonzero",
+    "--threshold",
+)
+TOO_FAINT = NOT_A_MASK._replace(
+    cause="the images are soft, and never reach three quarters of full scale"
+)
+NO_BACKGROUND = Question(
+    "the images look like label maps with no 0 for the background",
+    "pass --label for each label that you want",
+    "--label",
+)
+NO_BLACK = NO_BACKGROUND._replace(remedy="pass --label '#rrggbb' for each colour that you want")
+ONE_COLOUR = Question(
+    "it has one colour, which is neither black nor white",
+    "pass --threshold, or --label with the foreground's colour",
+    "--threshold",
+)
+UNDECLARED_VOID = Question(
+    "255 stands among small labels, so it may mean void",
+    "pass --ignore 255 if it does, or --ignore none",
+    "--ignore",
+)
