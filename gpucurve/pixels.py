@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from operator import iand, ior
+from operator import iand
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,18 +76,16 @@ class Rule(NamedTuple):
 
         NaN is always void.
         """
-        if samples.dtype == np.uint8 and samples.ndim == 2 and alpha is None:
-            if len(self.boxes) > MOST_BOXES_COMPARED and samples.size > 256:
-                tables = self.apply(np.arange(256, dtype=np.uint8)[None])
-                return tables[0].take(samples), None if tables[1] is None else tables[1].take(
-                    samples
-                )
+        is_bytes = samples.dtype == np.uint8 and samples.ndim == 2 and alpha is None
+        if is_bytes and len(self.boxes) > MOST_BOXES_COMPARED and samples.size > 256:
+            on, void = self.apply(np.arange(256, dtype=np.uint8)[None])
+            return on.take(samples), None if void is None else void.take(samples)
         on = self._inside(self.boxes, samples, alpha)
         if self.inverted:
             np.logical_not(on, out=on)
         void = self._inside(self.void, samples, alpha) if self.void else None
         if samples.dtype.kind == "f" and np.isnan(samples.min()):
-            missing = np.isnan(samples).reshape(*on.shape, -1).any(axis=-1)
+            missing = np.asarray(np.isnan(samples).reshape(*on.shape, -1).any(axis=-1))
             void = missing if void is None else void | missing
         if void is not None:
             on &= ~void
@@ -110,7 +108,7 @@ class Rule(NamedTuple):
                 for test in _between(plane, *ends)
             ]
             within = reduce(iand, tests) if tests else np.ones(samples.shape[:2], bool)
-            inside = within if inside is None else ior(inside, within)
+            inside = within if inside is None else np.logical_or(inside, within, out=inside)
         return np.zeros(samples.shape[:2], bool) if inside is None else inside
 
 

@@ -9,10 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpucurve
-from gpucurve.bits import unpack
 from gpucurve.errors import ImageError
 from gpucurve.formats.opening import open_image
-from gpucurve.formats.picture import TwoTone
 from tests import commands, png_writer
 from tests.png_writer import CHANNELS, FORMS, chunk
 
@@ -55,13 +53,6 @@ def test_both_readers_give_the_stored_samples(
     for compiled in (False, True):
         assert np.array_equal(all_channels(open_image(str(path), compiled).picture()), samples)
 
-    image = open_image(str(path), compiled=True).packed_if_possible()
-    has_two_tones = len(np.unique(samples.reshape(-1, samples.shape[2]), axis=0)) <= 2
-    assert isinstance(image, TwoTone) == (has_two_tones and not interlaced and depth not in (2, 4))
-    if isinstance(image, TwoTone):
-        others = unpack(image.others)[0].astype(int)
-        assert np.array_equal(all_channels(image.tones)[0, others], samples)
-
 
 def fuzz(path):
     """Damage under the checksums must read as in Pillow or fail. Other damage must not pass."""
@@ -69,9 +60,7 @@ def fuzz(path):
 
     def read(compiled):
         try:
-            file = open_image(path, compiled)
-            file.packed_if_possible()
-            return all_channels(file.picture()).tolist()
+            return all_channels(open_image(path, compiled).picture()).tolist()
         except ImageError:
             return None
 

@@ -32,9 +32,6 @@ class ImageFile(ABC):
         with open(self.path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def require_slices(self) -> None:  # noqa: B027
-        """Raise unless the pages are the slices of one volume."""
-
     def close(self) -> None:  # noqa: B027
         """Most kinds hold nothing open."""
 

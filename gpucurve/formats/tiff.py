@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,26 +16,35 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError, damaged, library_errors
 from gpucurve.formats.image_file import ImageFile
+from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
 from gpucurve.formats.picture import Picture
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_JPEG_2000 = (33003, 33004, 33005, 34712)
 _ALWAYS_LOSSY = (*_JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_MAYBE_LOSSY = {
+    COMPRESSION.WEBP: is_lossy_webp,
+    COMPRESSION.WEBP_DEPRECATED: is_lossy_webp,
+    COMPRESSION.JPEGXL: is_lossy_jpeg_xl,
+    COMPRESSION.JPEGXL_DNG: is_lossy_jpeg_xl,
+    COMPRESSION.JPEG2000: is_lossy_jpeg_2000,
+    COMPRESSION.JPEG_2000_LOSSY: is_lossy_jpeg_2000,
+    COMPRESSION.APERIO_JP2000_RGB: is_lossy_jpeg_2000,
+}
 _GDAL_NODATA = 42113
 # A tile may well be larger than a small image. Beyond this it counts towards --max-pixels.
 LARGEST_USUAL_TILE = 1024**2
-# tifffile calls the first axis of a plain array channels, in ImageJ and OME files.
-MOST_CHANNELS = 7
 _reading = threading.local()
-_HARMLESS = ()
+# A program's own tag, from 32768 on, may have a type that no one else knows.
+_UNKNOWN_TYPE = re.compile(r"TiffTag (\d+) .*invalid data type")
 
 
 def _stop_at_damage(record: logging.LogRecord) -> bool:
     """tifffile logs a broken chain of pages and goes on, which would drop slices silently."""
     complaints = getattr(_reading, "complaints", None)
     if complaints is not None and record.levelno >= logging.ERROR:
-        if record.funcName not in _HARMLESS:
+        tag = _UNKNOWN_TYPE.search(record.getMessage())
+        if not tag or int(tag[1]) < 32768:
             complaints.append(record.getMessage().rpartition("> ")[2])
     return complaints is None
 
@@ -68,10 +78,12 @@ class TiffFile(ImageFile):
     def _survey(self) -> None:
         pages: Any = self._file.pages
         # Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
-        stored = (pages[n].aspage() for n in range(len(pages)))
-        self._indices = [
-            n for n, page in enumerate(stored) if not (page.is_reduced or page.is_mask)
-        ] or [0]
+        self._indices = [n for n in range(len(pages)) if _is_whole(pages[n].aspage())]
+        if not self._indices and pages.first.subifds:
+            # A thumbnail comes first, and holds the image as its child.
+            pages = pages.first.pages
+            self._indices = [n for n in range(len(pages)) if _is_whole(pages[n].aspage())]
+        self._pages, self._indices = pages, self._indices or [0]
         first = pages[self._indices[0]].aspage()
         self.width, self.height = first.imagewidth, first.imagelength
         self.pixel_bits = 8 * first.dtype.itemsize * first.samplesperpixel
@@ -79,12 +91,10 @@ class TiffFile(ImageFile):
         self.pages = len(self._indices)
         # A slice that was cut from a stack often keeps the stack's description, but not its bytes.
         has_room = self._file.filehandle.size >= first.dataoffsets[0] + 2 * first.nbytes
-        self._stacked_axes: dict[str, int] = {}
         if self.pages > 1 or (first.is_contiguous and has_room and not first.is_ome):
             series = self._file.series[0]
             axes = zip(series.axes, series.shape, strict=True)
-            self._stacked_axes = {axis: n for axis, n in axes if axis not in "YXS" and n > 1}
-            self.pages = max(self.pages, math.prod(self._stacked_axes.values()))
+            self.pages = max(self.pages, math.prod(n for axis, n in axes if axis not in "YXS"))
         # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
         self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
 
@@ -99,7 +109,7 @@ class TiffFile(ImageFile):
         with self._lock, _strictly():
             if self.pages > len(self._indices):
                 raise ImageError("its slices share one page; save it with a page for each slice")
-            stored: Any = self._file.pages[self._indices[page]].aspage()
+            stored: Any = self._pages[self._indices[page]].aspage()
             ends = map(sum, zip(stored.dataoffsets, stored.databytecounts, strict=True))
             if max(ends) > self._file.filehandle.size:
                 raise damaged("cut short")
@@ -138,32 +148,17 @@ class TiffFile(ImageFile):
         return Picture(tones, white, alpha, lossy=lossy, nodata=nodata)
 
     def _is_lossy(self, page: Any) -> bool:
-        """The newer codecs can be either, which only their own streams say."""
-        if page.compression in _ALWAYS_LOSSY:
-            return True
-        is_webp = page.compression in (COMPRESSION.WEBP, COMPRESSION.WEBP_DEPRECATED)
-        is_xl = page.compression in (COMPRESSION.JPEGXL, COMPRESSION.JPEGXL_DNG)
-        if not (is_webp or is_xl or page.compression in _JPEG_2000):
-            return False
+        if page.compression not in _MAYBE_LOSSY:
+            return page.compression in _ALWAYS_LOSSY
         self._file.filehandle.seek(max(page.dataoffsets))
-        start = self._file.filehandle.read(512)
-        if is_webp:
-            return b"VP8L" not in start
-        return False
-
-    def require_slices(self) -> None:
-        if len(self._stacked_axes) > 1 or 0 < self._stacked_axes.get("C", 0) <= MOST_CHANNELS:
-            axes = ", ".join(f"{axis}={size}" for axis, size in self._stacked_axes.items())
-            raise ImageError(
-                f"its pages are not only slices ({axes}); save one channel at one time, as ZYX"
-            )
-        if self._file.series[0].axes == "SYX":
-            raise ImageError(
-                "its planes are stored as colours, not slices; save with photometric='minisblack'"
-            )
+        return _MAYBE_LOSSY[page.compression](self._file.filehandle.read(512))
 
     def close(self) -> None:
         self._file.close()
+
+
+def _is_whole(page: Any) -> bool:
+    return not (page.is_reduced or page.is_mask)
 
 
 def _nodata(page: Any, dtype: np.dtype[Any]) -> float | None:

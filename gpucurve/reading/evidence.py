@@ -8,7 +8,7 @@ from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import Bits, unpack
 from gpucurve.formats.picture import Form, Picture, bands
 from gpucurve.operations.enclosing import are_thin
-from gpucurve.pixels import Census, Rule
+from gpucurve.pixels import Box, Census, Rule
 from gpucurve.reading import drawings, rules
 from gpucurve.reading.census import SMALL, Facts, Profile, Tone, census_of, facts_of, states_scale
 from gpucurve.reading.kinds import Kind, classify, telling_rows
@@ -56,10 +56,8 @@ def facts_of_picture(picture: Picture) -> tuple[Census, Facts]:
 
 def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOptions) -> Evidence:
     has_alpha = picture.alpha is not None
-    if (
-        options.foreground == "alpha"
-        and has_alpha
-        or (options.foreground == "auto" and facts.clear)
+    if (options.foreground == "alpha" and has_alpha) or (
+        options.foreground == "auto" and facts.clear
     ):
         assert picture.alpha is not None
         alpha = Picture(picture.alpha, picture.white)
@@ -119,7 +117,7 @@ def shown_tones(form: Form, tones: tuple[Tone, ...], options: ReadingOptions) ->
 
 
 def other_than(form: Form, tone: Tone, name: str = "") -> Rule:
-    box = rules.near((tone[0], tone[1], tone[2])) if form.is_colour else rules.Box((tone[0],) * 2)
+    box = rules.near((tone[0], tone[1], tone[2])) if form.is_colour else Box((tone[0],) * 2)
     return Rule(name, (box,), inverted=True)
 
 

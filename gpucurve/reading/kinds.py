@@ -78,6 +78,9 @@ def classify(sample: Picture, scale: float, on_white: bool, rows: int) -> Kind:
     between = (plane > low) & (plane < high)
     levels = len(np.unique(plane[between])) + 2
     few, runs = levels <= FEW_LEVELS, _runs(plane, low, high, background)
+    if sample.lossy:
+        # JPEG rings on both sides of a background that is not black or white.
+        background = float(np.median(plane[(plane > (low + high) / 2) == on_white]))
     strength = abs(plane.astype(np.float32) - background) / np.float32(high - low or 1)
     # JPEG overshoots, so the foreground's own level lies well inside the range.
     top = 5 / 6 if sample.lossy else 31 / 32

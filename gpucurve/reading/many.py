@@ -98,7 +98,7 @@ def read_masks(
 
 def _files(paths: Iterable[Path]) -> list[str]:
     files = []
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         if not os.path.isdir(path):
             files.append(path)
             continue
