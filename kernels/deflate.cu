@@ -32,7 +32,7 @@ struct Counter {
   }
 };
 
-// Puts bits into zeroed words, which neighbouring threads share. Unless it `WRITES`, it only counts.
+// Puts bits into zeroed words, which neighbouring threads share. Or it only counts them.
 template <bool WRITES>
 struct Writer {
   const Book& book;

@@ -48,7 +48,7 @@ __device__ __forceinline__ Symbol length_symbol(u32 length) {
 }
 
 // Gives a `Sink` the symbols of some rows, as `literal(byte)` and `match(length, from_above)`. It
-// also gets `bytes(byte, count)` for everything in turn, whether a literal or a match stands for it.
+// also gets `bytes(byte, count)` for everything in turn, be it a literal or in a match.
 template <class Sink>
 struct Runs {
   Sink& sink;

@@ -95,7 +95,8 @@ struct Output {
     __syncwarp();
     if (lane_index() < 16) byte(at + lane_index()) = 0;
     flush(size);
-    return stored_adler(warp_sum(sum % ADLER_MODULUS), warp_sum(weighted_sum % ADLER_MODULUS), size);
+    u32 total = warp_sum(sum % ADLER_MODULUS);
+    return stored_adler(total, warp_sum(weighted_sum % ADLER_MODULUS), size);
   }
 };
 
@@ -116,7 +117,8 @@ __device__ __forceinline__ bool copy_stored(BitReader& reader, i64 end, Output& 
   return true;
 }
 
-__device__ __forceinline__ bool decode_block(BitReader& reader, const Codes& codes, Output& output) {
+__device__ __forceinline__ bool decode_block(BitReader& reader, const Codes& codes,
+                                             Output& output) {
   while (true) {
     u32 value, distance, entry = codes.lengths.read(reader, value);
     if (entry & IS_LITERAL) {

@@ -48,7 +48,8 @@ struct Rule {
 // blocks of whole warps. `voids` is written only if `has_void`.
 extern "C" __global__ void __launch_bounds__(256)
     apply_rules(const u8* __restrict__ all_rows, i64 width, i64 height, i64 depth, i64 channels,
-                const i64* __restrict__ table, i64 blocks_each, i64 has_void, u32* ons, u32* voids) {
+                const i64* __restrict__ table, i64 blocks_each, i64 has_void, u32* ons,
+                u32* voids) {
   u32 file = blockIdx.x / (u32)blocks_each, block = blockIdx.x % (u32)blocks_each;
   StoredRows rows(all_rows, file, width, height, depth, channels);
   Rule rule(table + table[file]);

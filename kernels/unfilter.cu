@@ -1,4 +1,4 @@
-// Undo PNG's row filters, one block of one warp a file. A file with an unknown filter gets LEVELS 0.
+// Undo PNG's row filters, one block of one warp a file. An unknown filter sets LEVELS to 0.
 //
 // A byte depends on those to its left and above. So each lane takes a row, 16 bytes at a time, one
 // step behind the lane above, which hands its bytes down. Lane 0 reads what lane 31 has stored.
@@ -8,10 +8,10 @@ __device__ __forceinline__ u32 add_bytes(u32 a, u32 b) {
   return ((a & 0x7f7f7f7f) + (b & 0x7f7f7f7f)) ^ ((a ^ b) & 0x80808080);
 }
 
+// Whichever is nearest to left + up - corner.
 __device__ __forceinline__ int paeth(int left, int up, int corner) {
-  int from_left = abs(up - corner), from_up = abs(left - corner);
-  int from_corner = abs(left + up - 2 * corner);
-  return min(from_left, from_up) > from_corner ? corner : from_left <= from_up ? left : up;
+  int lower = min(left, up), higher = max(left, up), pivot = 3 * corner - up - left;
+  return pivot <= lower ? higher : pivot >= higher ? lower : corner;
 }
 
 __device__ __forceinline__ uint4 from_lane_above(uint4 v) {

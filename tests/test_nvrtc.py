@@ -102,7 +102,11 @@ def test_compiles_without_local_memory(source, architecture):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize(
-    ("source", "instruction"), [("pack.cu", "ld"), ("pack.cu", "st"), ("bit_quads.cu", "ld")]
+    ("source", "instruction"),
+    [
+        *((f"{name}.cu", "ld") for name in ("pack", "bit_quads", "unfilter", "census", "rule")),
+        *((f"{name}.cu", "st") for name in ("pack", "inflate", "unfilter")),
+    ],
 )
 def test_bytes_move_16_at_a_time(source, instruction, architecture):
     assert re.search(instruction + WIDE_ACCESS, compile_file(KERNELS / source, architecture).ptx)

@@ -48,6 +48,13 @@ def test_every_form_and_filter(codec, colour_type, depth, height, width):
     assert_decodes(codec, files, images, depth)
 
 
+def test_paeth_breaks_its_ties_as_specified(codec):
+    # Among so few values every kind of tie occurs, here at both ends of the range.
+    images = np.random.default_rng(0).integers(0, 7, (2, 40, 100, 1))
+    images[1] += 249
+    assert_decodes(codec, [encode(each, GREY, 8, [4]) for each in images], images, 8, turns=1)
+
+
 def by_pillow(samples):
     file = io.BytesIO()
     Image.fromarray(samples).save(file, "png")

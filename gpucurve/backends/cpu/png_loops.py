@@ -54,49 +54,65 @@ def unfilter(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -
 def _undo_sub_or_paeth(
     kind: int, row: Array, above: Array, step: np.uint64, tail_shift: np.uint64, repeat: np.uint64
 ) -> None:
-    """Sub is Paeth below a blank row. Eight zero residuals repeat the left or the upper bytes."""
+    """Sub is Paeth below a blank row, and Paeth is Sub below any flat stretch."""
     words, words_above = _words(row), _words(above)
     index, count = U(0), U(len(words))
     while index < count:
-        if words[index] == 0:
-            left = words[index - U(1)] >> tail_shift if index else U(0)
-            upper_left = words_above[index - U(1)] >> tail_shift if index else U(0)
-            if left == upper_left:
-                while index < count and words[index] == 0:
-                    words[index] = words_above[index]
-                    index += U(1)
-                continue
-            flat, flat_above = left * repeat, upper_left * repeat
-            if words_above[index] == flat_above:
-                # A pixel of 3 or 6 bytes is out of step with the next word, unless it is grey.
-                in_step = flat >> tail_shift == left and flat_above >> tail_shift == upper_left
-                while index < count and words[index] == 0 and words_above[index] == flat_above:
-                    words[index] = flat
-                    index += U(1)
-                    if not in_step:
-                        break
-                continue
-        _undo_bytes(kind, row, above, step, index * U(8), index * U(8) + U(8))
-        index += U(1)
+        left = words[index - U(1)] >> tail_shift if index else U(0)
+        upper_left = words_above[index - U(1)] >> tail_shift if index else U(0)
+        flat, flat_above = left * repeat, upper_left * repeat
+        if words[index] == 0 and left == upper_left:
+            while index < count and words[index] == 0:
+                words[index] = words_above[index]
+                index += U(1)
+        elif words_above[index] != flat_above:
+            _undo_bytes(kind, row, above, step, index * U(8), index * U(8) + U(8))
+            index += U(1)
+        elif words[index]:
+            sums, shift = words[index], U(8) * step
+            while shift < U(64):
+                sums, shift = _add_bytes(sums, sums << shift), shift * U(2)
+            words[index] = _add_bytes(sums, flat)
+            index += U(1)
+        elif step != U(3) and step != U(6):
+            while index < count and words[index] == 0 and words_above[index] == flat_above:
+                words[index] = flat
+                index += U(1)
+        else:
+            # With such pixels, each word starts two bytes further into a pixel.
+            back = U(8) * step - U(16)
+            while index < count and words[index] == 0 and words_above[index] == flat_above:
+                words[index] = flat
+                flat = flat >> U(16) | flat << back
+                flat_above = flat_above >> U(16) | flat_above << back
+                index += U(1)
     _undo_bytes(kind, row, above, step, count * U(8), U(len(row)))
+
+
+@inline
+def _add_bytes(first: np.uint64, second: np.uint64) -> np.uint64:
+    return ((first & LOW_SEVEN) + (second & LOW_SEVEN)) ^ (first ^ second) & ~LOW_SEVEN
 
 
 @inline
 def _undo_bytes(
     kind: int, row: Array, above: Array, step: np.uint64, start: np.uint64, stop: np.uint64
 ) -> None:
+    # Where the left pixel is the last byte, reading it back from memory would double the wait.
+    last = np.int64(row[start - U(1)] if start else 0)
     for at in range(start, stop):
-        left = np.int64(row[at - step] if at >= step else 0)
-        if kind == SUB:
-            row[at] += left
-        elif kind == AVERAGE:
-            row[at] += (left + np.int64(above[at])) >> 1
-        else:
-            up, corner = np.int64(above[at]), np.int64(above[at - step] if at >= step else 0)
-            from_left, from_up = abs(up - corner), abs(left - corner)
-            from_corner = abs(left + up - 2 * corner)
-            nearer = left if from_left <= from_up else up
-            row[at] += nearer if min(from_left, from_up) <= from_corner else corner
+        left = last if step == U(1) else np.int64(row[at - step] if at >= step else 0)
+        up, corner = np.int64(above[at]), np.int64(above[at - step] if at >= step else 0)
+        predicted = (left + up) >> 1 if kind == AVERAGE else _paeth(left, up, corner)
+        row[at] = last = (row[at] + predicted) & 255
+
+
+@inline
+def _paeth(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
+    """Whichever is nearest to left + up − corner, chosen by masks: noise defeats branches."""
+    lower, higher, pivot = min(left, up), max(left, up), 3 * corner - up - left
+    nearer = lower ^ (lower ^ corner) & (pivot - higher) >> 63
+    return higher ^ (higher ^ nearer) & (lower - pivot) >> 63
 
 
 @inline

@@ -22,7 +22,11 @@ HALF_WORDS_A_THREAD = 8
 
 
 class CudaPngCodec:
-    """See `PngCodec`. `decode` and `deflate` wait for the device, and `apply` does not."""
+    """See `PngCodec`. `decode` and `deflate` wait for the device, and `apply` does not.
+
+    Its streams are about the size of ISA-L's, or smaller. The exception is a periodic texture, such
+    as fine stripes, since the kernel finds only runs and repeated rows.
+    """
 
     def __init__(self, device: Device) -> None:
         self.device = device

@@ -45,8 +45,6 @@ Common min(A a, B b) { return Common(a) < Common(b) ? a : b; }
 template <class A, class B, class Common = decltype(A() + B())>
 Common max(A a, B b) { return Common(a) > Common(b) ? a : b; }
 
-inline int abs(int x) { return x < 0 ? -x : x; }
-
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
