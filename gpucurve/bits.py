@@ -67,11 +67,11 @@ class Bits:
         words[..., -1] |= self.words[..., -1] & np.uint64(1 << (self.width - 1) % 64)
         return Bits(words, self.width)
 
-    def widened(self) -> Bits:
-        """Each pixel spread to its left and right neighbour."""
-        words = self.words | self.words << 1 | self.words >> 1
-        words[..., 1:] |= self.words[..., :-1] >> 63
-        words[..., :-1] |= self.words[..., 1:] << 63
+    def widened(self, step: int = 1) -> Bits:
+        """Each pixel copied `step` columns, under 64, to its left and right."""
+        words = self.words | self.words << step | self.words >> step
+        words[..., 1:] |= self.words[..., :-1] >> 64 - step
+        words[..., :-1] |= self.words[..., 1:] << 64 - step
         return self._clipped(words)
 
     def _clipped(self, words: Array) -> Bits:
@@ -81,14 +81,41 @@ class Bits:
 
 
 def pack(images: Array) -> Bits:
-    """Pack a NumPy array of shape (images, height, width). Non-zero is on."""
-    count, height, width = images.shape
+    """Pack a NumPy array of shape (..., height, width) as one batch. Non-zero is on."""
+    height, width = images.shape[-2:]
+    if not images.flags.c_contiguous and _rows_are_scattered(images):
+        return Bits(_pack_in_memory_order(images).reshape(-1, height, words_in_row(width)), width)
     if images.dtype.kind not in "biu" or images.itemsize > 1:
         images = images != 0
     if width % 64 == 0 and images.flags.c_contiguous:
         words = np.packbits(images, bitorder="little").view(WORD)
-        return Bits(words.reshape(count, height, width // 64), width)
-    return from_row_bytes(np.packbits(images, axis=-1, bitorder="little"), width)
+        return Bits(words.reshape(-1, height, width // 64), width)
+    rows = np.packbits(images, axis=-1, bitorder="little")
+    return from_row_bytes(rows.reshape(-1, height, rows.shape[-1]), width)
+
+
+def _rows_are_scattered(images: Array) -> bool:
+    """Whether neighbours along some other axis lie closer in memory, as in Fortran order."""
+    steps = [abs(step) for step, size in zip(images.strides, images.shape, strict=True) if size > 1]
+    return any(0 < step < abs(images.strides[-1]) for step in steps)
+
+
+def _pack_in_memory_order(images: Array) -> Array:
+    """Every step walks memory as it lies, and only the finished words are transposed."""
+    leading, width = images.shape[:-1], images.shape[-1]
+    row_bytes = np.zeros_like(images, np.uint8, shape=(*leading, ceil_div(width, 8)))
+    for bit in range(min(width, 8)):
+        columns = images[..., bit::8]
+        if columns.dtype == bool:
+            columns = columns.view(np.uint8)
+        on = (columns != 0).view(np.uint8)
+        on *= 1 << bit
+        row_bytes[..., : on.shape[-1]] |= on
+    words = np.zeros_like(images, WORD, shape=(*leading, words_in_row(width)))
+    for byte in range(8):
+        part = row_bytes[..., byte::8]
+        words[..., None].view(np.uint8)[..., : part.shape[-1], byte] = part
+    return np.ascontiguousarray(words)
 
 
 def from_row_bytes(rows: Array, width: int) -> Bits:

@@ -60,8 +60,8 @@ class Components:
             With a 3-D `conn`, the slices in each volume. By default all are one volume.
         wait
             If false, a GPU is not waited for to learn how many components masks have. There are
-            then spare entries at the end, of size 0, and only `counts`, `sizes`, `touches_border`,
-            `largest`, `count`, `numbers` and painting may be used.
+            then spare entries at the end, of size 0, and only counts, sizes, `touches_border`,
+            `largest`, `numbers` and the painting of whole batches may be used.
         """
         grid = Grid.of(source.shape, conn.ndim, depth)
         if isinstance(source, Bits):
@@ -75,12 +75,10 @@ class Components:
     ) -> Components:
         """With `labels`, one for each run, only runs of the same label join."""
         keys = labels
-        if labels is not None:
-            if labels.dtype.kind not in "biu":
-                labels_as_ranks = namespace(labels).unique(labels, return_inverse=True)
-                keys = labels_as_ranks[1].astype(np.int64)
-            else:
-                keys = labels.astype(np.int64)
+        if labels is not None and labels.dtype.kind not in "biu":
+            keys = namespace(labels).unique(labels, return_inverse=True)[1]
+        if keys is not None:
+            keys = keys.astype(np.int64)
         return cls(backend, conn, runs, backend.join_runs(runs, conn, keys), labels)
 
     def __len__(self) -> int:
@@ -124,6 +122,11 @@ class Components:
         """In pixels."""
         return self._tally("sizes", 1, np.int64)[:, 0]
 
+    def at_least(self, size: int) -> Array:
+        """Whether each has this many pixels, or more."""
+        large: Array = self.sizes() >= min(size, 2**62)
+        return large
+
     def faces(self) -> Array:
         """Bool (components, axes, 2): whether each reaches an axis's first, and last, index."""
         flags = self._face_flags()
@@ -166,6 +169,23 @@ class Components:
     def largest(self, sizes: Array, count: int) -> Array:
         """Bools: the `count` greatest non-zero `sizes` of each image. The earlier wins a tie."""
         return self.backend.largest(sizes, self.joined.firsts, min(count, len(self)))
+
+    def runs_of(self, chosen: Array) -> Runs:
+        """The runs of the components with a true entry."""
+        return self.runs[namespace(chosen).flatnonzero(chosen.take(self.joined.owners))]
+
+    def only(self, chosen: Array) -> Components:
+        """The components with a true entry, numbered anew."""
+        xp, (owners, heads, _, firsts) = namespace(chosen), self.joined
+        kept, before = xp.flatnonzero(chosen.take(owners)), self._chosen_before(chosen)
+        joined = Joined(
+            before.take(owners[kept]),
+            xp.searchsorted(kept, heads[chosen].astype(np.int64)).astype(np.int32),
+            self.numbers(chosen)[chosen],
+            before[firsts].astype(np.int64),
+        )
+        labels = None if self.run_labels is None else self.run_labels[kept]
+        return Components(self.backend, self.conn, self.runs[kept], joined, labels)
 
     def grouped(self, groups: Array, count: int) -> Components:
         """With components of equal `groups` as one, for sizes, faces, boxes and outlines."""

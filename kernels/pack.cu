@@ -16,6 +16,22 @@ extern "C" __global__ void pack(const u8* __restrict__ pixels, i64 rows, i64 wid
   }
 }
 
+// From pixels in the order (column, row, image). One thread for each word, and neighbouring
+// threads read neighbouring bytes.
+extern "C" __global__ void pack_fortran(const u8* __restrict__ pixels, i64 images, i64 height,
+                                        i64 width, u64* __restrict__ words) {
+  i64 rows = images * height, stride = words_in_row(width);
+  i64 word = thread_index() / rows, line = thread_index() - word * rows;
+  if (word >= stride) return;
+  const u8* first = pixels + 64 * word * rows + line;
+  int count = min(width - 64 * word, 64ll);
+  u64 bits = 0;
+#pragma unroll 16
+  for (int bit = 0; bit < count; bit++) bits |= (first[bit * rows] ? 1ull : 0) << bit;
+  i64 y = line / images, image = line - y * images;
+  words[(image * height + y) * stride + word] = bits;
+}
+
 __device__ __forceinline__ u32 spread_4(u32 bits) { return (bits & 15) * 0x00204081 & 0x01010101; }
 
 // One thread for each 16 bytes of the output, which must be aligned. They may span several rows.

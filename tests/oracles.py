@@ -8,8 +8,9 @@ from scipy import ndimage
 from skimage import measure
 
 CROSS, SQUARE = ndimage.generate_binary_structure(2, 1), np.ones((3, 3), bool)
-FOREGROUND = {4: CROSS, 8: SQUARE}
-BACKGROUND = {4: SQUARE, 8: CROSS}
+STAR, CUBE = ndimage.generate_binary_structure(3, 1), np.ones((3, 3, 3), bool)
+FOREGROUND = {4: CROSS, 8: SQUARE, 6: STAR, 26: CUBE}
+BACKGROUND = {4: SQUARE, 8: CROSS, 6: CUBE, 26: STAR}
 WIDTHS = (1, 2, 15, 31, 32, 33, 63, 64, 65, 96, 127, 128, 129)
 SHAPES = [(1, 1), (1, 70), (70, 1), (2, 2), (3, 2100), (300, 5), *((19, w) for w in WIDTHS)]
 
@@ -46,6 +47,10 @@ def objects(image, conn):
 
 def holes(image, conn):
     return ndimage.label(np.pad(image == 0, 1, constant_values=True), BACKGROUND[conn])[1] - 1
+
+
+def numbered_holes(image, conn):
+    return ndimage.label(fill(image, conn) & ~image, BACKGROUND[conn])
 
 
 def fill_small_holes(image, conn, limit):

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import pkgutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ VIEWS = {
     "reversed": lambda images: images[::-1, ::-1, ::-1],
     "transposed": lambda images: images.swapaxes(1, 2),
     "batch last in memory": lambda images: images.T.copy().T,
+    "each image in Fortran order": lambda images: images.swapaxes(1, 2).copy().swapaxes(1, 2),
     "cropped": lambda images: images[:, 1:, 3:67],
     "off alignment": lambda images: images.reshape(-1)[3 : 3 + 20 * 96].reshape(1, 20, 96),
 }
@@ -63,12 +65,34 @@ def test_leading_axes_are_a_batch(run, leading):
     images = np.ones((*leading, 5, 6), np.uint8)
     for function, shape, dtype in (
         (gpucurve.segment, images.shape, bool),
+        (gpucurve.clean_labels, images.shape, np.uint8),
+        (gpucurve.instances, images.shape, np.int32),
+        (lambda each: gpucurve.label(each).count, leading, np.int64),
         (gpucurve.euler_number, leading, np.int64),
         (gpucurve.bit_quads, (*leading, 16), np.int64),
     ):
         result = run(function, images)
         assert (result.shape, result.dtype) == (shape, dtype)
     assert run(gpucurve.measure, images).area.shape == leading
+
+
+@pytest.mark.parametrize("shape", [(9, 70), (3, 9, 70), (2, 3, 9, 70)], ids=str)
+def test_fortran_order_gives_the_same(run, shape):
+    labels = np.random.default_rng(0).choice(3, shape, p=[0.3, 0.6, 0.1]).astype(np.uint16)
+    options = {"ndim": min(len(shape), 3)}
+    for function in (
+        partial(gpucurve.segment, **options),
+        partial(gpucurve.segment_labels, **options),
+        partial(gpucurve.instances, **options),
+        partial(gpucurve.clean, min_size=3, max_hole=1, **options),
+        partial(gpucurve.clean_labels, min_size=3, max_hole=1, **options),
+        lambda images: gpucurve.label(images, **options).labels,
+        lambda images: gpucurve.label_labels(images, **options).labels,
+        lambda images: gpucurve.preview(images, images),
+        gpucurve.euler_number,
+    ):
+        found = run(lambda reverse, function=function: function(reverse.T), labels.T.copy())
+        assert np.array_equal(found, function(labels))
 
 
 def test_input_is_left_alone(run):
@@ -98,7 +122,20 @@ def test_a_tensor_with_only_dlpack():
         (lambda: gpucurve.euler_number(IMAGES, 2), "conn must be one of 4, 8"),
         (lambda: gpucurve.euler_number(IMAGES, formula="x"), "formula must be"),
         (lambda: gpucurve.measure(IMAGES, "auto"), "conn must be"),
-        (lambda: gpucurve.measure_labels(IMAGES), r"shape \(height, width\)"),
+        (lambda: gpucurve.measure_labels(IMAGES[0, 0]), r"height, width\)"),
+        (lambda: gpucurve.measure_labels(IMAGES * 1j), "real numbers"),
+        (lambda: gpucurve.measure(IMAGES, spacing=(1, 2, 3)), "spacing must be"),
+        (lambda: gpucurve.objects(IMAGES, spacing=0), "spacing must be"),
+        (lambda: gpucurve.objects(IMAGES, spacing="file"), "spacing must be"),
+        (lambda: gpucurve.label(IMAGES, 26), "for volumes"),
+        (lambda: gpucurve.label(IMAGES, 8, ndim=3), "6, 26"),
+        (lambda: gpucurve.label(IMAGES[0], ndim=3), "depth"),
+        (lambda: gpucurve.clean(IMAGES, max_hole="some"), "'all'"),
+        (lambda: gpucurve.clean(IMAGES, keep_largest=0), "keep_largest must"),
+        (lambda: gpucurve.segment(IMAGES, "ray", ndim=3), "only 2-D"),
+        (lambda: gpucurve.segment(IMAGES, close_gaps=1, ndim=3), "close_gaps works only on 2-D"),
+        (lambda: gpucurve.segment(IMAGES, "coloring", even_odd=True), "even_odd needs"),
+        (lambda: gpucurve.instances(IMAGES, region="outside"), "region must be"),
         (lambda: gpucurve.volume_euler_number(IMAGES[0]), "depth"),
         (lambda: gpucurve.volume_euler_number(IMAGES, 8), "6, 26"),
         (lambda: gpucurve.compare(IMAGES, IMAGES[:2]), "shape"),
@@ -124,6 +161,7 @@ def test_wrong_arguments_name_the_cause(call, cause):
 
 def test_docstring_examples():
     modules = pkgutil.iter_modules(operations.__path__, "gpucurve.operations.")
-    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    names = ["gpucurve.connectivity", *(module.name for module in modules)]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 10
     assert not any(result.failed for result in results)

@@ -5,6 +5,8 @@ from skimage.measure import euler_number, perimeter_crofton
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import pack
+from gpucurve.operations import compare as comparing
+from gpucurve.operations.measure import measure_bits
 from gpucurve.operations.volume import VolumeCounter
 from tests import oracles
 from tests.oracles import grid
@@ -43,10 +45,55 @@ def test_connectivity_decides_objects(run):
 
 
 def test_perimeter_is_the_same_float_on_every_device(run):
+    if run.name == "cpu":
+        pytest.skip("the CPU is what the others are compared with")
     images = oracles.noise((40, 40), [0.5] * 50)
-    assert np.array_equal(
-        run(gpucurve.measure, images).perimeter, gpucurve.measure(images).perimeter
-    )
+    on_cpu = measure_bits(CpuBackend(), pack(images), 8).perimeter
+    assert np.array_equal(run(gpucurve.measure, images).perimeter, on_cpu)
+
+
+def test_spacing(run):
+    y, x = np.ogrid[-70:71, -210:211]
+    disc = (3 * y) ** 2 + x**2 <= 200**2
+    for found in (
+        run(gpucurve.measure, disc[None], spacing=(1.5, 0.5)),
+        run(gpucurve.measure_labels, disc, spacing=(1.5, 0.5)),
+    ):
+        assert found.area.tolist() == [0.75 * disc.sum()]
+        assert found.perimeter[0] == pytest.approx(2 * np.pi * 100, rel=0.01)
+    doubled = run(gpucurve.measure, disc, spacing=2).perimeter
+    assert doubled == pytest.approx(2 * perimeter_crofton(disc, 4))
+
+
+@pytest.mark.parametrize("tile", [None, 3])
+def test_batches_of_label_maps(run, monkeypatch, tile):
+    monkeypatch.setattr(comparing, "MOST_TILES", 20)
+    maps = np.stack([oracles.label_map((7, 11), count, count) for count in (3, 0, 2, 1)])
+    entries = [(index, label) for index in range(4) for label in np.unique(maps[index]) if label]
+    expected = [[index, label, *measures(maps[index] == label, 8)] for index, label in entries]
+    table = run(gpucurve.measure_labels, maps.reshape(2, 2, 7, 11))
+    np.testing.assert_allclose(np.transpose(table), expected, 1e-12)
+
+    truth = maps[:, ::-1]
+    image, labels, result = run(gpucurve.compare_labels, maps, truth, tile=tile)
+    assert list(zip(image, labels, strict=True)) == entries
+    expected = [scores(maps[at] == label, truth[at] == label, 8, tile) for at, label in entries]
+    np.testing.assert_allclose(np.transpose(result), expected, 1e-12)
+
+
+@pytest.mark.parametrize("most", [2, 9, 50])
+def test_tiles_a_few_at_a_time(monkeypatch, most):
+    monkeypatch.setattr(comparing, "MOST_TILES", most)
+    predicted, truth = oracles.noise((11, 14)), oracles.noise((11, 14), seed=1)
+    expected = [scores(*pair, 8, 3) for pair in zip(predicted, truth, strict=True)]
+    np.testing.assert_allclose(np.transpose(gpucurve.compare(predicted, truth, tile=3)), expected)
+
+
+def test_probabilities_are_not_compared(run):
+    truth = grid("#./.#")
+    assert run(gpucurve.compare, truth * 255.0, truth).dice == 1
+    with pytest.raises(ValueError, match=r"predicted > 0\.5"):
+        run(gpucurve.compare, truth * 0.8 + 0.1, truth)
 
 
 @pytest.mark.parametrize("conn", [4, 8])

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -116,7 +118,15 @@ def test_the_innermost_label_wins(run, repairs):
 
 @pytest.mark.parametrize("conn", [4, 8])
 @pytest.mark.parametrize(
-    "repairs", [{}, {"max_hole": 60}, {"close_gaps": 2}, {"walls": "top,left,right"}], ids=str
+    "repairs",
+    [
+        {},
+        {"max_hole": 60},
+        {"close_gaps": 2},
+        {"walls": "top,left,right"},
+        {"walls": "bottom,right", "close_gaps": 2, "max_hole": 500},
+    ],
+    ids=str,
 )
 def test_labels_equal_a_loop_over_labels(run, conn, repairs):
     rng, canvas = np.random.default_rng(conn), Image.new("I", (150, 110))
@@ -135,3 +145,89 @@ def test_labels_equal_a_loop_over_labels(run, conn, repairs):
     expected = fill_each_label(labels, holes)
     assert (expected != labels).any()
     assert np.array_equal(run(gpucurve.segment_labels, labels, conn, **repairs), expected)
+
+
+@pytest.mark.parametrize("function", [gpucurve.segment, gpucurve.segment_labels])
+def test_max_hole_keeps_a_gap_on_the_border_closed(run, function):
+    box = np.zeros((16, 20), bool)
+    box[:10, 4:15] = True
+    box[1:9, 5:14] = box[0, 9:11] = False
+    repaired = run(function, box, close_gaps=1)
+    assert repaired.sum() - box.sum() >= 72
+    assert np.array_equal(run(function, box, close_gaps=1, max_hole=10**6), repaired)
+    assert np.array_equal(run(function, box, close_gaps=1, max_hole=71), box)
+
+
+@pytest.mark.parametrize("conn", [4, 8, 6, 26])
+def test_noisy_labels_and_volumes(run, conn):
+    ndim = 2 if conn in (4, 8) else 3
+    shape, shares = ((20, 70), [0.2, 0.55, 0.25]) if ndim == 2 else ((7, 8, 30), [0.07, 0.88, 0.05])
+    maps = np.random.default_rng(conn).choice(3, (2, *shape), p=shares)
+    maps[1] = np.array([0, 2, 1])[maps[1]]
+    expected = [
+        fill_each_label(each, lambda mask: oracles.numbered_holes(mask, conn)) for each in maps
+    ]
+    assert (expected != maps).any()
+    assert np.array_equal(run(gpucurve.segment_labels, maps, conn, ndim=ndim), expected)
+    expected = [oracles.fill(each, conn) for each in maps == 1]
+    assert np.array_equal(run(gpucurve.segment, maps == 1, conn=conn, ndim=ndim), expected)
+
+
+def test_auto_connectivity_is_chosen_map_by_map(run):
+    maps = np.stack([grid("333./3.3./333./...."), grid(".5../5.5./.5../....")])
+    assert run(gpucurve.segment_labels, maps)[:, 1, 1].tolist() == [3, 5]
+
+
+def peak_bytes(function, *arguments, **options):
+    tracemalloc.start()
+    try:
+        function(*arguments, **options)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("repairs", [{}, {"close_gaps": 1}], ids=str)
+def test_deeply_nested_labels_take_memory_in_proportion(repairs):
+    def rings(size):
+        depth = np.minimum(np.arange(size), np.arange(size)[::-1])
+        depth = np.minimum.outer(depth, depth)
+        return np.where(depth % 2, 0, depth + 1), depth // 2 * 2 + 1
+
+    labels, expected = rings(200)
+    assert np.array_equal(gpucurve.segment_labels(labels, **repairs), expected)
+    assert peak_bytes(gpucurve.segment_labels, rings(800)[0], **repairs) < 125 * 800**2
+
+
+def test_even_odd(run):
+    image = np.zeros((60, 130), bool)
+    expected = image.copy()
+    for depth, (margin, width) in enumerate([(2, 1), (6, 3), (12, 1), (16, 2), (22, 1)]):
+        outer, inner = (np.s_[at:-at, at : 70 - at] for at in (margin, margin + width))
+        image[outer] = expected[outer] = True
+        image[inner], expected[inner] = False, depth % 2 == 0
+    # Outlines that cross are one stroke, so all three of their regions are one crossing in.
+    crossing = circle((130, 60), 72, 10, 15) | circle((130, 60), 90, 10, 15)
+    image, expected = image | crossing, expected | oracles.fill(crossing, 8)
+    batch = np.stack([image, image[::-1, ::-1], 0 * image])
+    masks = run(gpucurve.segment, batch, even_odd=True)
+    assert np.array_equal(masks, [expected, expected[::-1, ::-1], 0 * image])
+    # The border cuts the outermost outline open, so the next is the first to be crossed.
+    cut = run(gpucurve.segment, image[3:, :70], even_odd=True)
+    assert np.array_equal(cut[5:-8, 8:62], (image | ~expected)[8:-8, 8:62])
+
+
+def test_even_odd_across_gaps(run):
+    image = circle((80, 80), 4, 4, 35) | circle((80, 80), 24, 24, 15)
+    ring = run(gpucurve.segment, image, even_odd=True)
+    image[4, 38:41] = image[24, 38:41] = False
+    repaired = run(gpucurve.segment, image, even_odd=True, close_gaps=3)
+    assert (repaired != ring).sum() < 20
+    assert run(gpucurve.instances, image, even_odd=True, close_gaps=3).max() == 1
+
+
+def test_even_odd_shells(run):
+    depth = np.minimum(np.arange(11), np.arange(11)[::-1])
+    depth = np.minimum.outer(np.minimum.outer(depth, depth), depth)
+    masks = run(gpucurve.segment, depth % 2 == 0, even_odd=True, ndim=3)
+    assert np.array_equal(masks, depth != 3)

@@ -147,6 +147,12 @@ def test_ray_refuses_a_lone_block(run, x):
         run(gpucurve.segment, image, "ray")
 
 
+def test_ray_net_refuses_before_it_computes(monkeypatch):
+    monkeypatch.setattr(gpucurve.networks, "ray_inside", None)
+    with pytest.raises(ValueError, match="image 1"):
+        gpucurve.segment([grid("###/#.#/###"), grid("###/#../###")], "ray-net")
+
+
 def test_regions(run):
     masks = {
         region: run(gpucurve.segment, NESTED, region=region)

@@ -40,7 +40,8 @@ class Backend(Protocol):
 
     def download(self, array: Array) -> Array: ...
 
-    def pack(self, images: Array) -> Bits: ...
+    def pack(self, images: Array) -> Bits:
+        """Further leading axes become part of the batch."""
 
     def unpack(self, bits: Bits) -> Array: ...
 

@@ -1,6 +1,6 @@
 """Learn a formula's weights from random samples, round them, and verify them on fresh ones."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,7 @@ from gpucurve.arrays import Array
 from gpucurve.discovery.patterns import PADDINGS, count_patterns, pattern_names
 from gpucurve.discovery.perceptron import train_perceptrons, with_bias
 from gpucurve.discovery.text import formula_text
-from gpucurve.operations.arguments import Connectivity, require_choice, require_count
-
-AnyConnectivity = Literal[4, 8, 6, 26]
+from gpucurve.operations.arguments import AnyConn, Conn, require_choice, require_count
 
 AXES = {4: 2, 8: 2, 6: 3, 26: 3}
 TRAINING_SIDE = 4
@@ -37,7 +35,7 @@ class Discovery(NamedTuple):
 
 
 def discover(
-    conn: AnyConnectivity = 8, formula: str = "top-left", runs: int = 100, seed: int = 0
+    conn: AnyConn = 8, formula: str = "top-left", runs: int = 100, seed: int = 0
 ) -> Discovery:
     """Learn the Euler number's weights: of bit-quads for `conn` 4 or 8, of bit-octos for 6 or 26.
 
@@ -60,7 +58,7 @@ def discover(
     return Discovery(patterns, weights, rounded, text, *_verify(rounded, conn, rng))
 
 
-def _train(conn: Connectivity, formula: str, runs: int, rng: np.random.Generator) -> Array:
+def _train(conn: Conn, formula: str, runs: int, rng: np.random.Generator) -> Array:
     images = rng.random((runs * TRAINING_IMAGES, TRAINING_SIDE, TRAINING_SIDE)) < 0.5
     features = count_patterns(images, formula).reshape(runs, TRAINING_IMAGES, -1)
     targets = gpucurve.euler_number(images, conn=conn, formula="gray").reshape(runs, -1)
@@ -68,7 +66,7 @@ def _train(conn: Connectivity, formula: str, runs: int, rng: np.random.Generator
     return mean
 
 
-def _fit(conn: AnyConnectivity, formula: str, rng: np.random.Generator) -> Array:
+def _fit(conn: AnyConn, formula: str, rng: np.random.Generator) -> Array:
     volumes = rng.random((TRAINING_VOLUMES, *[TRAINING_SIDE] * 3)) < 0.5
     features = with_bias(count_patterns(volumes, formula))
     # The empty pattern stays at zero, for the reason given in `_without_offset`.
@@ -87,7 +85,7 @@ def _without_offset(weights: Array, axes: int, formula: str) -> Array:
     return np.append(weights[:-1] - offset, weights[-1] + windows * offset)
 
 
-def _verify(weights: Array, conn: AnyConnectivity, rng: np.random.Generator) -> tuple[int, int]:
+def _verify(weights: Array, conn: AnyConn, rng: np.random.Generator) -> tuple[int, int]:
     """How many fresh samples were checked, and how many of them the weights get wrong."""
     shape = FRESH_SHAPES[AXES[conn]]
     densities = np.linspace(0.05, 0.95, shape[0]).reshape(-1, *[1] * AXES[conn])
@@ -96,7 +94,7 @@ def _verify(weights: Array, conn: AnyConnectivity, rng: np.random.Generator) -> 
     return len(samples), int((predicted != _true_euler_numbers(samples, conn)).sum())
 
 
-def _true_euler_numbers(samples: Array, conn: AnyConnectivity) -> Array:
+def _true_euler_numbers(samples: Array, conn: AnyConn) -> Array:
     """Images have their objects and holes counted by union-find, with no bit-quad involved."""
     if conn in (6, 26):
         return np.array([gpucurve.volume_euler_number(volume, conn=conn) for volume in samples])

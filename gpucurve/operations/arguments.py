@@ -1,11 +1,11 @@
 """Checks on what callers pass, and the shapes that they get back."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,32 +13,97 @@ from gpucurve.arrays import Array, namespace
 from gpucurve.backends.choice import on_its_device
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
+from gpucurve.connectivity import NEIGHBOURS
+from gpucurve.errors import OptionError
 
-Connectivity: TypeAlias = Literal[4, 8]
+# The neighbours of a foreground pixel: in an image, and in an image or a volume.
+Conn: TypeAlias = Literal[4, 8]
+AnyConn: TypeAlias = Literal[4, 8, 6, 26]
 # A NumPy or CuPy array, a DLPack tensor, or nested lists.
 Images: TypeAlias = Any
+# The size of a pixel: one for all axes, or one for each.
+Spacing: TypeAlias = float | Sequence[float] | None
+
+_AXES = {2: "height, width", 3: "depth, height, width"}
 
 
 def require_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    """Raise OptionError unless the option `name` is one of `choices`."""
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+        template = "{" + name + "} must be one of {choices}, not {value!r}"
+        raise OptionError(template, choices=", ".join(map(str, choices)), value=value)
 
 
 def require_count(name: str, value: object, least: int) -> None:
+    """Raise OptionError unless the option `name` is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        template = "{" + name + "} must be a whole number of at least {least}, not {value!r}"
+        raise OptionError(template, least=least, value=value)
 
 
-@dataclass(frozen=True)
-class Batch:
-    """A caller's array as (images, height, width)."""
+def checked_conn(conn: int | None, ndim: int) -> int:
+    """The connectivity for images (`ndim` 2) or volumes (3). None gives 8 or 26."""
+    require_choice("ndim", ndim, (2, 3))
+    if conn is None:
+        return NEIGHBOURS[ndim][1]
+    if ndim == 2 and conn in NEIGHBOURS[3]:
+        raise OptionError("{conn} {value} is for volumes; images take 4 or 8", value=conn)
+    require_choice("conn", conn, NEIGHBOURS[ndim])
+    return int(conn)
+
+
+def checked_spacing(spacing: Spacing, ndim: int) -> tuple[float, ...] | None:
+    """A size for each of `ndim` axes, or None for plain pixels.
+
+    >>> checked_spacing(0.5, 2)
+    (0.5, 0.5)
+    """
+    if spacing is None:
+        return None
+    sizes = np.atleast_1d(np.asarray(spacing, object)).tolist()
+    are_sizes = all(isinstance(size, Real) and 0 < float(size) < math.inf for size in sizes)
+    if not are_sizes or len(sizes) not in (1, ndim):
+        template = "{spacing} must be one positive size, or one for each of {axes}, not {value!r}"
+        raise OptionError(template, axes=_AXES[ndim], value=spacing)
+    return tuple(map(float, sizes * ndim if len(sizes) == 1 else sizes))
+
+
+class Batch(NamedTuple):
+    """A caller's array, as a batch of images or of volumes."""
 
     backend: Backend
-    pixels: Array
+    array: Array
+    # The caller's batch axes, and the shape of one image or volume in `array`.
     leading: tuple[int, ...]
+    size: tuple[int, ...]
+    # Whether `array` has the caller's axes in reverse.
+    transposed: bool = False
+
+    @property
+    def pixels(self) -> Array:
+        """Shape (slices, height, width)."""
+        return self.array.reshape(-1, *self.size[-2:])
+
+    @property
+    def depth(self) -> int | None:
+        """The slices in each volume, or None for images."""
+        return self.size[0] if len(self.size) == 3 else None
 
     def packed(self) -> Bits:
-        return self.backend.pack(self.pixels)
+        # Merging the leading axes of other layouts would copy every pixel.
+        return self.backend.pack(self.array if self.array.ndim > 2 else self.pixels)
+
+    def masks(self) -> Bits | Array:
+        """For the primitives that can read unpacked pixels, which saves a GPU a pass."""
+        return self.pixels if self.array.flags.c_contiguous else self.packed()
+
+    def label_maps(self) -> Array:
+        """`pixels`, whose values are labels."""
+        if self.array.dtype.kind == "c" or self.array.itemsize > 8:
+            raise ValueError(
+                f"labels must be real numbers of up to 64 bits, not {self.array.dtype}"
+            )
+        return self.pixels
 
     def shaped(self, per_image: Array) -> Array:
         """Give results the caller's leading axes. One image's number becomes a scalar."""
@@ -46,28 +111,47 @@ class Batch:
         result: Array = kept.reshape(self.leading + per_image.shape[1:])[()]
         return result
 
+    def like_input(self, pixels: Array) -> Array:
+        """Give (slices, height, width) the shape of the caller's array."""
+        result = (pixels[:0] if 0 in self.leading else pixels).reshape(self.leading + self.size)
+        return result.T if self.transposed else result
+
     def describe(self, index: int) -> str:
         position = tuple(map(int, np.unravel_index(index, self.leading)))
         return f"image {position[0] if len(position) == 1 else position}" if position else "image"
 
 
 @contextmanager
-def as_batch(images: Images, ndim: int | None = None) -> Iterator[Batch]:
-    """With `ndim`, the array must have exactly that many axes."""
+def as_batch(
+    images: Images, ndim: int | None = None, *, item_axes: int = 2, either_way: bool = False
+) -> Iterator[Batch]:
+    """Check an array, and make its device the current one.
+
+    Parameters
+    ----------
+    ndim
+        The array must have exactly this many axes.
+    item_axes
+        2 for a batch of images, and 3 for a batch of volumes.
+    either_way
+        The work gives the same with the axes reversed, so Fortran order can be read as it lies.
+    """
     if isinstance(images, str | PathLike):
         raise ValueError("expected an array, not a path; gpucurve.read_mask reads one")
     with on_its_device(images) as (backend, array):
-        if array.ndim < 2 or 0 in array.shape[-2:] or ndim not in (None, array.ndim):
-            expected = {None: "(..., height, width)", 2: "(height, width)"}.get(
-                ndim, "(depth, height, width)"
+        leading, size = array.shape[:-item_axes], array.shape[-item_axes:]
+        if array.ndim < item_axes or 0 in size or ndim not in (None, array.ndim):
+            expected = _AXES[ndim] if ndim else f"..., {_AXES[item_axes]}"
+            raise ValueError(
+                f"expected shape ({expected}) with at least a pixel, not {array.shape}"
             )
-            raise ValueError(f"expected shape {expected} with at least a pixel, not {array.shape}")
         # CuPy's bfloat16 is of kind V.
         if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
             raise ValueError(f"expected numbers or booleans, not {array.dtype}")
-        size = array.shape[-2:]
-        # A blank stands in for an empty batch, so that no backend meets one.
-        pixels = (
-            array.reshape(-1, *size) if array.size else namespace(array).zeros((1, *size), bool)
-        )
-        yield Batch(backend, pixels, array.shape[:-2])
+        if not array.size:
+            # A blank stands in for an empty batch, so that no backend meets one.
+            array = namespace(array).zeros((1, *size), array.dtype)
+        if either_way and not leading and array.flags.f_contiguous and not array.flags.c_contiguous:
+            yield Batch(backend, array.T, leading, size[::-1], transposed=True)
+        else:
+            yield Batch(backend, array, leading, size)

@@ -1,15 +1,17 @@
 """What curves enclose, by each method, and with the repairs that real outlines need."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from gpucurve.arrays import Array, namespace
-from gpucurve.backends.protocol import Backend
+from gpucurve.backends.protocol import NO_FAULT, Backend
 from gpucurve.bits import Bits
 from gpucurve.components import Components
 from gpucurve.connectivity import Connectivity
-from gpucurve.operations.arguments import require_choice, require_count
+from gpucurve.errors import OptionError
+from gpucurve.operations.arguments import AnyConn, checked_conn, require_choice, require_count
+from gpucurve.operations.morphology import grow
+from gpucurve.operations.regions import bridges, find_regions, odd_regions
 
 METHODS = ("fill", "coloring", "ray", "ray-net", "coloring-net")
 RAY_METHODS = ("ray", "ray-net")
@@ -19,73 +21,131 @@ SIDES = ("top", "bottom", "left", "right")
 
 @dataclass(frozen=True)
 class Enclosure:
-    """How to decide what is inside. Raises ValueError for what the method cannot honour."""
+    """How to decide what is inside: the options of `segment`.
+
+    Raises OptionError for what the method cannot honour.
+    """
 
     method: str = "fill"
-    conn: Literal["auto", 4, 8] = "auto"
+    conn: Literal["auto"] | AnyConn = "auto"
     steps: int | None = None
     max_hole: int | None = None
     close_gaps: int = 0
     walls: tuple[str, ...] = ()
+    even_odd: bool = False
+    ndim: int = 2
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
-        require_choice("conn", self.conn, ("auto", 4, 8))
+        require_choice("ndim", self.ndim, (2, 3))
+        if self.conn != "auto":
+            checked_conn(self.conn, self.ndim)
         require_count("close_gaps", self.close_gaps, 0)
         for side in self.walls:
-            require_choice("each of walls", side, SIDES)
+            require_choice("walls", side, SIDES)
         if set(self.walls) == set(SIDES):
-            raise ValueError("walls on all four sides leave no outside")
+            raise OptionError("{walls} on all four sides leave no outside")
         if self.steps is not None:
             require_count("steps", self.steps, 0)
             if self.method not in RECURRENT_METHODS:
-                raise ValueError("steps needs the method coloring or coloring-net")
+                raise OptionError("{steps} needs {method} coloring or coloring-net")
             if self.close_gaps:
-                raise ValueError("steps cannot go with close_gaps, which fills twice")
+                raise OptionError("{steps} cannot go with {close_gaps}, which fills twice")
         if self.max_hole is not None:
             require_count("max_hole", self.max_hole, 0)
             if self.method != "fill":
-                raise ValueError("max_hole needs the method fill")
-        if self.method in RAY_METHODS and (self.conn == 8 or self.close_gaps or self.walls):
-            option = "conn 8" if self.conn == 8 else "close_gaps" if self.close_gaps else "walls"
-            raise ValueError(
-                f"{option} cannot go with the method {self.method}, which takes only closed "
-                "4-connected curves; use the method fill"
+                raise OptionError("{max_hole} needs {method} fill")
+        if self.even_odd and self.method != "fill":
+            raise OptionError("{even_odd} needs {method} fill")
+
+        repairs = ["{" + name + "}" for name in ("close_gaps", "walls") if getattr(self, name)]
+        if self.ndim == 3 and self.method != "fill":
+            raise OptionError("{method} {name} takes only 2-D images; use fill", name=self.method)
+        if self.ndim == 3 and repairs:
+            raise OptionError(repairs[0] + " works only on 2-D images, not on volumes")
+        if self.method in RAY_METHODS and (self.conn == 8 or repairs):
+            raise OptionError(
+                ("{conn} 8" if self.conn == 8 else repairs[0])
+                + " cannot go with {method} {name}, which takes only closed 4-connected curves;"
+                " use {method} fill",
+                name=self.method,
             )
+
+    @property
+    def fixed_conn(self) -> Connectivity:
+        """The connectivity where it does not depend on the image."""
+        if self.method in RAY_METHODS:
+            return Connectivity.of(4)
+        return Connectivity.of(checked_conn(None if self.conn == "auto" else self.conn, self.ndim))
 
 
 class Enclosed(NamedTuple):
+    """What `enclose` found."""
+
     filled: Bits
     # Of the curves. With "auto" it may differ from image to image.
     conn: Connectivity
     # From the ray methods: the first fault of each image, which voids it.
     faults: Array | None = None
+    # With `close_gaps`: what the fattened strokes enclosed.
+    cores: Bits | None = None
+    # With `even_odd` too: what closes the gaps, and counts as stroke.
+    bridges: Bits | None = None
 
 
-def enclose(backend: Backend, curves: Bits, how: Enclosure) -> Enclosed:
-    conn = connectivity_of(backend, curves, 4 if how.method in RAY_METHODS else how.conn)
+def enclose(backend: Backend, curves: Bits, how: Enclosure, depth: int | None = None) -> Enclosed:
+    """`segment` of (slices, height, width). With `how.ndim` 3, each `depth` slices are a volume."""
+    conn = connectivity_of(backend, curves, how)
     if how.method == "ray":
         filled, faults = backend.ray(curves)
         return Enclosed(filled, conn, faults)
     if how.method == "ray-net":
-        from gpucurve.networks import ray_inside
+        faults = backend.first_fault(curves)
+        return Enclosed(_fill_by_ray_net(backend, curves, faults == NO_FAULT), conn, faults)
 
-        inside = backend.pack(ray_inside(backend.unpack(curves)))
-        return Enclosed(curves | inside, conn, backend.first_fault(curves))
-
-    strokes = _with_walls(backend, curves, how.walls)
+    strokes, cores, across = _with_walls(backend, curves, how.walls), None, None
     if how.close_gaps:
-        filled = _fill_across_gaps(backend, strokes, conn, how)
+        grown = grow(strokes, how.close_gaps)
+        cores = _fill(backend, grown, conn, how) ^ grown
+        filled = _fill(backend, grow(cores, how.close_gaps) | strokes, conn, how)
+        if how.even_odd:
+            regions = find_regions(backend, filled ^ strokes, cores, conn.background)
+            across = bridges(backend, strokes, regions)
+            strokes, across = strokes | across, _without_walls(backend, across, how.walls)
+            filled = strokes | odd_regions(backend, strokes, conn, depth)
+        cores = _without_walls(backend, cores, how.walls)
+    elif how.even_odd:
+        filled = strokes | odd_regions(backend, strokes, conn, depth)
+    elif how.max_hole is not None or how.ndim == 3:
+        parts = Components.of(backend, ~strokes, conn.background, depth, wait=False)
+        filled = strokes | parts.paint(small_holes(parts, how.max_hole))
     else:
-        filled = _fill(backend, strokes, conn, how, how.max_hole)
-    return Enclosed(_without_walls(backend, filled, how.walls), conn)
+        filled = _fill(backend, strokes, conn, how)
+
+    if how.max_hole is not None and (how.close_gaps or how.even_odd):
+        # Only now is each hole's size known. One that was repaired may reach the border.
+        holes = Components.of(backend, filled ^ strokes, conn.background, depth, wait=False)
+        filled = strokes | holes.paint(~holes.at_least(how.max_hole + 1))
+    return Enclosed(_without_walls(backend, filled, how.walls), conn, None, cores, across)
 
 
-def connectivity_of(backend: Backend, curves: Bits, conn: int | str) -> Connectivity:
+def connectivity_of(backend: Backend, curves: Bits, how: Enclosure) -> Connectivity:
     """With "auto", 4 for each image that is made only of digital Jordan curves, and else 8."""
-    if conn == "auto":
+    if how.conn == "auto" and how.ndim == 2 and how.method not in RAY_METHODS:
         return Connectivity(2, ~backend.is_jordan(curves))
-    return Connectivity.of(int(conn))
+    return how.fixed_conn
+
+
+def small_holes(background: Components, max_hole: int | None) -> Array:
+    """Whether each part of the background is a hole of at most `max_hole` pixels, if given."""
+    if max_hole is None:
+        return ~background.touches_border()
+    return ~(background.touches_border() | background.at_least(max_hole + 1))
+
+
+def wall_margins(walls: tuple[str, ...]) -> list[int]:
+    """The pixels that walls add at the top, bottom, left and right."""
+    return [1 if side in walls else 0 for side in SIDES]
 
 
 def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
@@ -97,18 +157,11 @@ def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
     return thin
 
 
-def _fill(
-    backend: Backend, curves: Bits, conn: Connectivity, how: Enclosure, max_hole: int | None = None
-) -> Bits:
+def _fill(backend: Backend, curves: Bits, conn: Connectivity, how: Enclosure) -> Bits:
+    if how.method == "fill":
+        return backend.fill(curves, conn)
     pixels = curves.height * curves.width
     steps = pixels if how.steps is None else min(int(how.steps), pixels)
-    if how.method == "fill":
-        if max_hole is None:
-            return backend.fill(curves, conn)
-        holes = Components.of(backend, ~curves, conn.background, wait=False)
-        return curves | holes.paint(
-            ~holes.touches_border() & (holes.sizes() <= min(max_hole, pixels))
-        )
     if how.method == "coloring":
         return ~backend.color(~curves, conn.background, steps)
 
@@ -122,34 +175,20 @@ def _fill(
     return backend.pack(images)
 
 
-def _fill_across_gaps(backend: Backend, strokes: Bits, conn: Connectivity, how: Enclosure) -> Bits:
-    grown = grow(strokes, how.close_gaps)
-    enclosed = _fill(backend, grown, conn, how) ^ grown
-    filled = _fill(backend, grow(enclosed, how.close_gaps) | strokes, conn, how)
-    if how.max_hole is None:
-        return filled
-    # Only now is each hole's size known. The holes of everything else are these holes.
-    rest = ~(filled ^ strokes)
-    return strokes | (_fill(backend, rest, conn, how, how.max_hole) ^ rest)
+def _fill_by_ray_net(backend: Backend, curves: Bits, are_sound: Array) -> Bits:
+    """The network is slow, so it sees only the images whose result will count."""
+    from gpucurve.networks import ray_inside
 
-
-def grow(bits: Bits, radius: int) -> Bits:
-    """Dilate by the disc x² + y² ≤ radius², one pair of its rows at a time."""
-    radius = min(int(radius), bits.height + bits.width)
-    grown = namespace(bits.words).zeros_like(bits.words)
-    wide, reach = bits, 0
-    for shift in range(min(radius, bits.height - 1), -1, -1):
-        while reach < math.isqrt(radius**2 - shift**2):
-            wide, reach = wide.widened(), reach + 1
-        grown[:, shift:] |= wide.words[:, : bits.height - shift]
-        grown[:, : bits.height - shift] |= wide.words[:, shift:]
-    return Bits(grown, bits.width)
+    words = curves.words.copy()
+    if are_sound.any():
+        words[are_sound] |= backend.pack(ray_inside(backend.unpack(curves[are_sound]))).words
+    return Bits(words, curves.width)
 
 
 def _with_walls(backend: Backend, curves: Bits, walls: tuple[str, ...]) -> Bits:
     if not walls:
         return curves
-    top, bottom, left, right = (int(side in walls) for side in SIDES)
+    top, bottom, left, right = wall_margins(walls)
     margins = ((0, 0), (top, bottom), (left, right))
     xp = namespace(curves.words)
     return backend.pack(xp.pad(backend.unpack(curves), margins, constant_values=True))
@@ -158,6 +197,6 @@ def _with_walls(backend: Backend, curves: Bits, walls: tuple[str, ...]) -> Bits:
 def _without_walls(backend: Backend, filled: Bits, walls: tuple[str, ...]) -> Bits:
     if not walls:
         return filled
-    top, bottom, left, right = (int(side in walls) for side in SIDES)
+    top, bottom, left, right = wall_margins(walls)
     pixels = backend.unpack(filled)
     return backend.pack(pixels[:, top : filled.height - bottom, left : filled.width - right])

@@ -4,7 +4,6 @@ A pattern is written top-left, top-right, bottom-left, bottom-right, and that bi
 index. The formulas are those of Gray (1971) and of Arce et al. (2022); docs/papers.md has more.
 """
 
-import math
 from collections.abc import Sequence
 
 from gpucurve.arrays import Array, namespace
@@ -43,9 +42,6 @@ FORMULAS = {
         for conn in (4, 8)
     },
 }
-# How often lines along the axes, and along the diagonals, cross the boundary.
-_AXIS_CROSSINGS = _by_kind(1 / 2, 1 / 2, 1, 1 / 2)
-_DIAGONAL_CROSSINGS = _by_kind(1, 2, 0, 1)
 
 # A product sums to the same wherever it lies in the window, so ten sums serve for all 15.
 _SHIFTED = {0b0010: 0b0001, 0b0100: 0b0001, 0b1000: 0b0001, 0b1100: 0b0011, 0b1010: 0b0101}
@@ -67,9 +63,3 @@ def weigh(bins: Array, weights: Sequence[float]) -> Array:
     quarters = namespace(bins).asarray([round(4 * weight) for weight in weights])
     total: Array = (bins * quarters).sum(axis=-1) // 4
     return total
-
-
-def crofton_perimeter(bins: Array) -> Array:
-    along_axes, along_diagonals = weigh(bins, _AXIS_CROSSINGS), weigh(bins, _DIAGONAL_CROSSINGS)
-    perimeter: Array = (2 * along_axes + along_diagonals * math.sqrt(0.5)) * (math.pi / 8)
-    return perimeter

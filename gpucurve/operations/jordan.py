@@ -31,7 +31,10 @@ def check(images: Images) -> JordanCheck:
     """Tell whether each image is exactly one digital Jordan curve.
 
     That is one closed loop whose pixels have exactly two edge neighbours each, and no full 2×2
-    block. `curves` counts the separate strokes.
+    block. `images` has shape (..., height, width), and non-zero is curve.
+
+    Returns named fields in the shape of the leading axes: the bool `jordan`, the number of separate
+    `curves`, and the first `problem` with its `row` and `column`.
 
     >>> str(check([[0, 0, 0], [1, 1, 1]]).problem)
     'open end'
@@ -41,6 +44,7 @@ def check(images: Images) -> JordanCheck:
 
 
 def check_bits(backend: Backend, bits: Bits) -> JordanCheck:
+    """`check` of packed images."""
     xp = namespace(bits.words)
     place = backend.first_fault(bits)
     problem = name_faults(backend, bits, place)

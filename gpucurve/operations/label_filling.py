@@ -1,135 +1,107 @@
-"""Fill every label of a map, by filling batches of crops round the labels that have holes."""
+"""Fill every label of a map as if it were alone. Where claims meet, the innermost wins."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import numpy as np
 
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
-from gpucurve.old_runs import Runs, expand_ranges, sum_by
-from gpucurve.operations.arguments import Connectivity
-from gpucurve.operations.enclosing import Enclosure, connectivity_of, enclose
-
-CROP_PIXELS_PER_BATCH = 2**24
-
-
-def fill_labels(backend: Backend, labels: Array, how: Enclosure) -> tuple[Array, int]:
-    """The filled map, and the connectivity that was used."""
-    xp = namespace(labels)
-    four = not connectivity_of(backend, backend.pack(labels[None]), how.conn).corners
-    conn: Connectivity = 4 if four else 8
-    how = replace(how, conn=conn)
-    runs, counts = _runs_by_owner(Runs.of(labels[None]), how)
-    if not len(counts):
-        return labels.copy(), conn
-    claims = [_claims(backend, *crops) for crops in _crops(runs, counts, how)]
-    filled = _innermost(labels.size, *map(xp.concatenate, zip(*claims, strict=True)))
-    filled = filled.reshape(labels.shape)
-    # Several times as fast as a masked copy.
-    filled *= labels == 0
-    filled += labels
-    return filled, conn
+from gpucurve.components import Components
+from gpucurve.connectivity import Connectivity
+from gpucurve.errors import OptionError
+from gpucurve.operations.enclosing import Enclosure, connectivity_of, wall_margins
+from gpucurve.operations.planes import Planes, grown, holes_of, moved, paint_first, union, without
+from gpucurve.runs import Runs, sum_by
 
 
-def _innermost(size: int, starts: Array, ends: Array, values: Array, hole_sizes: Array) -> Array:
-    """The flat map of the claims. Of rivals, the smallest hole wins, then the least label."""
-    xp = namespace(starts)
-    by_label = xp.argsort(values, kind="stable")
-    ranked = by_label[xp.argsort(hole_sizes[by_label], kind="stable")]
-    rank = xp.empty(len(ranked), "int32")
-    rank[ranked] = xp.arange(len(ranked))
-    # Between two cuts, every pixel has the same claims.
-    cuts = xp.sort(xp.concatenate([starts, ends, xp.asarray([0, size])]))
-    firsts = xp.searchsorted(cuts, starts)
-    claim, piece = expand_ranges(firsts, xp.searchsorted(cuts, ends) - firsts)
-    winner = xp.full(len(cuts) - 1, len(ranked), "int32")
-    xp.minimum.at(winner, piece, rank[claim])
-    choices = xp.concatenate([values[ranked], xp.zeros(1, values.dtype)])
-    flat: Array = xp.repeat(choices[winner], xp.diff(cuts))
-    return flat
+def fill_labels(
+    backend: Backend, labels: Array, how: Enclosure, depth: int | None = None
+) -> tuple[Array, Connectivity]:
+    """`segment_labels` of (slices, height, width): the filled maps, and the connectivity used.
 
-
-def _runs_by_owner(runs: Runs, how: Enclosure) -> tuple[Runs, Array]:
-    """The runs that may enclose something, sorted by owner, and how many each owner has.
-
-    An owner is a component with a hole, or a whole label if repairs may join its pieces.
+    With `how.ndim` 3, each `depth` slices are a volume, or by default all.
     """
-    xp, count = namespace(runs.rows), len(runs.rows)
-    if not count:
-        return runs, runs.rows
-    if how.close_gaps or how.walls:
-        owner, kept = xp.unique(runs.values, return_inverse=True)[1], xp.arange(count)
+    if how.method != "fill" or how.even_odd:
+        raise OptionError("{per_label} needs {method} fill, and cannot go with {even_odd}")
+    if how.conn == "auto" and how.ndim == 2:
+        conn = connectivity_of(backend, backend.pack(labels), how)
     else:
-        owner = runs.roots(how.conn == 8)
-        upper, _ = runs.joins(how.conn == 8)
-        # A tree has one join fewer than runs, and each further join closes a hole.
-        has_hole = sum_by(owner[upper], count) >= sum_by(owner, count)
-        kept = xp.flatnonzero(has_hole[owner])
-    kept = kept[xp.argsort(owner[kept], kind="stable")]
-    counts = sum_by(owner[kept], count)
-    return runs[kept], counts[counts > 0]
+        conn = how.fixed_conn
+    planes = Planes.of(backend, labels, how.ndim, depth)
+    if not len(planes.runs):
+        return namespace(labels).zeros(labels.shape, labels.dtype), conn
+
+    plane_conn = conn.of_images(planes.image)
+    strokes = _with_walls(planes.runs, how)
+    inside = _inside(backend, strokes, plane_conn, how.close_gaps)
+    if how.walls:
+        top, _, left, _ = wall_margins(how.walls)
+        inside = moved(inside, planes.runs.grid, -top, -left)
+    return paint_labels(backend, planes, inside, plane_conn, how.max_hole)[0], conn
 
 
-def _crops(
-    runs: Runs, counts: Array, how: Enclosure
-) -> Iterator[tuple[Runs, Array, Array, int, Enclosure]]:
-    """Batches of equal crops with one owner each, their labels and origins in the flat map."""
-    xp, (_, height, width) = namespace(counts), runs.shape
-    firsts = xp.cumsum(counts) - counts
-    owner = expand_ranges(firsts, counts)[0]
-    left, right = xp.full(len(counts), width, "int32"), xp.zeros(len(counts), "int32")
-    xp.minimum.at(left, owner, runs.starts.astype("int32"))
-    xp.maximum.at(right, owner, runs.ends.astype("int32"))
-    box = {"top": runs.rows[firsts], "bottom": runs.rows[firsts + counts - 1] + 1}
-    box |= {"left": left.astype("int64"), "right": right.astype("int64")}
+def paint_labels(
+    backend: Backend, planes: Planes, inside: Runs, conn: Connectivity, max_hole: int | None
+) -> tuple[Array, Array]:
+    """The maps of `planes` with those parts of `inside` that have at most `max_hole` pixels.
 
-    edge = {"top": 0, "bottom": height, "left": 0, "right": width}
-    walled = xp.zeros(len(counts), bool)
-    for side in how.walls:
-        walled |= abs(box[side] - edge[side]) <= 2 * how.close_gaps + 1
-    for side in how.walls:
-        box[side][walled] = edge[side]
-    margin = min(how.close_gaps, height + width)
-    tops, heights = _span(box["top"] - margin, box["bottom"] + margin, height)
-    lefts, widths = _span(box["left"] - margin, box["right"] + margin, width)
+    A labelled pixel keeps its label. Of rivals for another, the smallest hole wins, and then the
+    least label. Also returns how many holes won a pixel in each map.
+    """
+    xp, count = namespace(planes.image), len(planes.label)
+    holes = Components.of_runs(backend, inside, conn.background)
+    sizes = holes.sizes()
+    ranked = xp.argsort(sizes, kind="stable")
+    rank_of_hole = xp.empty(len(holes), np.int64)
+    rank_of_hole[ranked] = xp.arange(count, count + len(holes))
+    claims, ranks = planes.in_maps(inside), rank_of_hole[holes.joined.owners]
+    if max_hole is not None:
+        small = (sizes <= min(max_hole, 2**62))[holes.joined.owners]
+        claims, ranks = claims[small], ranks[small]
 
-    kinds = (heights * (width + 1) + widths) * 2 + walled
-    for kind in xp.unique(kinds).tolist():
-        crop_height, crop_width = divmod(kind // 2, width + 1)
-        alike = xp.flatnonzero(kinds == kind)
-        step = max(CROP_PIXELS_PER_BATCH // (crop_height * crop_width), 1)
-        for start in range(0, len(alike), step):
-            chosen = alike[start : start + step]
-            crop, members = expand_ranges(firsts[chosen], counts[chosen])
-            own, top, shift = runs[members], tops[chosen][crop], lefts[chosen][crop]
-            shape, rows = (
-                (len(chosen), crop_height, crop_width),
-                crop * crop_height + own.rows - top,
-            )
-            yield (
-                Runs(shape, rows, own.starts - shift, own.ends - shift, own.values),
-                runs.values[firsts[chosen]],
-                tops[chosen] * width + lefts[chosen],
-                width,
-                how if kind % 2 else replace(how, walls=()),
-            )
+    plane_of_hole = holes.images()[ranked]
+    pixels, shown = paint_first(
+        backend,
+        planes.grid,
+        xp.concatenate([planes.in_maps(planes.runs), claims]),
+        xp.concatenate([planes.runs.images, ranks]),
+        xp.concatenate([planes.label, planes.label[plane_of_hole]]),
+    )
+    has_won = xp.zeros(count + len(holes), bool)
+    has_won[shown] = True
+    return pixels, sum_by(planes.image[plane_of_hole[has_won[count:]]], planes.grid.images)
 
 
-def _span(start: Array, stop: Array, limit: int) -> tuple[Array, Array]:
-    """Stretch each range to a power of two, inside the image, so that few sizes remain."""
-    xp = namespace(start)
-    sizes = 2 ** xp.arange(4, 40)
-    size = xp.minimum(sizes[xp.searchsorted(sizes, stop - start)], limit)
-    return xp.minimum(xp.maximum(start, 0), limit - size), size
+def _inside(backend: Backend, strokes: Runs, conn: Connectivity, close_gaps: int) -> Runs:
+    """The steps of `enclosing.enclose`, on runs."""
+    if not close_gaps:
+        return holes_of(backend, strokes, conn)
+    cores = holes_of(backend, grown(strokes, close_gaps), conn)
+    repaired = union(strokes.grid, strokes.bounds, grown(cores, close_gaps).bounds)
+    filled = union(strokes.grid, repaired.bounds, holes_of(backend, repaired, conn).bounds)
+    return without(filled, strokes)
 
 
-def _claims(
-    backend: Backend, crops: Runs, values: Array, origins: Array, map_width: int, how: Enclosure
-) -> tuple[Array, Array, Array, Array]:
-    """Each enclosed run of the crops: its start and end in the flat map, label and hole's size."""
-    xp = namespace(values)
-    curves = backend.pack(crops.painted(xp.ones(len(crops.rows), bool)))
-    holes = Runs.of(backend.unpack(enclose(backend, curves, how).filled ^ curves))
-    roots, crop = holes.roots(how.conn == 4), holes.images
-    sizes = sum_by(roots, len(roots), holes.lengths)[roots]
-    starts = origins[crop] + (holes.rows - crop * curves.height) * map_width + holes.starts
-    return starts, starts + holes.lengths, values[crop], sizes
+def _with_walls(runs: Runs, how: Enclosure) -> Runs:
+    """In a grid with room for the walls. Only the planes that come near one get them."""
+    if not how.walls:
+        return runs
+    xp, (top, bottom, left, right) = namespace(runs.bounds), wall_margins(how.walls)
+    height, width = runs.grid.height + top + bottom, runs.grid.width + left + right
+    grid = runs.grid._replace(height=height, width=width)
+    runs = moved(runs, grid, top, left)
+
+    _, y, x = grid.coordinates(runs.starts)
+    end, rows = x + runs.ends - runs.starts, np.arange(height)
+    # For each side: every run's distance from it, and its rows, first column and end.
+    sides = {
+        "top": (y, rows[:1], 0, width),
+        "bottom": (height - 1 - y, rows[-1:], 0, width),
+        "left": (x, rows, 0, 1),
+        "right": (width - end, rows, width - 1, width),
+    }
+    is_near, walls = xp.zeros(len(runs), bool), []
+    for distance, own_rows, *columns in (sides[side] for side in how.walls):
+        is_near |= distance <= 2 * min(how.close_gaps, height + width) + 1
+        walls.append(grid.position(0, 0, own_rows[:, None], np.array(columns)))
+    origins = xp.unique(runs.images[is_near]) << grid.shifts[0]
+    copies = origins[:, None, None] + xp.asarray(np.concatenate(walls))
+    return union(grid, runs.bounds, copies.reshape(-1, 2))

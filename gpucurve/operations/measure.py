@@ -1,17 +1,33 @@
 """Objects, holes, Euler number, area and perimeter, of whole images and of each label."""
 
+import math
 from typing import NamedTuple
 
-from gpucurve.arrays import Array, namespace
+from gpucurve.arrays import Array
 from gpucurve.backends.protocol import PRODUCTS, Backend
 from gpucurve.bits import Bits
-from gpucurve.old_runs import Runs, sum_by
-from gpucurve.operations.arguments import Connectivity, Images, as_batch, require_choice
-from gpucurve.operations.enclosing import connectivity_of
-from gpucurve.operations.formulas import FORMULAS, bins_from_products, crofton_perimeter, weigh
+from gpucurve.components import Components
+from gpucurve.connectivity import Connectivity
+from gpucurve.operations.arguments import (
+    Conn,
+    Images,
+    Spacing,
+    as_batch,
+    checked_spacing,
+    require_choice,
+)
+from gpucurve.operations.crofton import boundary_size
+from gpucurve.operations.formulas import FORMULAS, bins_from_products, weigh
+from gpucurve.operations.planes import group_labels
+from gpucurve.runs import sum_by
+
+# The products of two pixels, in the order of `components.DIRECTIONS`.
+_PAIRS = [PRODUCTS.index(pair) for pair in (0b0011, 0b0110, 0b0101, 0b1001)]
 
 
 class Measures(NamedTuple):
+    """Each field has one entry for each image."""
+
     objects: Array
     holes: Array
     euler: Array
@@ -20,6 +36,8 @@ class Measures(NamedTuple):
 
 
 class LabelMeasures(NamedTuple):
+    """Each field has one entry for each label of a map."""
+
     label: Array
     objects: Array
     holes: Array
@@ -28,81 +46,93 @@ class LabelMeasures(NamedTuple):
     perimeter: Array
 
 
-def measure(images: Images, conn: Connectivity = 8) -> Measures:
-    """Measure each image of shape (..., height, width). Non-zero is foreground.
+class BatchLabelMeasures(NamedTuple):
+    """Each field has one entry for each label of each map."""
 
-    Counts are int64. `perimeter` is Crofton's, over four directions.
+    image: Array
+    label: Array
+    objects: Array
+    holes: Array
+    euler: Array
+    area: Array
+    perimeter: Array
+
+
+def measure(images: Images, conn: Conn = 8, *, spacing: Spacing = None) -> Measures:
+    """Count and measure the foreground of each image.
+
+    Parameters
+    ----------
+    images
+        Shape (..., height, width). Non-zero is foreground.
+    conn
+        The objects' connectivity, 4 or 8. Holes have the other one.
+    spacing
+        A pixel's size, or its (height, width). `area` and `perimeter` are then floats in its unit.
+
+    Returns
+    -------
+    Named fields in the shape of the leading axes: int64 `objects`, `holes`, `euler` and `area`, and
+    Crofton's `perimeter` over four directions.
 
     >>> int(measure([[1, 0, 1], [0, 1, 0], [1, 0, 1]], conn=4).objects)
     5
     """
     require_choice("conn", conn, (4, 8))
+    sizes = checked_spacing(spacing, 2)
     with as_batch(images) as batch:
-        return Measures(*map(batch.shaped, measure_bits(batch.backend, batch.packed(), conn)))
+        return Measures(
+            *map(batch.shaped, measure_bits(batch.backend, batch.packed(), conn, sizes))
+        )
 
 
-def measure_labels(labels: Images, conn: Connectivity = 8) -> LabelMeasures:
-    """Measure each non-zero value of one label map as if it were alone, in ascending order.
+def measure_labels(
+    labels: Images, conn: Conn = 8, *, spacing: Spacing = None
+) -> LabelMeasures | BatchLabelMeasures:
+    """`measure` each non-zero value as if it were alone, in ascending order.
+
+    `labels` has shape (..., height, width), and the options are those of `measure`. Each field has
+    an entry for each `label`. A batch's table starts with `image`, which indexes the flattened
+    leading axes.
 
     >>> measure_labels([[1, 1, 7], [1, 0, 7]]).area.tolist()
     [3, 2]
     """
     require_choice("conn", conn, (4, 8))
-    with as_batch(labels, ndim=2) as batch:
-        return measure_label_runs(Runs.of(batch.pixels), conn)
+    sizes = checked_spacing(spacing, 2)
+    with as_batch(labels) as batch:
+        table = measure_label_maps(batch.backend, batch.label_maps(), conn, sizes)
+        return table if batch.leading else LabelMeasures(*table[1:])
 
 
-def measure_bits(backend: Backend, bits: Bits, conn: int) -> Measures:
-    area, euler, perimeter = _from_products(backend.sum_products(bits), conn)
-    holes = count_holes(backend, bits, conn)
-    return Measures(euler + holes, holes, euler, area, perimeter)
-
-
-def count_holes(backend: Backend, bits: Bits, conn: int) -> Array:
-    return backend.count_holes(bits, connectivity_of(backend, bits, conn))
-
-
-def measure_label_runs(runs: Runs, conn: int) -> LabelMeasures:
-    label, group = namespace(runs.values).unique(runs.values, return_inverse=True)
-    area, euler, perimeter = _from_products(_sum_products(runs, group, len(label)), conn)
-    objects = objects_by_group(runs, group, len(label), conn)
-    return LabelMeasures(label, objects, objects - euler, euler, area, perimeter)
-
-
-def objects_by_group(runs: Runs, group: Array, groups: int, conn: int) -> Array:
-    roots = runs.roots(bool(conn == 8))
-    return sum_by(group[roots == namespace(roots).arange(len(roots))], groups)
-
-
-def euler_by_group(runs: Runs, group: Array, groups: int, conn: int) -> Array:
-    """Vertices less edges, in the graph of runs."""
-    upper, _ = runs.joins(bool(conn == 8))
-    euler: Array = sum_by(group, groups) - sum_by(group[upper], groups)
-    return euler
-
-
-def _from_products(sums: Array, conn: int) -> tuple[Array, Array, Array]:
+def measure_bits(
+    backend: Backend, bits: Bits, conn: int, spacing: tuple[float, ...] | None = None
+) -> Measures:
+    """`measure` of packed images."""
+    sums = backend.sum_products(bits)
     # Only the empty pattern depends on the image's size, and no measure counts that.
-    bins = bins_from_products(sums, 0, 0)
-    return sums[:, 0].copy(), weigh(bins, FORMULAS["gray", conn]), crofton_perimeter(bins)
+    euler = weigh(bins_from_products(sums, 0, 0), FORMULAS["gray", conn])
+    holes = backend.count_holes(bits, Connectivity.of(conn))
+    # A line enters and leaves the foreground once for each pixel that follows no other.
+    crossings = 2 * (sums[:, :1] - sums.take(_PAIRS, axis=1))
+    return Measures(euler + holes, holes, euler, *_in_units(sums[:, 0].copy(), crossings, spacing))
 
 
-def _sum_products(runs: Runs, group: Array, groups: int) -> Array:
-    """`Backend.sum_products` for each group, from how far its runs overlap."""
-    xp = namespace(group)
-    upper, lower = (runs[side] for side in runs.contacts)
-    contact_group = group[runs.contacts[0]]
+def measure_label_maps(
+    backend: Backend, labels: Array, conn: int, spacing: tuple[float, ...] | None = None
+) -> BatchLabelMeasures:
+    """`measure_labels` of (images, height, width)."""
+    parts = Components.of(backend, labels, Connectivity.of(conn))
+    groups, image, label = group_labels(parts.images(), parts.labels())
+    objects, whole = sum_by(groups, len(label)), parts.grouped(groups, len(label))
+    euler, crossings = whole.outlines()
+    sizes = _in_units(whole.sizes(), crossings, spacing)
+    return BatchLabelMeasures(image, label, objects, objects - euler, euler.copy(), *sizes)
 
-    def windows(row: Runs, pixels: int) -> tuple[Array, Array]:
-        """The columns where the run has the window's left (2) and right (1) pixel, as asked."""
-        return row.starts + (pixels >> 1), row.ends + (pixels == 0b10)
 
-    sums = []
-    for top, bottom in (divmod(product, 4) for product in PRODUCTS):
-        start, stop = windows(lower if top else runs, bottom)
-        if top:
-            top_start, top_stop = windows(upper, top)
-            start, stop = xp.maximum(start, top_start), xp.minimum(stop, top_stop)
-        sums.append(sum_by(contact_group if top else group, groups, xp.maximum(stop - start, 0)))
-    stacked: Array = xp.stack(sums, axis=1)
-    return stacked
+def _in_units(
+    area: Array, crossings: Array, spacing: tuple[float, ...] | None
+) -> tuple[Array, Array]:
+    if spacing is None:
+        return area, boundary_size(crossings, (1.0, 1.0))
+    return area * math.prod(spacing), boundary_size(crossings, spacing)

@@ -1,15 +1,36 @@
-"""Pictures to look at: curve, inside and outside, with a ring round each open end."""
+"""Pictures to look at, as indices into a palette."""
 
+import colorsys
 from functools import cache
 
 import numpy as np
 
 from gpucurve.arrays import Array, namespace
+from gpucurve.bits import Bits
 from gpucurve.operations.arguments import Images, as_batch
+from gpucurve.operations.morphology import grow, grow_square
 
 OUTSIDE, INSIDE, CURVE, OPEN_END = range(4)
 # From Okabe and Ito's palette for colour-blind eyes. They differ in brightness too.
 COLOURS = np.array([(255, 255, 255), (86, 180, 233), (0, 0, 0), (213, 94, 0)], np.uint8)
+
+# White and black, then hues a golden angle apart in three shades, so that near numbers differ most.
+_SHADES = ((0.85, 0.95), (0.45, 0.9), (0.9, 0.65))
+_HUES = [colorsys.hsv_to_rgb(0.6 + index * 0.381966, *_SHADES[index % 3]) for index in range(254)]
+INSTANCE_COLOURS = np.rint(255 * np.array([(1, 1, 1), (0, 0, 0), *_HUES])).astype(np.uint8)
+
+# A ring has one shade on the background and one on the mask, so it hides neither.
+EMPTY, KEPT, FILLED, FILLED_RING, FILLED_RING_ON_MASK = range(5)
+REMOVED, REMOVED_RING, REMOVED_RING_ON_MASK = range(5, 8)
+CHANGE_COLOURS = np.array(
+    [
+        *((255, 255, 255), (150, 150, 150)),
+        *((0, 60, 255), (170, 215, 245), (0, 114, 178)),
+        *((230, 30, 0), (250, 200, 130), (170, 95, 30)),
+    ],
+    np.uint8,
+)
+
 # Strokes up to about twice this wide are thinned to a line. Solid shapes have no ends.
 THINNING_ROUNDS = 6
 RING_RADIUS = 5
@@ -18,7 +39,10 @@ _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1,
 
 
 def preview(curves: Images, filled: Images) -> Array:
-    """RGB pictures of shape (..., height, width, 3), from curves and their `segment`.
+    """Show what was filled: the curve black, the inside blue, and an orange ring at each open end.
+
+    `curves` has shape (..., height, width), and `filled` is its `segment`. Returns uint8 RGB of
+    shape (..., height, width, 3).
 
     >>> preview([[0, 1]], [[0, 1]]).tolist()
     [[[255, 255, 255], [0, 0, 0]]]
@@ -31,22 +55,66 @@ def preview(curves: Images, filled: Images) -> Array:
 
 
 def preview_indices(curves: Array, filled: Array) -> Array:
-    """Indices into `COLOURS`, for bool batches."""
-    xp, (_, height, width) = namespace(curves), curves.shape
-    indices: Array = filled.astype("uint8")
-    image, y, x = (axis[:, None] for axis in _open_ends(curves))
-    distance = np.hypot(*np.ogrid[-RING_RADIUS : RING_RADIUS + 1, -RING_RADIUS : RING_RADIUS + 1])
-    down, right = xp.asarray(np.argwhere(abs(distance - RING_RADIUS + 0.5) < 1).T - RING_RADIUS)
-    image, y, x = xp.broadcast_arrays(image, y + down, x + right)
-    within = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-    indices[image[within], y[within], x[within]] = OPEN_END
-    indices[curves] = CURVE
+    """`preview` of bool (images, height, width), as uint8 indices into `COLOURS`."""
+    with as_batch(curves) as batch:
+        backend, xp = batch.backend, namespace(curves)
+        inside = backend.pack(filled & ~curves)
+        # A ring would cover much of a cell that it does not fit in.
+        roomy = grow_square(~grow_square(~inside, RING_RADIUS), RING_RADIUS)
+        rings = _rings(backend.pack(_open_ends(curves))) & (roomy | ~inside)
+        indices: Array = xp.where(filled, np.uint8(INSIDE), np.uint8(OUTSIDE))
+        indices[backend.unpack(rings)] = OPEN_END
+        indices[curves] = CURVE
+        return indices
+
+
+def instance_indices(numbers: Array, curves: Array | None = None) -> Array:
+    """Numbered objects as uint8 indices into `INSTANCE_COLOURS`, in the shape of `numbers`.
+
+    The bool `curves` are black where they have no number.
+
+    >>> instance_indices(np.array([0, 0, 1, 2]), np.array([False, True, True, False])).tolist()
+    [0, 1, 2, 3]
+    """
+    indices: Array = ((numbers - 1) % len(_HUES) + 2).astype(np.uint8)
+    indices[numbers == 0] = 0
+    if curves is not None:
+        indices[curves & (numbers == 0)] = 1
     return indices
 
 
-def _open_ends(curves: Array) -> tuple[Array, Array, Array]:
+def change_indices(before: Array, after: Array) -> Array:
+    """What `clean` did, as uint8 indices into `CHANGE_COLOURS`.
+
+    Both are masks or label maps of shape (images, height, width). What stayed is grey, what was
+    filled blue, and what was removed red. A ring round each change shows even one pixel.
+
+    >>> change_indices(np.array([[[1, 1, 0]]]), np.array([[[0, 1, 1]]])).tolist()
+    [[[5, 1, 2]]]
+    """
+    with as_batch(after) as batch:
+        backend, xp, is_on = batch.backend, namespace(after), after != 0
+        filled, removed = is_on & (after != before), ~is_on & (before != 0)
+        indices: Array = xp.where(is_on, np.uint8(KEPT), np.uint8(EMPTY))
+        for changed, on_background, on_mask in (
+            (filled, FILLED_RING, FILLED_RING_ON_MASK),
+            (removed, REMOVED_RING, REMOVED_RING_ON_MASK),
+        ):
+            rings = backend.unpack(_rings(backend.pack(changed)))
+            indices[rings & ~is_on], indices[rings & is_on] = on_background, on_mask
+        indices[filled], indices[removed] = FILLED, REMOVED
+        return indices
+
+
+def _rings(spots: Bits) -> Bits:
+    """Those of spots that lie close together merge into one outline."""
+    return grow(spots, RING_RADIUS) ^ grow(spots, RING_RADIUS - 2)
+
+
+def _open_ends(curves: Array) -> Array:
+    """The pixels with one neighbour, once the strokes are thinned."""
     xp = namespace(curves)
-    padded = xp.pad(curves, ((0, 0), (1, 1), (1, 1))).astype("uint8")
+    padded = xp.pad(curves, ((0, 0), (1, 1), (1, 1))).astype("uint8", order="C")
     flat, pixels = padded.reshape(-1), xp.flatnonzero(padded)
     offsets = [down * padded.shape[2] + right for down, right in _NEIGHBOURS]
 
@@ -61,8 +129,9 @@ def _open_ends(curves: Array) -> tuple[Array, Array, Array]:
         flat[pixels[removed]] = 0
         pixels = pixels[~removed]
     codes = neighbourhoods()
-    image, y, x = xp.unravel_index(pixels[(codes != 0) & (codes & (codes - 1) == 0)], padded.shape)
-    return image, y - 1, x - 1
+    flat[pixels] = (codes != 0) & (codes & (codes - 1) == 0)
+    ends: Array = padded[:, 1:-1, 1:-1]
+    return ends
 
 
 @cache

@@ -5,7 +5,8 @@ from typing import Literal
 
 from gpucurve.arrays import Array
 from gpucurve.bits import Bits
-from gpucurve.operations.arguments import Images, as_batch, require_choice
+from gpucurve.errors import OptionError
+from gpucurve.operations.arguments import AnyConn, Batch, Images, as_batch, require_choice
 from gpucurve.operations.enclosing import Enclosure, enclose
 from gpucurve.operations.jordan import explain_faults
 from gpucurve.operations.label_filling import fill_labels
@@ -16,13 +17,15 @@ REGIONS = ("filled", "inside", "outside")
 def segment(
     images: Images,
     method: str = "fill",
-    conn: Literal["auto", 4, 8] = "auto",
+    conn: Literal["auto"] | AnyConn = "auto",
     region: str = "filled",
     *,
     steps: int | None = None,
     max_hole: int | None = None,
     close_gaps: int = 0,
     walls: str | Iterable[str] = (),
+    even_odd: bool = False,
+    ndim: int = 2,
 ) -> Array:
     """Find what the curves of each image enclose. Returns bools in the shape of `images`.
 
@@ -36,7 +39,7 @@ def segment(
         curves. "coloring-net" and "ray-net" run the same as ReLU networks.
     conn
         The curve's connectivity. "auto" takes 4 for an image made only of digital Jordan curves,
-        and 8 for any other.
+        and 8 for any other. Volumes take 6 or 26, and "auto" is 26.
     region
         "filled" is the curve with its inside, "inside" leaves the curve out, and "outside" is the
         rest.
@@ -48,51 +51,71 @@ def segment(
         Bridge gaps of up to twice this many pixels.
     walls
         Edges of the image that count as curve, such as "top,left".
+    even_odd
+        Fill only the regions that take an odd number of crossings, at the fewest, to reach from
+        outside. Strokes may have any width, and those that touch are one.
+    ndim
+        3 makes the last three axes a volume. That needs "fill", and no `close_gaps` or `walls`.
 
     >>> segment([[0, 1, 0], [1, 0, 1], [0, 1, 0]], region="inside").astype(int).tolist()
     [[0, 0, 0], [0, 1, 0], [0, 0, 0]]
     """
-    how = Enclosure(method, conn, steps, max_hole, close_gaps, parse_walls(walls))
+    how = Enclosure(method, conn, steps, max_hole, close_gaps, parse_walls(walls), even_odd, ndim)
     require_choice("region", region, REGIONS)
-    with as_batch(images) as batch:
+    either_way = method == "fill" and not (how.walls or even_odd)
+    with as_batch(images, item_axes=ndim, either_way=either_way) as batch:
         backend, curves = batch.backend, batch.packed()
-        filled, _, faults = enclose(backend, curves, how)
+        if method == "ray-net":
+            _refuse_faults(batch, curves, backend.first_fault(curves))
+        enclosed = enclose(backend, curves, how, batch.depth)
         # Queued first, as reading the faults waits for the device.
-        masks = backend.unpack(select_region(curves, filled, region))
-        if faults is not None:
-            for index, cause in explain_faults(backend, curves, faults).items():
-                raise ValueError(f"{batch.describe(index)}: {cause}; use method='fill'")
-        return batch.shaped(masks)
+        masks = backend.unpack(select_region(curves, enclosed.filled, region))
+        if enclosed.faults is not None:
+            _refuse_faults(batch, curves, enclosed.faults)
+        return batch.like_input(masks)
 
 
 def segment_labels(
     labels: Images,
-    conn: Literal["auto", 4, 8] = "auto",
+    conn: Literal["auto"] | AnyConn = "auto",
     *,
     max_hole: int | None = None,
     close_gaps: int = 0,
     walls: str | Iterable[str] = (),
+    ndim: int = 2,
 ) -> Array:
-    """Give each zero pixel of one label map the innermost label that encloses it.
+    """Give each zero pixel the innermost label that encloses it: the one whose hole is smallest.
 
-    Labelled pixels never change. The options are those of `segment`.
+    `labels` has shape (..., height, width), and the result has its shape and type. Labelled pixels
+    never change. The options are those of `segment`, and apply to each label as if it were alone.
 
     >>> segment_labels([[1, 1, 1, 2], [1, 0, 1, 2], [1, 1, 1, 0]]).tolist()
     [[1, 1, 1, 2], [1, 1, 1, 2], [1, 1, 1, 0]]
     """
-    how = Enclosure("fill", conn, None, max_hole, close_gaps, parse_walls(walls))
-    with as_batch(labels, ndim=2) as batch:
-        return fill_labels(batch.backend, batch.pixels[0], how)[0]
+    how = Enclosure("fill", conn, None, max_hole, close_gaps, parse_walls(walls), ndim=ndim)
+    with as_batch(labels, item_axes=ndim, either_way=not how.walls) as batch:
+        return batch.like_input(fill_labels(batch.backend, batch.label_maps(), how, batch.depth)[0])
+
+
+def _refuse_faults(batch: Batch, curves: Bits, faults: Array) -> None:
+    for index, cause in explain_faults(batch.backend, curves, faults).items():
+        raise ValueError(f"{batch.describe(index)}: {cause}; use method='fill'")
 
 
 def select_region(curves: Bits, filled: Bits, region: str) -> Bits:
+    """One of `REGIONS`, from curves and their filled masks."""
     if region == "inside":
         return filled ^ curves
     return ~filled if region == "outside" else filled
 
 
 def parse_walls(walls: str | Iterable[str]) -> tuple[str, ...]:
+    """The sides in sorted order.
+
+    >>> parse_walls("top,left")
+    ('left', 'top')
+    """
     sides = walls.replace(",", " ").split() if isinstance(walls, str) else walls
     if not isinstance(sides, Iterable):
-        raise ValueError(f"walls must name sides, such as 'top,left', not {walls!r}")
+        raise OptionError("{walls} must name sides, such as 'top,left', not {it!r}", it=walls)
     return tuple(sorted(set(sides)))

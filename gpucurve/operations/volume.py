@@ -10,9 +10,10 @@ from typing import Literal
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
-from gpucurve.old_runs import Runs, sum_by
+from gpucurve.components import Components
+from gpucurve.connectivity import Connectivity
 from gpucurve.operations.arguments import Images, as_batch, require_choice
-from gpucurve.operations.measure import euler_by_group
+from gpucurve.runs import sum_by
 
 
 def volume_euler_number(volume: Images, conn: Literal[6, 26] = 26) -> Array:
@@ -36,9 +37,8 @@ def volume_label_euler_numbers(volume: Images, conn: Literal[6, 26] = 26) -> dic
     """
     require_choice("conn", conn, (6, 26))
     with as_batch(volume, ndim=3) as batch:
-        counter = LabelVolumeCounter(conn)
-        for labels in batch.pixels:
-            counter.add(labels)
+        counter = LabelVolumeCounter(batch.backend, conn)
+        counter.add(batch.label_maps())
         return counter.euler
 
 
@@ -74,57 +74,28 @@ class VolumeCounter:
 
 
 class LabelVolumeCounter:
-    """The same sums for each label, a slice at a time."""
+    """The same for each label. Slabs that share a slice add up, less that slice."""
 
-    def __init__(self, conn: int) -> None:
-        self._conn = conn
-        self._last: tuple[Array, Runs] | None = None
+    def __init__(self, backend: Backend, conn: int) -> None:
+        self._backend, self._conn = backend, Connectivity.of(conn)
+        self._last: Array | None = None
         self._sums: Counter[float] = Counter()
         self.voxels: Counter[float] = Counter()
 
-    def add(self, labels: Array) -> None:
-        xp, runs = namespace(labels), Runs.of(labels[None])
-        last_labels, last_runs = self._last or (xp.zeros_like(labels), runs[:0])
-        if self._conn == 6:
-            shared = Runs.of((labels * (labels == last_labels))[None])
-            self._sums.update(_euler_by_label(runs, 4))
-            self._sums.subtract(_euler_by_label(shared, 4))
-        else:
-            self._sums.update(_euler_by_label(_union(last_runs, runs), 8))
-            self._sums.subtract(_euler_by_label(runs, 8))
-        values, group = xp.unique(runs.values, return_inverse=True)
-        self.voxels.update(_by_label(values, sum_by(group, len(values), runs.lengths)))
-        self._last = labels, runs
+    def add(self, slab: Array) -> None:
+        if self._last is not None:
+            slab = namespace(slab).concatenate([self._last, slab])
+            self._count(self._last, -1)
+        self._count(slab, 1)
+        self._last = slab[-1:].copy()
 
     @property
     def euler(self) -> dict[float, int]:
-        sums = self._sums.copy()
-        if self._last and self._conn == 26:
-            sums.update(_euler_by_label(self._last[1], 8))
-        return {label: sums[label] for label in sorted(self.voxels)}
+        return {label: self._sums[label] for label in sorted(self.voxels)}
 
-
-def _euler_by_label(runs: Runs, conn: int) -> dict[float, int]:
-    values, group = namespace(runs.values).unique(runs.values, return_inverse=True)
-    return _by_label(values, euler_by_group(runs, group, len(values), conn))
-
-
-def _by_label(labels: Array, counts: Array) -> dict[float, int]:
-    return dict(zip(labels.tolist(), counts.tolist(), strict=True))
-
-
-def _union(first: Runs, second: Runs) -> Runs:
-    """Two slices ORed label by label. Labels may then overlap, so each gets its own image."""
-    xp, (_, height, width) = namespace(first.rows), first.shape
-    values = xp.concatenate([first.values, second.values])
-    labels, image = xp.unique(values, return_inverse=True)
-    pitch = width + 1
-    origins = (image * height + xp.concatenate([first.rows, second.rows])) * pitch
-    starts = xp.sort(origins + xp.concatenate([first.starts, second.starts]))
-    ends = xp.sort(origins + xp.concatenate([first.ends, second.ends]))
-    apart = xp.ones(len(starts) + 1, bool)
-    apart[1:-1] = starts[1:] > ends[:-1]
-    starts, ends = starts[apart[:-1]], ends[apart[1:]]
-    rows = starts // pitch
-    shape = (len(labels), height, width)
-    return Runs(shape, rows, starts % pitch, ends % pitch, labels[rows // height])
+    def _count(self, slab: Array, sign: int) -> None:
+        parts = Components.of(self._backend, slab, self._conn)
+        labels, groups = namespace(slab).unique(parts.labels(), return_inverse=True)
+        for totals, amounts in ((self._sums, parts.outlines()[0]), (self.voxels, parts.sizes())):
+            sums = sign * sum_by(groups, len(labels), amounts)
+            totals.update(dict(zip(labels.tolist(), sums.tolist(), strict=True)))

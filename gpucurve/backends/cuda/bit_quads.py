@@ -5,7 +5,7 @@ import numpy as np
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.backends.cuda.device import Device
 from gpucurve.backends.cuda.grids import launch_threads
-from gpucurve.backends.cuda.pack import as_bytes
+from gpucurve.backends.cuda.pack import as_bytes, is_fortran, pack
 from gpucurve.backends.protocol import PRODUCTS
 from gpucurve.bits import Bits
 
@@ -23,6 +23,8 @@ def sum_windows(device: Device, images: Bits | Array, tally: int) -> Array:
     sums: Array = device.xp.zeros(
         (count, len(PRODUCTS)) if tally == ALL_PRODUCTS else count, np.int64
     )
+    if not isinstance(images, Bits) and is_fortran(images):
+        images = pack(device, images)
     if isinstance(images, Bits):
         kernel, pixels = "sum_packed", images.words
     else:

@@ -15,7 +15,7 @@ from gpucurve.runs import MOST_RUNS, Grid, Runs
 # Enough to fill the largest GPU twice. The threads stride over any further runs.
 MOST_BLOCKS = 2048
 # Room for every run that could occur costs 12 bytes a pixel. Past this many, we wait and count.
-MOST_SPARE_RUNS = 2**28
+MOST_SPARE_RUNS = 2**27
 
 
 def list_runs(device: Device, bits: Bits, grid: Grid, wait: bool) -> Runs:

@@ -13,10 +13,25 @@ def as_bytes(device: Device, images: Array) -> Array:
 
 
 def pack(device: Device, images: Array) -> Bits:
-    count, height, width = images.shape
+    if is_fortran(images) and images.ndim == 3:
+        return _pack_fortran(device, images)
+    height, width = images.shape[-2:]
+    count = images.size // (height * width)
     words = device.empty((count, height, words_in_row(width)), WORD)
     pixels, rows = as_bytes(device, images), _rows(count, height, width)
     launch_threads(device, "pack", "pack", 2 * words.size, pixels, *rows, words)
+    return Bits(words, width)
+
+
+def is_fortran(images: Array) -> bool:
+    return images.flags.f_contiguous and not images.flags.c_contiguous
+
+
+def _pack_fortran(device: Device, images: Array) -> Bits:
+    count, height, width = images.shape
+    words = device.empty((count, height, words_in_row(width)), WORD)
+    pixels = as_bytes(device, images.T)
+    launch_threads(device, "pack", "pack_fortran", words.size, pixels, *images.shape, words)
     return Bits(words, width)
 
 

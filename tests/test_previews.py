@@ -1,0 +1,74 @@
+"""Pictures of results, and the hint about leaks."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import gpucurve
+from gpucurve.backends.choice import on_its_device
+from gpucurve.operations import preview
+from gpucurve.operations.leaks import has_leaks
+from tests.oracles import grid
+from tests.test_repairs import circle, peak_bytes
+
+
+def test_rings_mark_open_ends_but_spare_small_cells(run):
+    curves = circle((80, 60), 2, 2, 25)
+    curves[27, 2:15] = curves[10, 60:70] = True
+    curves[12:17, 68:73] = grid("#####/#...#/#...#/#...#/#####")
+    filled = gpucurve.segment(curves)
+    (indices,) = run(preview.preview_indices, curves[None], filled[None])
+    assert indices[27, 19] == indices[10, 74] == indices[10, 55] == preview.OPEN_END
+    assert (indices[13:16, 69:72] == preview.INSIDE).all()
+    assert np.array_equal(indices == preview.CURVE, curves)
+
+
+def test_a_long_row_of_dashes_takes_memory_in_proportion():
+    curves = (np.arange(10**6) % 4 < 2)[None, None]
+    assert peak_bytes(preview.preview_indices, curves, curves) < 24 * curves.size
+
+
+def test_near_instances_have_distinct_colours():
+    colours = preview.INSTANCE_COLOURS[preview.instance_indices(np.arange(255))].astype(int)
+    assert len(np.unique(colours, axis=0)) == 255
+    assert abs(np.diff(colours, axis=0)).sum(axis=1).min() > 100
+
+
+def test_one_changed_pixel_shows(run):
+    before = np.zeros((1, 40, 80), bool)
+    before[0, 5:35, 5:35] = before[0, 20, 60] = before[0, 19:22, 64:67] = True
+    before[0, 20, 20] = False
+    after = gpucurve.clean(before, min_size=2, max_hole=1)
+    (indices,) = run(preview.change_indices, before, after)
+    assert (indices[20, 20], indices[20, 60]) == (preview.FILLED, preview.REMOVED)
+    assert (indices == preview.FILLED_RING_ON_MASK).sum() > 40
+    assert (indices == preview.REMOVED_RING).sum() > 40
+    assert indices[20, 64] == preview.REMOVED_RING_ON_MASK
+
+
+def drawing(width, *arcs):
+    canvas = Image.new("1", (260, 140))
+    for left, degrees in arcs:
+        ImageDraw.Draw(canvas).arc((left, 15, left + 110, 125), 0, degrees, 1, width)
+    return np.array(canvas)
+
+
+def leaks(images):
+    with on_its_device(images) as (backend, array):
+        return has_leaks(backend, backend.pack(array), backend.pack(gpucurve.segment(array)))
+
+
+@pytest.mark.parametrize("width", [1, 3, 7, 12])
+def test_open_outlines_leak(run, width):
+    closed, touching = drawing(width, (10, 360)), drawing(width, (10, 360), (119, 360))
+    with_tail = closed.copy()
+    with_tail[70 : 70 + width, 118 : 122 + 2 * width] = True
+    sound = [closed, touching, with_tail, closed & False]
+    leaking = [drawing(width, (10, 340)), drawing(width, (10, 360), (119, 340))]
+    assert run(leaks, np.stack(sound + leaking)).tolist() == [False] * 4 + [True] * 2
+
+
+def test_solid_shapes_do_not_leak(run):
+    y, x = np.ogrid[-70:70, -70:70]
+    shapes = [(stretch * y) ** 2 + x**2 <= r**2 for r in (6, 15, 30, 60) for stretch in (1, 2)]
+    assert not run(leaks, np.stack(shapes)).any()
