@@ -46,9 +46,15 @@ def survey(
     for file in range(len(facts)):
         known, end = facts[file], start + height * (row_bytes + 1)
         if known[LEVELS] and unfilter(raw[start:end], height, row_bytes, max(size >> 3, 1), blank):
+            packed = True
             if size == 1:
                 _pack_bits(raw, start, width, known, others[file])
-            elif not _pack_two_tones(raw, start, width, size, known, others[file]):
+            elif size == 8:
+                # The commonest size gets a copy of the loop, with no branch on the size in it.
+                packed = _pack_two_tones(raw, start, width, 8, known, others[file])
+            else:
+                packed = _pack_two_tones(raw, start, width, size, known, others[file])
+            if not packed:
                 _count(raw, start, layout, known, histograms[file])
                 known[LEVELS], known[OTHER], known[PLACE] = 3, known[FIRST], start
                 needed = end

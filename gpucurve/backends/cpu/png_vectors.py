@@ -77,7 +77,11 @@ class _Code:
         for each, case in zip(sizes, cases, strict=True):
             switch.add_case(_WORD(each), case)
             builder.position_at_end(case)
-            result.add_incoming(builder.bitcast(test(each), _WORD), builder.block)
+            # The empty assembly keeps the packing here. LLVM would move it past the branches, and
+            # carry the 64 answers there one by one.
+            packed = builder.bitcast(test(each), _WORD)
+            packed = builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [packed], False)
+            result.add_incoming(packed, builder.block)
             builder.branch(end)
         builder.position_at_end(end)
         return result

@@ -40,68 +40,78 @@ def apply(
     for file in range(len(facts)):
         known, rule = facts[file], table[table[file] :]
         voids = void[file] if len(void) else on[file][:0]
-        if known[LEVELS] == 3:
-            _read_rows(raw, known[PLACE], layout, rule, on[file], voids)
-        else:
+        if known[LEVELS] < 3:
             first_on, first_void = _judge(U(known[FIRST]), depth, channels, rule)
             other_on, other_void = _judge(U(known[OTHER]), depth, channels, rule)
-            _choose(others[file], width, first_on, other_on, on[file])
-            _choose(others[file], width, first_void, other_void, voids)
+            _choose(others[file], first_on, other_on, on[file])
+            _choose(others[file], first_void, other_void, voids)
+        elif channels == 1:
+            _read_values(raw, known[PLACE], layout, rule, on[file], voids)
+        else:
+            _read_runs(raw, known[PLACE], layout, rule, on[file], voids)
+        if width & 63:
+            for words in (on[file], voids):
+                for y in range(len(words)):
+                    words[y, -1] &= low_bits(width & 63)
 
 
 @inline
-def _choose(others: Array, width: int, first: np.uint64, other: np.uint64, words: Array) -> None:
+def _choose(others: Array, first: np.uint64, other: np.uint64, words: Array) -> None:
     source, target = others.reshape(-1), words.reshape(-1)
     for word in range(U(len(target))):
         target[word] = first ^ source[word] & (first ^ other)
-    if first and width & 63:
-        for y in range(len(words)):
-            words[y, -1] &= low_bits(width & 63)
 
 
 @inline
-def _read_rows(raw: Array, start: int, layout: Sizes, rule: Array, on: Array, void: Array) -> None:
+def _read_values(
+    raw: Array, start: int, layout: Sizes, rule: Array, on: Array, void: Array
+) -> None:
+    """With one channel a box is a range, which takes one comparison for 64 pixels."""
+    width, height, depth, _ = layout
+    stride = 1 + ((width * depth + 7) >> 3)
+    ons, voids = on.reshape(-1), void.reshape(-1)
+    ons[:] = 0
+    voids[:] = 0
+    for number in range(rule[ON_BOXES] + rule[VOID_BOXES]):
+        low, high = rule[BOXES + BOX_SIZE * number], rule[BOXES + BOX_SIZE * number + 1]
+        words = on if number < rule[ON_BOXES] else void
+        for y in range(height):
+            row, at = words[y], start + y * stride + 1
+            for word in range(len(row)):
+                row[U(word)] |= within(raw, at + 8 * word * depth, depth, low, high)
+    if rule[INVERTED]:
+        for word in range(U(len(ons))):
+            ons[word] = ~ons[word]
+    for word in range(U(len(voids))):
+        ons[word] &= ~voids[word]
+
+
+@inline
+def _read_runs(raw: Array, start: int, layout: Sizes, rule: Array, on: Array, void: Array) -> None:
+    """Each run of equal pixels is judged once, and paints up to the end of its word."""
     width, height, depth, channels = layout
     size = depth * channels
     stride = 1 + ((width * size + 7) >> 3)
-    first_void = BOXES + BOX_SIZE * rule[ON_BOXES]
-    end = first_void + BOX_SIZE * rule[VOID_BOXES]
-    flip = ALL if rule[INVERTED] else NONE
     pixel = pixel_at(raw, start + 1, size, 0)
     pixel_on, pixel_void = _judge(pixel, depth, channels, rule)
-
     for y in range(height):
         for word in range(on.shape[1]):
-            at, valid = start + y * stride + 1 + 8 * word * size, low_bits(width - 64 * word)
-            if channels == 1:
-                word_void = _within_any(raw, at, size, rule, first_void, end)
-                word_on = (_within_any(raw, at, size, rule, BOXES, first_void) ^ flip) & ~word_void
-            else:
-                # Each run that starts in the word is judged once, and paints up to the word's end.
-                word_on, word_void = pixel_on, pixel_void
-                starts = run_starts(raw, at, size) & valid
-                if pixel_at(raw, at, size, 0) == pixel:
-                    starts -= U(1)
-                while starts:
-                    x = first_bit(starts)
-                    starts &= starts - U(1)
-                    pixel = pixel_at(raw, at, size, x)
-                    next_on, next_void = _judge(pixel, depth, channels, rule)
-                    word_on ^= (pixel_on ^ next_on) << U(x)
-                    word_void ^= (pixel_void ^ next_void) << U(x)
-                    pixel_on, pixel_void = next_on, next_void
-            on[U(y), U(word)] = word_on & valid
+            at = start + y * stride + 1 + 8 * word * size
+            word_on, word_void = pixel_on, pixel_void
+            starts = run_starts(raw, at, size) & low_bits(width - 64 * word)
+            if pixel_at(raw, at, size, 0) == pixel:
+                starts -= U(1)
+            while starts:
+                x = first_bit(starts)
+                starts &= starts - U(1)
+                pixel = pixel_at(raw, at, size, x)
+                next_on, next_void = _judge(pixel, depth, channels, rule)
+                word_on ^= (pixel_on ^ next_on) << U(x)
+                word_void ^= (pixel_void ^ next_void) << U(x)
+                pixel_on, pixel_void = next_on, next_void
+            on[U(y), U(word)] = word_on
             if len(void):
-                void[U(y), U(word)] = word_void & valid
-
-
-@inline
-def _within_any(raw: Array, at: int, size: int, rule: Array, box: int, end: int) -> np.uint64:
-    inside = NONE
-    while box < end:
-        inside |= within(raw, at, size, rule[U(box)], rule[U(box + 1)])
-        box += BOX_SIZE
-    return inside
+                void[U(y), U(word)] = word_void
 
 
 @jit(allocates=False)
