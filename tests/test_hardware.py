@@ -30,6 +30,42 @@ def test_fill_never_varies(cupy):
             assert cupy.array_equal(gpucurve.segment(on_gpu, conn=conn), expected)
 
 
+@pytest.mark.parametrize("conn", [4, 8, 6, 26])
+def test_components_never_vary(cupy, conn):
+    images, ndim = oracles.noise((1024, 1024), [0.1, 0.31, 0.41, 0.59]), 2
+    if conn in (6, 26):
+        images, ndim = images.reshape(4, 64, 128, 128), 3
+    on_gpu = cupy.asarray(images)
+    labels = cupy.asarray([oracles.label(image, conn) for image in images])
+    options = {"max_hole": 5, "keep_largest": 100, "ndim": ndim}
+    cleaned = cupy.asarray(gpucurve.clean(images, conn, **options))
+    for _ in range(50):
+        assert cupy.array_equal(gpucurve.label(on_gpu, conn, ndim=ndim).labels, labels)
+        assert cupy.array_equal(gpucurve.clean(on_gpu, conn, **options), cleaned)
+    tables = (gpucurve.objects(each, conn, ndim=ndim) for each in (on_gpu, images))
+    for found, expected in zip(*tables, strict=True):
+        assert np.array_equal(found.get(), expected)
+
+
+def test_label_and_clean_do_not_wait(cupy):
+    source = """extern "C" __global__ void spin() {
+        for (long long start = clock64(); clock64() - start < 2000000000ll;) {} }"""
+    spin, images = cupy.RawKernel(source, "spin"), cupy.asarray(oracles.noise((200, 300)))
+
+    def calls():
+        for ndim in (2, 3):
+            gpucurve.label(images, min_size=3, ndim=ndim)
+            gpucurve.clean(images, None, 9, True, 3, 5, ndim=ndim)
+            gpucurve.clean(images, max_hole="all", ndim=ndim)
+        gpucurve.segment(images, max_hole=4)
+
+    # The first round compiles the kernels, and fills the memory pool.
+    calls()
+    spin((1,), (1,), ())
+    calls()
+    assert not cupy.cuda.get_current_stream().done
+
+
 @pytest.mark.parametrize("size", [1000, 1024])
 def test_a_batch_of_over_2_to_the_32_pixels(cupy, size):
     if cupy.cuda.Device().mem_info[0] < 20 * 2**30:
@@ -92,6 +128,8 @@ for method in ("fill", "ray", "coloring", "ray-net", "coloring-net"):
 for function in (gpucurve.measure, gpucurve.check, gpucurve.volume_euler_number):
     function(curves)
 gpucurve.measure_labels(gpucurve.segment_labels(curves[0]))
+gpucurve.objects(gpucurve.clean(curves, keep_largest=1))
+gpucurve.objects_labels(gpucurve.instances(curves, close_gaps=1), holes=True)
 print(sorted(loaded() - before))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
