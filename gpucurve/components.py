@@ -16,6 +16,7 @@ from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend, Joined
 from gpucurve.bits import Bits
 from gpucurve.connectivity import EARLIER_ROWS, Connectivity
+from gpucurve.label_runs import label_runs
 from gpucurve.runs import Grid, Runs
 
 # The (slice, row, column) steps of `Components.outlines`. An image has the first four.
@@ -127,6 +128,10 @@ class Components:
         large: Array = self.sizes() >= min(size, 2**62)
         return large
 
+    def at_most(self, size: int) -> Array:
+        small: Array = self.sizes() <= min(size, 2**62)
+        return small
+
     def faces(self) -> Array:
         """Bool (components, axes, 2): whether each reaches an axis's first, and last, index."""
         flags = self._face_flags()
@@ -168,7 +173,7 @@ class Components:
 
     def largest(self, sizes: Array, count: int) -> Array:
         """Bools: the `count` greatest non-zero `sizes` of each image. The earlier wins a tie."""
-        return self.backend.largest(sizes, self.joined.firsts, min(count, len(self)))
+        return self.backend.largest(sizes, self.joined.firsts, min(int(count), len(self)))
 
     def runs_of(self, chosen: Array) -> Runs:
         """The runs of the components with a true entry."""
@@ -226,31 +231,3 @@ class Components:
         before: Array = xp.zeros(len(self) + 1, np.int32)
         xp.cumsum(chosen, dtype=np.int32, out=before[1:])
         return before
-
-
-def label_runs(backend: Backend, labels: Array, grid: Grid) -> tuple[Runs, Array]:
-    """The longest runs of one non-zero value in (slices, height, width), and their values."""
-    xp, (_, height, width) = namespace(labels), labels.shape
-    if labels.dtype == bool:
-        # A true bool may be any byte but 0, and CuPy would compare the bytes.
-        labels = labels.view(np.uint8) != 0
-    # In the memory order of the labels. Only bits are ever transposed.
-    changes = xp.empty_like(labels, dtype=bool)
-    xp.not_equal(labels[..., 1:], labels[..., :-1], out=changes[..., 1:])
-    changes[..., 0] = True
-    if not changes.flags.c_contiguous:
-        changes = backend.unpack(backend.pack(changes))
-    cuts = xp.concatenate([xp.flatnonzero(changes), xp.full(1, labels.size)])
-    if labels.flags.c_contiguous:
-        values = labels.take(cuts[:-1])
-    else:
-        values = labels[xp.unravel_index(cuts[:-1], labels.shape)]
-    kept = xp.flatnonzero(values != 0)
-    first = cuts[kept]
-    row = first // width
-    layer = row // height
-    image = layer // grid.depth
-    starts = grid.position(
-        image, layer - image * grid.depth, row - layer * height, first - row * width
-    )
-    return Runs.between(grid, starts, starts + cuts[kept + 1] - first), values[kept]

@@ -5,7 +5,7 @@ from skimage.measure import euler_number, perimeter_crofton
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import pack
-from gpucurve.operations import compare as comparing
+from gpucurve.operations import tiles
 from gpucurve.operations.measure import measure_bits
 from gpucurve.operations.volume import VolumeCounter
 from tests import oracles
@@ -67,7 +67,7 @@ def test_spacing(run):
 
 @pytest.mark.parametrize("tile", [None, 3])
 def test_batches_of_label_maps(run, monkeypatch, tile):
-    monkeypatch.setattr(comparing, "MOST_TILES", 20)
+    monkeypatch.setattr(tiles, "MOST_TILES", 20)
     maps = np.stack([oracles.label_map((7, 11), count, count) for count in (3, 0, 2, 1)])
     entries = [(index, label) for index in range(4) for label in np.unique(maps[index]) if label]
     expected = [[index, label, *measures(maps[index] == label, 8)] for index, label in entries]
@@ -83,7 +83,7 @@ def test_batches_of_label_maps(run, monkeypatch, tile):
 
 @pytest.mark.parametrize("most", [2, 9, 50])
 def test_tiles_a_few_at_a_time(monkeypatch, most):
-    monkeypatch.setattr(comparing, "MOST_TILES", most)
+    monkeypatch.setattr(tiles, "MOST_TILES", most)
     predicted, truth = oracles.noise((11, 14)), oracles.noise((11, 14), seed=1)
     expected = [scores(*pair, 8, 3) for pair in zip(predicted, truth, strict=True)]
     np.testing.assert_allclose(np.transpose(gpucurve.compare(predicted, truth, tile=3)), expected)

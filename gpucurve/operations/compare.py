@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div, namespace
+from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
-from gpucurve.components import Components, label_runs
+from gpucurve.components import Components
 from gpucurve.connectivity import Connectivity
+from gpucurve.label_runs import label_runs
 from gpucurve.operations.arguments import (
     Batch,
     Conn,
@@ -21,10 +21,8 @@ from gpucurve.operations.arguments import (
     require_count,
 )
 from gpucurve.operations.planes import group_labels
+from gpucurve.operations.tiles import count_tiles, in_tiles
 from gpucurve.runs import Grid, sum_by
-
-# Each tile costs some hundred bytes however small it is, so only this many are held at once.
-MOST_TILES = 2**17
 
 
 class Comparison(NamedTuple):
@@ -127,11 +125,11 @@ def compare_bits(
     else:
         sums = namespace(truth.words).zeros((7, len(truth)), np.int64)
         pixels = backend.unpack(predicted), backend.unpack(truth)
-        for images, ours, theirs in _in_tiles(*pixels, tile):
+        for images, ours, theirs in in_tiles(*pixels, tile):
             found = _counts_and_errors(*betti(backend.pack(ours)), *betti(backend.pack(theirs)))
             for field, each in zip(sums, found, strict=True):
                 field[images] += each.reshape(images.stop - images.start, -1).sum(axis=1)
-        counts = list(sums / _tiles_in(truth.shape, tile))
+        counts = list(sums / count_tiles(truth.shape, tile))
     total = backend.area(predicted) + backend.area(truth)
     return Comparison._make([*counts, _dice(backend.area(predicted & truth), total)])
 
@@ -151,12 +149,12 @@ def compare_label_maps(
 
     if tile is not None:
         sums = xp.zeros((len(counts), len(keys)), np.int64)
-        for images, ours, theirs in _in_tiles(predicted, truth, tile):
+        for images, ours, theirs in in_tiles(predicted, truth, tile):
             tiles, labels, _, found = _count_labels(backend, ours, theirs, conn)
             owners = images.start + tiles // (len(ours) // (images.stop - images.start))
             for field, each in zip(sums, found, strict=True):
                 field += sum_by_entry(owners, labels, each)
-        counts = list(sums / _tiles_in(truth.shape, tile))
+        counts = list(sums / count_tiles(truth.shape, tile))
 
     agreed = xp.where(predicted == truth, truth, xp.zeros((), truth.dtype))
     shared, labels = label_runs(backend, agreed, Grid.of(truth.shape, 2))
@@ -193,31 +191,3 @@ def _dice(overlap: Array, total: Array) -> Array:
     xp = namespace(total)
     dice: Array = xp.where(total == 0, 1.0, 2 * overlap / xp.maximum(total, 1))
     return dice
-
-
-def _tiles_in(shape: tuple[int, ...], size: int) -> int:
-    return ceil_div(shape[1], size) * ceil_div(shape[2], size)
-
-
-def _in_tiles(predicted: Array, truth: Array, size: int) -> Iterator[tuple[slice, Array, Array]]:
-    """Some images at a time, or part of one, with the tiles of both sides."""
-    count, height, width = truth.shape
-    across = min(ceil_div(width, size), MOST_TILES)
-    down = min(ceil_div(height, size), MOST_TILES // across)
-    many, tall, wide = MOST_TILES // (across * down), down * size, across * size
-    for first, top, left in product(
-        range(0, count, many), range(0, height, tall), range(0, width, wide)
-    ):
-        images = slice(first, min(first + many, count))
-        part = images, slice(top, min(top + tall, height)), slice(left, min(left + wide, width))
-        yield images, _tiles(predicted[part], size), _tiles(truth[part], size)
-
-
-def _tiles(images: Array, size: int) -> Array:
-    """Each image's tiles in reading order. Zeros complete the partial ones, and add nothing."""
-    count, height, width = images.shape
-    tall, wide = min(size, height), min(size, width)
-    padded = namespace(images).pad(images, ((0, 0), (0, -height % tall), (0, -width % wide)))
-    grid = padded.reshape(count, ceil_div(height, tall), tall, ceil_div(width, wide), wide)
-    tiles: Array = grid.swapaxes(2, 3).reshape(-1, tall, wide)
-    return tiles

@@ -125,7 +125,7 @@ def enclose(backend: Backend, curves: Bits, how: Enclosure, depth: int | None = 
     if how.max_hole is not None and (how.close_gaps or how.even_odd):
         # Only now is each hole's size known. One that was repaired may reach the border.
         holes = Components.of(backend, filled ^ strokes, conn.background, depth, wait=False)
-        filled = strokes | holes.paint(~holes.at_least(how.max_hole + 1))
+        filled = strokes | holes.paint(holes.at_most(how.max_hole))
     return Enclosed(_without_walls(backend, filled, how.walls), conn, None, cores, across)
 
 
@@ -140,7 +140,7 @@ def small_holes(background: Components, max_hole: int | None) -> Array:
     """Whether each part of the background is a hole of at most `max_hole` pixels, if given."""
     if max_hole is None:
         return ~background.touches_border()
-    return ~(background.touches_border() | background.at_least(max_hole + 1))
+    return ~background.touches_border() & background.at_most(max_hole)
 
 
 def wall_margins(walls: tuple[str, ...]) -> list[int]:

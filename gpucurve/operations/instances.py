@@ -73,7 +73,7 @@ def number_regions(
     cores = None if enclosed.cores is None else enclosed.cores & inside
     regions = find_regions(backend, inside, cores, enclosed.conn.background, depth)
     if how.max_hole is not None:
-        regions = regions.only(~regions.at_least(how.max_hole + 1))
+        regions = regions.only(regions.at_most(how.max_hole))
     numbers = regions.paint_values(regions.numbers())
     enclosed = enclosed._replace(filled=curves | regions.paint(regions.numbers() > 0))
     if region == "filled":

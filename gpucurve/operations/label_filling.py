@@ -100,7 +100,7 @@ def _with_walls(runs: Runs, how: Enclosure) -> Runs:
     }
     is_near, walls = xp.zeros(len(runs), bool), []
     for distance, own_rows, *columns in (sides[side] for side in how.walls):
-        is_near |= distance <= 2 * min(how.close_gaps, height + width) + 1
+        is_near |= distance <= 2 * min(int(how.close_gaps), height + width) + 1
         walls.append(grid.position(0, 0, own_rows[:, None], np.array(columns)))
     origins = xp.unique(runs.images[is_near]) << grid.shifts[0]
     copies = origins[:, None, None] + xp.asarray(np.concatenate(walls))

@@ -11,8 +11,9 @@ import numpy as np
 
 from gpucurve.arrays import Array, namespace
 from gpucurve.backends.protocol import Backend
-from gpucurve.components import Components, label_runs
+from gpucurve.components import Components
 from gpucurve.connectivity import Connectivity
+from gpucurve.label_runs import label_runs
 from gpucurve.runs import Grid, Runs
 
 # `grown` merges what it has whenever this many more runs have gathered.
