@@ -62,12 +62,12 @@ struct Output {
   }
 
   // A match that overlaps itself repeats its first `distance` bytes, so no lane waits for another.
+  template <int TURNS>
   __device__ __forceinline__ void copy_narrow(u32 length, u32 distance) const {
     u32 lane = lane_index(), from = lane, step = 32;
-    if (distance <= 32) from %= distance, step %= distance;
+    if (distance <= 32 && distance < length) from %= distance, step %= distance;
     const u8* source = distance <= NEAR ? ring : bytes;
     u32 wrap = distance <= NEAR ? RING - 1 : ~0u;
-    constexpr int TURNS = (LONGEST_MATCH + 31) / 32;
     u8 taken[TURNS];
 #pragma unroll
     for (int turn = 0; turn < TURNS; turn++) {
@@ -85,8 +85,10 @@ struct Output {
     __syncwarp();
     if (distance == 1 || (distance >= length && distance <= NEAR)) {
       copy_wide(length, distance);
+    } else if (length <= 32) {
+      copy_narrow<1>(length, distance);
     } else {
-      copy_narrow(length, distance);
+      copy_narrow<(LONGEST_MATCH + 31) / 32>(length, distance);
     }
     __syncwarp();
   }

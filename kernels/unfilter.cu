@@ -30,19 +30,28 @@ struct Row {
   // The last eight bytes of this row and of the one above, the latest in the top byte.
   u64 behind = 0, behind_above = 0;
 
-  __device__ __forceinline__ u32 undo(u32 stored, u32 above) {
-    u32 left = behind >> (64 - step), corner = behind_above >> (64 - step);
-    if (step < 32) corner |= above << step;
+  // `left` starts with the bytes that are already known, and gains the rest on the way.
+  template <int FILTER>
+  __device__ __forceinline__ u32 undo_bytes(u32 stored, u32 left, u32 above, u32 corner) const {
     u32 word = 0;
-    // Below a flat stretch Paeth predicts the left pixel, as Sub does.
-    if (filter == AVERAGE || (filter == PAETH && above != corner)) {
 #pragma unroll
-      for (int shift = 0; shift < 32; shift += 8) {
-        int a = left >> shift & 255, b = above >> shift & 255, c = corner >> shift & 255;
-        u32 byte = ((stored >> shift) + (filter == PAETH ? paeth(a, b, c) : (a + b) / 2)) & 255;
-        word |= byte << shift;
-        if (step < 32) left |= byte << shift << step;
-      }
+    for (int shift = 0; shift < 32; shift += 8) {
+      int a = left >> shift & 255, b = above >> shift & 255, c = corner >> shift & 255;
+      u32 byte = ((stored >> shift) + (FILTER == PAETH ? paeth(a, b, c) : (a + b) / 2)) & 255;
+      word |= byte << shift;
+      left |= (u32)((u64)word << min(step, 32));
+    }
+    return word;
+  }
+
+  __device__ __forceinline__ u32 undo(u32 stored, u32 above) {
+    u32 word, left = behind >> (64 - step), corner = behind_above >> (64 - step);
+    if (step < 32) corner |= above << step;
+    // Below a flat stretch Paeth predicts the left pixel, as Sub does.
+    if (filter == PAETH && above != corner) {
+      word = undo_bytes<PAETH>(stored, left, above, corner);
+    } else if (filter == AVERAGE) {
+      word = undo_bytes<AVERAGE>(stored, left, above, corner);
     } else {
       bool from_left = filter == SUB || filter == PAETH;
       word = add_bytes(stored, from_left ? left : filter == UP ? above : 0);
