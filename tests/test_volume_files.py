@@ -322,6 +322,12 @@ class TestFolders:
         assert len({slab.is_colour for slab in slabs}) == 1
         assert all((slab.rgb()[..., 0] == [0, 255]).all() for slab in slabs)
 
+    def test_opaque_slices_may_lack_alpha(self):
+        slices("scan", np.zeros((4, 2, 3, 3), np.uint8))
+        Image.new("RGBA", (3, 2)).save("scan/s4.png")
+        slabs = list(open_volume("scan").slabs(3))
+        assert [slab.alpha[:, 0].tolist() for slab in slabs] == [[255] * 6, [0, 0]]
+
 
 class TestFinding:
     def found(self, *paths, skip=()):

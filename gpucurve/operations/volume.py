@@ -4,7 +4,6 @@
 26-connected:  Σ χ8(S[z] OR S[z+1]) − Σ χ8(S[z]), with an empty slice beyond each end
 """
 
-from collections import Counter
 from typing import Literal
 
 from gpucurve.arrays import Array, namespace
@@ -17,29 +16,39 @@ from gpucurve.runs import sum_by
 
 
 def volume_euler_number(volume: Images, conn: Literal[6, 26] = 26) -> Array:
-    """Objects minus tunnels plus cavities in one volume of shape (depth, height, width).
+    """Objects minus tunnels plus cavities in one volume, as int64.
+
+    Parameters
+    ----------
+    volume
+        Shape (depth, height, width). Non-zero is foreground.
+    conn
+        The foreground's connectivity.
 
     >>> int(volume_euler_number([[[1, 0]], [[0, 1]]], conn=6))
     2
     """
     require_choice("conn", conn, (6, 26))
-    with as_batch(volume, ndim=3) as batch:
-        counter = VolumeCounter(batch.backend, conn)
-        counter.add(batch.packed())
-        return counter.euler
+    with as_batch(volume, ndim=3, item_axes=3, either_way=True) as batch:
+        return euler_of_volume(batch.backend, batch.packed(), conn)
 
 
 def volume_label_euler_numbers(volume: Images, conn: Literal[6, 26] = 26) -> dict[float, int]:
     """`volume_euler_number` for each non-zero value, as if it were alone.
 
+    Parameters
+    ----------
+    volume
+        Labels of shape (depth, height, width).
+    conn
+        Each label's connectivity.
+
     >>> volume_label_euler_numbers([[[1, 0, 1]], [[2, 2, 2]]])
     {1: 2, 2: 1}
     """
     require_choice("conn", conn, (6, 26))
-    with as_batch(volume, ndim=3) as batch:
-        counter = LabelVolumeCounter(batch.backend, conn)
-        counter.add(batch.label_maps())
-        return counter.euler
+    with as_batch(volume, ndim=3, item_axes=3, either_way=True) as batch:
+        return euler_by_label(batch.backend, batch.label_maps(), Connectivity.of(conn))
 
 
 class VolumeCounter:
@@ -65,7 +74,8 @@ class VolumeCounter:
     @property
     def euler(self) -> Array:
         assert self._last is not None
-        euler: Array = self._sum + self._total(self._last, 8) * (self._conn == 26)
+        beyond = self._total(self._last, 8) if self._conn == 26 else 0
+        euler: Array = self._sum + beyond  # type: ignore[assignment]
         return euler
 
     def _total(self, slices: Bits, conn: int) -> Array:
@@ -73,29 +83,22 @@ class VolumeCounter:
         return total
 
 
-class LabelVolumeCounter:
-    """The same for each label. Slabs that share a slice add up, less that slice."""
+def euler_of_volume(backend: Backend, volume: Bits, conn: int) -> Array:
+    counter = VolumeCounter(backend, conn)
+    counter.add(volume)
+    return counter.euler
 
-    def __init__(self, backend: Backend, conn: int) -> None:
-        self._backend, self._conn = backend, Connectivity.of(conn)
-        self._last: Array | None = None
-        self._sums: Counter[float] = Counter()
-        self.voxels: Counter[float] = Counter()
 
-    def add(self, slab: Array) -> None:
-        if self._last is not None:
-            slab = namespace(slab).concatenate([self._last, slab])
-            self._count(self._last, -1)
-        self._count(slab, 1)
-        self._last = slab[-1:].copy()
+def euler_by_label(backend: Backend, labels: Array, conn: Connectivity) -> dict[float, int]:
+    """Of (slices, height, width) as one volume, or with a 2-D `conn` summed over the slices."""
+    parts = Components.of(backend, labels, conn)
+    return by_label(parts.labels(), parts.outlines()[0])
 
-    @property
-    def euler(self) -> dict[float, int]:
-        return {label: self._sums[label] for label in sorted(self.voxels)}
 
-    def _count(self, slab: Array, sign: int) -> None:
-        parts = Components.of(self._backend, slab, self._conn)
-        labels, groups = namespace(slab).unique(parts.labels(), return_inverse=True)
-        for totals, amounts in ((self._sums, parts.outlines()[0]), (self.voxels, parts.sizes())):
-            sums = sign * sum_by(groups, len(labels), amounts)
-            totals.update(dict(zip(labels.tolist(), sums.tolist(), strict=True)))
+def by_label(labels: Array, amounts: Array | None = None) -> dict[float, int]:
+    """The sum of the amounts, or the number of entries, that each label has."""
+    if not len(labels):
+        return {}
+    distinct, groups = namespace(labels).unique(labels, return_inverse=True)
+    sums = sum_by(groups, len(distinct), amounts)
+    return dict(zip(distinct.tolist(), sums.tolist(), strict=True))

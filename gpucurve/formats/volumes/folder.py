@@ -8,10 +8,10 @@ from gpucurve.errors import ImageError
 from gpucurve.files.slice_names import in_sequence
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import ImageFile, format_of, open_image, read_start
+from gpucurve.formats.opening import ImageFile, format_of, open_image, read_start, require_size
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.slices import Slices
-from gpucurve.formats.volumes.volume import Layout, require_slice_size
+from gpucurve.formats.volumes.volume import Layout
 
 # About what our PNG loops save over Pillow's.
 SECONDS_SAVED_PER_BYTE = 2.5e-9
@@ -43,7 +43,7 @@ class Folder(Slices):
     def _open(self, index: int) -> ImageFile:
         file = open_image(self.paths[index], self._use_numba)
         try:
-            require_slice_size(file.height, file.width, self._max_pixels)
+            require_size(file, self._max_pixels)
             if file.pages > 1:
                 raise ImageError(
                     "has {count} pages", "move it away from the slices", count=file.pages

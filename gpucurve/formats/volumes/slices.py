@@ -10,13 +10,14 @@ from itertools import islice
 
 import numpy as np
 
+from gpucurve.arrays import Array
 from gpucurve.errors import ImageError, describe
-from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.opening import ImageFile, require_size
 from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes.volume import Layout, Volume, require_slice_size
+from gpucurve.formats.volumes.volume import Layout, Volume
 
 BYTES_AHEAD = 2**27
-SAMPLED_PALETTES = 12
+SAMPLED_SLICES = 12
 
 
 class Slices(Volume):
@@ -30,32 +31,36 @@ class Slices(Volume):
         """What an error calls the slice."""
 
     def _learn_form(self) -> None:
+        """Programs that optimise files give each its own palette, and alpha only where needed."""
         with self._naming(0):
-            first = self._decode(0)
-        self._form, self._palette, self._as_colours = _form(first), first.palette, False
-        # Programs that optimise files give each slice a palette of its own.
-        if first.palette is not None:
-            depth = self.shape[0]
-            for index in range(depth - 1, 0, -max(depth // SAMPLED_PALETTES, 1)):
-                with self._naming(index):
-                    self._as_colours |= not self._shares_palette(self._decode(index))
+            self._first = first = self._decode(0)
+        self._as_colours, self._has_alpha = False, first.alpha is not None
+        depth, least_step = self.shape[0], 8 if first.palette is None else 1
+        for index in range(depth - 1, 0, -max(depth // SAMPLED_SLICES, least_step)):
+            with self._naming(index):
+                picture = self._decode(index)
+            self._as_colours |= first.palette is not None and not self._shares_palette(picture)
+            self._has_alpha |= picture.alpha is not None
         if self._as_colours:
             self.decoded_bytes *= 3
 
     def slice_at(self, index: int) -> Picture:
+        first = self._first
         with self._naming(index):
-            picture = self._decode(index)
-            if _form(picture) != self._form:
+            picture = first if index == 0 else self._decode(index)
+            if _described(picture) != _described(first):
                 raise ImageError(
                     "it is {form}, but the first slice is {first}",
-                    form=_form(picture),
-                    first=self._form,
+                    form=_described(picture),
+                    first=_described(first),
                 )
             if self._as_colours:
-                picture = replace(picture, samples=picture.rgb(), palette=None)
+                picture = picture.without_palette()
             elif not self._shares_palette(picture):
                 picture = self._in_first_palette(picture)
-        return replace(picture, own=True) if self.mark else picture
+            alpha = self._alpha_of(picture)
+        own = first.own or bool(self.mark)
+        return replace(picture, alpha=alpha, own=own, lossy=first.lossy, nodata=first.nodata)
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
         slices = self._decoded_ahead(threads)
@@ -80,24 +85,33 @@ class Slices(Volume):
         finally:
             executor.shutdown(cancel_futures=True)
 
+    def _alpha_of(self, picture: Picture) -> Array | None:
+        if picture.alpha is None:
+            if not self._has_alpha:
+                return None
+            opaque = 255 if picture.samples.itemsize == 1 else picture.white or 1
+            return np.full(picture.samples.shape[:2], opaque, picture.samples.dtype)
+        if not self._has_alpha and picture.alpha.min() < (picture.white or 1):
+            raise ImageError("it has transparency, which other slices lack", "save all alike")
+        return picture.alpha if self._has_alpha else None
+
     def _shares_palette(self, picture: Picture) -> bool:
-        if picture.palette is None or self._palette is None:
-            return True
-        return np.array_equal(picture.palette, self._palette)
+        own, first = picture.form, self._first.form
+        return (own.palette, own.opacity) == (first.palette, first.opacity)
 
     def _in_first_palette(self, picture: Picture) -> Picture:
-        assert picture.palette is not None
-        assert self._palette is not None
-        indices = np.zeros(len(picture.palette), picture.samples.dtype)
+        first, own, known = self._first, picture.form.entries(), self._first.form.entries()
+        indices = np.zeros(len(own), picture.samples.dtype)
         for index in np.unique(picture.samples):
-            matches = (self._palette == picture.palette[index]).all(axis=1)
+            matches = (known == own[index]).all(axis=1)
             if not matches.any():
                 raise ImageError(
                     "its palette has colours that the first slice's lacks",
                     "save all slices as grey, or with one palette",
                 )
             indices[index] = matches.argmax()
-        return replace(picture, samples=indices.take(picture.samples), palette=self._palette)
+        samples = indices.take(picture.samples)
+        return replace(picture, samples=samples, palette=first.palette, opacity=first.opacity)
 
     @contextmanager
     def _naming(self, index: int) -> Iterator[None]:
@@ -117,7 +131,7 @@ class Pages(Slices):
     def __init__(
         self, file: ImageFile, layout: Layout, pages: list[int], max_pixels: int, mark: str = ""
     ) -> None:
-        require_slice_size(file.height, file.width, max_pixels)
+        require_size(file, max_pixels)
         self._file, self._pages = file, pages
         self.layout, self.paths, self.mark = layout, [file.path], mark
         self.decoded_bytes = file.decoded_bytes
@@ -133,7 +147,7 @@ class Pages(Slices):
         self._file.close()
 
 
-def _form(picture: Picture) -> str:
+def _described(picture: Picture) -> str:
     height, width = picture.samples.shape[:2]
     depth = f"{int(picture.white).bit_length()}-bit" if picture.white else picture.samples.dtype
     kind = "colour" if picture.is_colour else "grey" if picture.palette is None else "palette"

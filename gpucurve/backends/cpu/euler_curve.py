@@ -1,0 +1,199 @@
+"""The twin of kernels/euler_curve.cu, which defines a pixel's change. Importing this loads Numba.
+
+A row's changes come from comparisons alone, which run in vectors. Only the histogram is serial.
+"""
+
+import numpy as np
+
+from gpucurve.arrays import Array
+from gpucurve.backends.cpu.forest import ONE, U
+from gpucurve.compiling import inline, jit
+from gpucurve.connectivity import Connectivity
+
+# Neighbours add to separate histograms, so that a flat stretch does not wait on one counter.
+LANES = 4
+# A counter holds the area in its low half and the change in its high half, for this many pixels.
+PIXELS_BETWEEN_FLUSHES = 2**24
+
+# A pixel's eight neighbours in one slice, in reading order: whether it leads each.
+Ring = tuple[bool, bool, bool, bool, bool, bool, bool, bool]
+
+
+def levels_of(values: Array, cuts: Array) -> Array:
+    levels = np.empty(values.shape, np.min_scalar_type(len(cuts)))
+    _find_levels(values.reshape(-1), cuts, levels.reshape(-1))
+    return levels
+
+
+@jit(allocates=False)
+def _find_levels(values: Array, cuts: Array, levels: Array) -> None:
+    last, lowest = len(cuts) - 1, np.float64(cuts[0])
+    per_value = last / (np.float64(cuts[last]) - lowest)
+    for index in range(len(values)):
+        value = values[index]
+        if not value > cuts[0]:
+            levels[index] = 0
+        elif value > cuts[last]:
+            levels[index] = last + 1
+        else:
+            # Cuts are mostly evenly spaced, so a guess spares the search.
+            guess = (np.float64(value) - lowest) * per_value
+            below = U(guess) if guess < last - 1 else U(last - 1)
+            if cuts[below] < value <= cuts[below + ONE]:
+                levels[index] = below + ONE
+            else:
+                levels[index] = np.searchsorted(cuts, value)
+
+
+def sum_levels(levels: Array, count: int, conn: Connectivity) -> Array:
+    images, _, height, width = levels.shape
+    # Where the lowest pixel leads, all bits are flipped, and those of the outside too.
+    flip = levels.dtype.type(0 if conn.corners else np.iinfo(levels.dtype).max)
+    padded = np.full((3 if conn.ndim == 3 else 1, height + 2, width + 2), flip)
+    changes, counters = np.empty(width, np.int8), np.zeros(count * LANES, np.int64)
+    sums = np.zeros((images, count, 2), np.int64)
+    _sum_levels(levels, flip, padded, changes, counters, sums)
+    if conn.ndim == 3 and conn.corners:
+        sums[..., 1] *= -1
+    return sums
+
+
+@jit(allocates=False)
+def _sum_levels(
+    levels: Array, flip: np.uint8, padded: Array, changes: Array, counters: Array, sums: Array
+) -> None:
+    """`padded` holds one slice of an image, or the last three of a volume in rotation."""
+    images, depth, height, width = levels.shape
+    for image in range(images):
+        pending = 0
+        _load(levels[image], 0, flip, padded[0])
+        if len(padded) == 3:
+            _load(levels[image], depth, flip, padded[2])
+        for z in range(depth):
+            if len(padded) == 3:
+                _load(levels[image], z + 1, flip, padded[(z + 1) % 3])
+            for y in range(height):
+                if len(padded) == 3:
+                    before, after = padded[(z + 2) % 3], padded[(z + 1) % 3]
+                    _changes_in_volume(before, padded[z % 3], after, U(y), changes)
+                else:
+                    _changes_in_image(padded[0], U(y), changes)
+                for left in range(0, width, PIXELS_BETWEEN_FLUSHES):
+                    right = min(left + PIXELS_BETWEEN_FLUSHES, width)
+                    _count(levels[image, z, y, left:right], changes[left:right], counters)
+                    pending += right - left
+                    if pending >= PIXELS_BETWEEN_FLUSHES:
+                        _flush(counters, sums[image])
+                        pending = 0
+        _flush(counters, sums[image])
+
+
+@jit(allocates=False)
+def _load(levels: Array, z: int, flip: np.uint8, padded: Array) -> None:
+    """Slice z within its border. Past the last slice lies the outside."""
+    depth, height, width = levels.shape
+    for y in range(height):
+        row = padded[y + 1, 1:]
+        if z < depth:
+            source = levels[z, y]
+            for x in range(width):
+                row[x] = source[x] ^ flip
+        else:
+            row[:width] = flip
+
+
+@jit(allocates=False)
+def _changes_in_image(plane: Array, y: np.uint64, changes: Array) -> None:
+    for x in range(len(changes)):
+        centre = plane[y + ONE, U(x + 1)]
+        changes[x] = _change(_own_ring(plane, y, U(x), centre))
+
+
+@jit(allocates=False)
+def _changes_in_volume(
+    before: Array, plane: Array, after: Array, y: np.uint64, changes: Array
+) -> None:
+    for x in range(len(changes)):
+        centre = plane[y + ONE, U(x + 1)]
+        own = _own_ring(plane, y, U(x), centre)
+        earlier = _change(_both(own, _above(centre, _ring(before, y, U(x)))))
+        later = _change(_both(own, _not_below(centre, _ring(after, y, U(x)))))
+        earlier = earlier if centre > before[y + ONE, U(x + 1)] else np.int8(0)
+        later = later if centre >= after[y + ONE, U(x + 1)] else np.int8(0)
+        changes[x] = _change(own) - earlier - later
+
+
+@inline
+def _ring(plane: Array, y: np.uint64, x: np.uint64) -> tuple[int, ...]:
+    """The eight values round the middle of the 3×3 window whose first pixel is (y, x)."""
+    middle, bottom, centre, right = y + ONE, y + U(2), x + ONE, x + U(2)
+    return (
+        plane[y, x], plane[y, centre], plane[y, right],
+        plane[middle, x], plane[middle, right],
+        plane[bottom, x], plane[bottom, centre], plane[bottom, right],
+    )  # fmt: skip
+
+
+@inline
+def _own_ring(plane: Array, y: np.uint64, x: np.uint64, level: int) -> Ring:
+    ring = _ring(plane, y, x)
+    return _above(level, ring)[:4] + _not_below(level, ring)[4:]
+
+
+@inline
+def _above(level: int, ring: tuple[int, ...]) -> Ring:
+    a, b, c, d, e, f, g, h = ring
+    return level > a, level > b, level > c, level > d, level > e, level > f, level > g, level > h
+
+
+@inline
+def _not_below(level: int, ring: tuple[int, ...]) -> Ring:
+    a, b, c, d, e, f, g, h = ring
+    return (
+        a <= level,
+        b <= level,
+        c <= level,
+        d <= level,
+        e <= level,
+        f <= level,
+        g <= level,
+        h <= level,
+    )
+
+
+@inline
+def _both(one: Ring, other: Ring) -> Ring:
+    a, b, c, d, e, f, g, h = one
+    i, j, k, m, n, p, q, r = other
+    return a & i, b & j, c & k, d & m, e & n, f & p, g & q, h & r
+
+
+@inline
+def _change(leads: Ring) -> np.int8:
+    up_left, up, up_right, left, right, down_left, down, down_right = leads
+    sides = np.int8(up) + np.int8(left) + np.int8(right) + np.int8(down)
+    corners = np.int8(up & left & up_left) + np.int8(up & right & up_right)
+    corners += np.int8(down & left & down_left) + np.int8(down & right & down_right)
+    return np.int8(1 - sides + corners)
+
+
+@jit(allocates=False)
+def _count(levels: Array, changes: Array, counters: Array) -> None:
+    whole = len(levels) // LANES * LANES
+    for first in range(0, whole, LANES):
+        for lane in range(LANES):
+            x = U(first + lane)
+            counters[U(levels[x]) * U(LANES) + U(lane)] += (np.int64(changes[x]) << 32) + 1
+    for rest in range(whole, len(levels)):
+        counters[U(levels[rest]) * U(LANES)] += (np.int64(changes[rest]) << 32) + 1
+
+
+@jit(allocates=False)
+def _flush(counters: Array, sums: Array) -> None:
+    for level in range(len(sums)):
+        both = 0
+        for lane in range(LANES):
+            both += counters[level * LANES + lane]
+            counters[level * LANES + lane] = 0
+        sums[level, 0] += both & 0xFFFFFFFF
+        sums[level, 1] += both >> 32

@@ -1,0 +1,38 @@
+"""Launches kernels/euler_curve.cu."""
+
+import numpy as np
+
+from gpucurve.arrays import Array, ceil_div
+from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.grids import BLOCK
+from gpucurve.connectivity import Connectivity
+
+# Each strip reads two rows of its neighbours again, but taller strips leave fewer threads.
+STRIP_ROWS = 32
+# The search gives eight bytes for each pixel.
+SEARCHED_PIXELS = 2**26
+
+
+def levels_of(device: Device, values: Array, cuts: Array) -> Array:
+    xp, levels = device.xp, device.empty(values.shape, np.min_scalar_type(len(cuts)))
+    on_device = device.upload(cuts)
+    for first in range(0, values.size, SEARCHED_PIXELS):
+        part = slice(first, first + SEARCHED_PIXELS)
+        pixels = values.reshape(-1)[part]
+        # NaN sorts last, but is above nothing.
+        found = xp.where(pixels == pixels, xp.searchsorted(on_device, pixels), 0)
+        levels.reshape(-1)[part] = found
+    return levels
+
+
+def sum_levels(device: Device, levels: Array, count: int, conn: Connectivity) -> Array:
+    images, depth, height, width = levels.shape
+    # Small images are cut into enough strips to fill a block.
+    strip_rows = min(STRIP_ROWS, ceil_div(height, max(BLOCK // (depth * width), 1)))
+    blocks = ceil_div(depth * ceil_div(height, strip_rows) * width, BLOCK)
+    sums: Array = device.xp.zeros((images, count, 2), np.int64)
+    layout = (depth, height, width, strip_rows, blocks, int(conn.corners), count)
+    kernel = "sum_images" if conn.ndim == 2 else "sum_volumes"
+    as_bytes = levels.reshape(-1).view(np.uint8), levels.itemsize
+    device.launch("euler_curve", kernel, images * blocks, BLOCK, *as_bytes, *layout, sums)
+    return sums
