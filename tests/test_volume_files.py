@@ -506,3 +506,41 @@ def test_a_pngs_resolution_is_no_calibration():
     Image.fromarray(BYTES[0]).save("a.png", dpi=(600, 600))
     with pytest.raises(ImageError, match="--spacing"):
         spacing_of("a.png")
+
+
+def test_the_layers_of_a_segmentation():
+    directions = np.vstack([[np.nan] * 3, LPS["space directions"]])
+    fields = {"kinds": ["list", *["domain"] * 3], "space directions": directions}
+    save_nrrd("a.seg.nrrd", np.stack([BYTES, BYTES // 2], axis=-1), **fields)
+    assert refusal("a.seg.nrrd").option == "--channel"
+    assert np.array_equal(read("a.seg.nrrd", channel=1), BYTES // 2)
+    layer = open_volume("a.seg.nrrd", channel=1)
+    Path("out.nrrd").write_bytes(encode_volume(layer.layout, BYTES, None, FACTS)[0][1])
+    assert np.array_equal(nrrd.read_header("out.nrrd")["space directions"], directions[1:])
+
+
+def test_one_time_point_of_a_nifti_is_written_as_a_volume():
+    like = open_volume(nifti("a.nii", np.stack([VALUES, VALUES])), time=1).layout
+    Path("out.nii").write_bytes(encode_volume(like, BYTES, None, FACTS)[0][1])
+    assert np.array_equal(nibabel.load("out.nii").dataobj, BYTES.T)
+
+
+def test_an_image_is_a_volume_of_one_slice():
+    nifti("a.nii", BYTES[0])
+    nrrd.write("a.nrrd", BYTES[0], {"spacings": [1, 2]}, index_order="C")
+    np.save("a.npy", BYTES[0])
+    Image.fromarray(BYTES[0]).save("a.png")
+    for name in ("a.nii", "a.nrrd", "a.npy", "a.png", slices("alone", BYTES[:1])):
+        assert np.array_equal(read(name), BYTES[:1])
+        assert np.array_equal(read(written(name, BYTES[1:2])), BYTES[1:2])
+
+
+def test_ome_planes_in_another_file_are_not_left_out():
+    ome("a.ome.tif")
+    xml = tifffile.tiffcomment("a.ome.tif").replace('SizeZ="7"', 'SizeZ="14"')
+    other = (
+        '<TiffData FirstZ="7" IFD="0" PlaneCount="7"><UUID FileName="b.ome.tif">urn:uuid:1</UUID>'
+    )
+    xml = xml.replace("</Pixels>", other + "</TiffData></Pixels>")
+    tifffile.tiffcomment("a.ome.tif", xml.encode())
+    assert "page for each slice" in str(refusal("a.ome.tif"))
