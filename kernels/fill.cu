@@ -6,7 +6,7 @@
 //   paint_holes   sets the runs whose root is not 0
 //
 // Two runs in adjacent rows touch when one starts within the other's reach: its own pixels, and
-// one more on the right where `corners` says that the image's background is 8-connected.
+// one more on the right where the background is 8-connected, which is where the curve is not.
 //
 //   above   # . . . # . . #      The run below starts within reach of the first run above, which
 //   here    # # . . . . # #      becomes its parent. The second run above starts within its reach.
@@ -43,7 +43,8 @@ struct Runs {
 
 extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, i64 height,
                                        i64 width, i64 log2_team, u32* __restrict__ first_run,
-                                       u32* __restrict__ parent, const u8* __restrict__ corners) {
+                                       u32* __restrict__ parent,
+                                       const u8* __restrict__ curve_corners) {
   // Nodes go out through shared memory. Written a lane at a time, they take four times as long.
   __shared__ u32 staged[BLOCK * MOST_RUNS_IN_WORD];
   RowTeam team(log2_team);
@@ -57,7 +58,7 @@ extern "C" __global__ void number_runs(const u64* __restrict__ curve, i64 rows, 
     i64 at = team.row * stride + word;
     Runs here, above;
     if (active) here = Runs(curve, at, word, width, false);
-    if (active && y) above = Runs(curve, at - stride, word, width, corners[image]);
+    if (active && y) above = Runs(curve, at - stride, word, width, !curve_corners[image]);
 
     // One scan numbers both rows: a team's total fits in 16 bits.
     u32 total = 0;
@@ -95,12 +96,12 @@ struct Place {
 
 extern "C" __global__ void join_runs(const u64* __restrict__ curve, i64 rows, i64 height, i64 width,
                                      i64 log2_tile, const u32* __restrict__ first_run, u32* parent,
-                                     const u8* __restrict__ corners) {
+                                     const u8* __restrict__ curve_corners) {
   auto [stride, row, word, at, active] = Place(rows, width, log2_tile);
   i64 image = row / height, y = row - image * height;
   if (!active || y == 0) return;
-  Runs here(curve, at, word, width, corners[image]);
-  Runs above(curve, at - stride, word, width, corners[image]);
+  Runs here(curve, at, word, width, !curve_corners[image]);
+  Runs above(curve, at - stride, word, width, !curve_corners[image]);
   u64 contacts = above.starts & here.reach & ~here.starts;
   // The bottom row was hung under the outside, not under the row above.
   if (y == height - 1) contacts |= here.starts & above.reach;
@@ -137,6 +138,6 @@ extern "C" __global__ void count_holes(const u64* __restrict__ curve, i64 rows, 
   if (!place.active) return;
   u32 first = first_run[place.at], roots = 0;
   int count = __popcll(Runs(curve, place.at, place.word, width, false).starts);
-  for (int i = 0; i < count; i++) roots += parent[first + i] == first + i;
+  for (int i = 0; i < count; i++) roots += parent[first + i] == first + i ? 1 : 0;
   if (roots) atomicAdd(&holes[place.row / height], (u64)roots);
 }

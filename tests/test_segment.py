@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -216,3 +218,19 @@ def test_a_small_job_turns_to_union_find_when_the_recurrence_is_long(
     filled = cpu.CpuBackend(use_numba=False).fill(pack(curves), Connectivity.of(4))
     assert np.array_equal(unpack(filled), curves | truth)
     assert bool(asked) == needs_numba
+
+
+def test_a_small_fill_and_its_hint_leave_numba_unloaded():
+    script = """
+import sys, gpucurve
+from gpucurve.backends.cpu import CpuBackend
+from gpucurve.operations.enclosing import Enclosure, enclose
+from gpucurve.operations.leaks import has_leaks
+backend = CpuBackend(use_numba=False)
+curves = backend.pack(gpucurve.generate("polar", 10, 128).curves)
+filled = enclose(backend, curves, Enclosure(close_gaps=1, walls=("top",))).filled
+print(has_leaks(backend, curves, filled).any(), backend.euler_number(filled, 8).sum())
+print("numba" in sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.split() == ["False", "10", "False"], result.stderr

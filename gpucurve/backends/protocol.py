@@ -56,8 +56,8 @@ class Backend(Protocol):
     def first_fault(self, curves: Bits) -> Array:
         """Flat index of the first pixel that no digital Jordan curve has, or `NO_FAULT`."""
 
-    def is_jordan(self, curves: Bits) -> Array:
-        """Whether there is no fault, which can be quicker to tell than where the first is."""
+    def has_fault(self, curves: Bits) -> Array:
+        """Whether there is a fault, which can be quicker to tell than where the first is."""
 
     def ray(self, curves: Bits) -> tuple[Bits, Array]:
         """The curves with their even-odd inside, and `first_fault`, which voids an image."""

@@ -132,7 +132,7 @@ def enclose(backend: Backend, curves: Bits, how: Enclosure, depth: int | None = 
 def connectivity_of(backend: Backend, curves: Bits, how: Enclosure) -> Connectivity:
     """With "auto", 4 for each image that is made only of digital Jordan curves, and else 8."""
     if how.conn == "auto" and how.ndim == 2 and how.method not in RAY_METHODS:
-        return Connectivity(2, ~backend.is_jordan(curves))
+        return Connectivity(2, backend.has_fault(curves))
     return how.fixed_conn
 
 

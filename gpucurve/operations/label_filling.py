@@ -47,6 +47,13 @@ def paint_labels(
     least label. Also returns how many holes won a pixel in each map.
     """
     xp, count = namespace(planes.image), len(planes.label)
+    if not len(inside):
+        runs = Runs(planes.grid, planes.in_maps(planes.runs))
+        order = xp.argsort(runs.starts)
+        owners = planes.runs.images[order].astype(np.int32)
+        pixels = backend.paint_values(runs[order], owners, planes.label)
+        return pixels, xp.zeros(planes.grid.images, np.int64)
+
     holes = Components.of_runs(backend, inside, conn.background)
     sizes = holes.sizes()
     ranked = xp.argsort(sizes, kind="stable")

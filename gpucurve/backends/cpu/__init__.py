@@ -31,7 +31,7 @@ class CpuBackend:
     unpack = staticmethod(unpack)
     area = staticmethod(bit_quads.area)
     first_fault = staticmethod(ray.first_fault)
-    is_jordan = staticmethod(ray.is_jordan)
+    has_fault = staticmethod(ray.has_fault)
     ray = staticmethod(ray.ray)
 
     def upload(self, array: Array) -> Array:
@@ -108,6 +108,7 @@ class CpuBackend:
         return loops.paint_bits(runs, owners, chosen)
 
     def paint_values(self, runs: Runs, owners: Array, values: Array) -> Array:
+        _require_numba()
         import gpucurve.backends.cpu.components as loops
 
         return loops.paint_values(runs, owners, values)

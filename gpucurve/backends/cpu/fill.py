@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, popcount, unite
-from gpucurve.backends.cpu.rim import flood_rim, is_dense_noise
+from gpucurve.backends.cpu.rim import flood_rim, is_dense
 from gpucurve.bits import Bits, last_word_mask
 from gpucurve.compiling import inline, jit
 from gpucurve.connectivity import Connectivity
@@ -35,7 +35,7 @@ def _fill(curves: Array, last_mask: np.uint64, curve_corners: Array, filled: Arr
         # Those of the background.
         corners = ZERO if curve_corners[image] else ONE
         most_nodes, area = _survey(curve)
-        try_rim = filled.size > 0 and is_dense_noise(curve, last_mask, corners, most_nodes, area)
+        try_rim = filled.size > 0 and is_dense(curve, last_mask, corners, most_nodes, area)
         if try_rim and flood_rim(curve, last_mask, corners, filled[image]):
             continue
         parent = np.empty(most_nodes, np.uint32)
@@ -106,7 +106,7 @@ def _join_runs(curve: Array, last_mask: np.uint64, corners: np.uint64, parent: A
                 inherited = U(parent[node_above + popcount(starts_above & upto)])
                 node += ONE
                 # A mask in place of a branch: on noise this is a coin toss.
-                touches = ZERO - U(reach_above & upto & rest != ZERO)
+                touches = ~ZERO if reach_above & upto & rest else ZERO
                 parent[node] = node ^ ((node ^ inherited) & touches)
                 rest &= rest - ONE
 
@@ -143,7 +143,7 @@ def _paint(curve: Array, last_mask: np.uint64, root: Array, filled: Array) -> No
             carry = here >> TOP
             while starts:
                 node += ONE
-                enclosed = ZERO - U(root[node] != OUTSIDE)
+                enclosed = ZERO if root[node] == OUTSIDE else ~ZERO
                 chosen |= _lowest_bit(starts) & enclosed
                 starts &= starts - ONE
             filled[U(y), U(x)] = curve[U(y), U(x)] | (here & ~(here + chosen))

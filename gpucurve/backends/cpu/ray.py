@@ -51,20 +51,21 @@ def first_fault(curves: Bits) -> Array:
     return first
 
 
-def is_jordan(curves: Bits) -> Array:
+def has_fault(curves: Bits) -> Array:
     words = curves.words
     if words.size <= 2**10:
-        jordan: Array = first_fault(curves) == NO_FAULT
-        return jordan
+        faulty: Array = first_fault(curves) != NO_FAULT
+        return faulty
     # Nearly every other kind of image shows a fault within a few rows.
     step = max(curves.height // SAMPLED_ROWS, 8)
     rows = (np.arange(0, curves.height - 2, step)[:, None] + np.arange(3)).ravel()
     # With the rows' axis first, each middle row has its true neighbours.
     sample = np.ascontiguousarray(words[:, rows].swapaxes(0, 1))
-    jordan = np.logical_not(_faults(sample)[::3].any(axis=(0, 2)))
-    if jordan.any():
-        jordan[jordan] = first_fault(curves if jordan.all() else curves[jordan]) == NO_FAULT
-    return jordan
+    faulty = np.asarray(_faults(sample)[::3].any(axis=(0, 2)))
+    if not faulty.all():
+        unsure = ~faulty
+        faulty[unsure] = first_fault(curves[unsure] if faulty.any() else curves) != NO_FAULT
+    return faulty
 
 
 def ray(curves: Bits) -> tuple[Bits, Array]:

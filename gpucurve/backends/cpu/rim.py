@@ -1,4 +1,7 @@
-"""A shortcut for dense noise, where the outside is a thin rim. Importing this loads Numba."""
+"""A shortcut for dense images, such as noise or packed cells, where the outside is a thin rim.
+
+Importing this loads Numba.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ MOST_PENDING = 4096
 
 
 @inline
-def is_dense_noise(
+def is_dense(
     curve: Array, last_mask: np.uint64, corners: np.uint64, runs: np.int64, area: np.int64
 ) -> bool:
     """Whether there is over a run a word, and too little background to reach far."""

@@ -38,9 +38,9 @@ class CudaBackend:
     def first_fault(self, curves: Bits) -> Array:
         return ray.scan(self.device, "find_faults", curves)
 
-    def is_jordan(self, curves: Bits) -> Array:
-        faultless: Array = self.first_fault(curves) == NO_FAULT
-        return faultless
+    def has_fault(self, curves: Bits) -> Array:
+        faulty: Array = self.first_fault(curves) != NO_FAULT
+        return faulty
 
     def ray(self, curves: Bits) -> tuple[Bits, Array]:
         return ray.ray(self.device, curves)

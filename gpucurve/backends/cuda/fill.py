@@ -30,7 +30,7 @@ class _Forest:
 
 def _forests(device: Device, curves: Bits, conn: Connectivity) -> Iterator[tuple[slice, _Forest]]:
     """Each part of the batch with its runs joined. The next part reuses the memory."""
-    corners = conn.background.corners_of_each(device.xp, len(curves))
+    corners = conn.corners_of_each(device.xp, len(curves))
     nodes_each = curves.height * ceil_div(curves.width, 2)
     if nodes_each >= 2**32 - 1:
         raise MemoryError("the GPU numbers runs in 32 bits, which ends at 2^33 pixels an image")
