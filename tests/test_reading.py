@@ -1,6 +1,5 @@
-"""Masks as people save them give the right pixels, or a message that names the way out."""
+"""One file, as people save them, gives the right pixels or a message that names the way out."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -11,53 +10,33 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 import gpucurve
-from tests import oracles, png_writer
-from tests.commands import save
+from gpucurve.errors import OptionError
+from tests import oracles
+from tests.mask_files import (
+    BLURRED,
+    FRAMED,
+    LABELS,
+    MASK,
+    OUTLINE,
+    PHOTO,
+    RAMP,
+    SOFT,
+    SOFT_OUTLINE,
+    VOC,
+    VOID,
+    drawn,
+    enlarged,
+    png,
+    read,
+    save,
+    through_jpeg,
+    tiff,
+    tones,
+    with_palette,
+)
 from tests.png_writer import chunk
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-
-def drawn(scale=1, width=0, box=(12, 10, 90, 70)):
-    """A disc with a hole and a box, or with `width` the disc's outline."""
-    image = Image.new("L", (130 * scale, 90 * scale))
-    draw, scaled = ImageDraw.Draw(image), lambda *numbers: [scale * each for each in numbers]
-    if width:
-        draw.ellipse(scaled(*box), outline=255, width=width)
-    else:
-        draw.ellipse(scaled(*box), 255)
-        draw.ellipse(scaled(40, 30, 55, 45), 0)
-        draw.rectangle(scaled(100, 20, 120, 60), 255)
-    return np.array(image.reduce(scale))
-
-
-MASK, OUTLINE = drawn() > 0, drawn(width=1) > 0
-SOFT, SOFT_OUTLINE = drawn(4), drawn(4, width=3)
-LABELS = ndimage.label(MASK)[0]
-PHOTO = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(90, 130)), 2) * 250 + 128
-PHOTO = PHOTO.clip(0, 255).astype(np.uint8)
-
-
-def tones(off, on, mask=MASK, dtype=np.uint8):
-    return np.array([off, on], dtype)[mask.astype(int)]
-
-
-def with_palette(name, indices, colours, **options):
-    image = Image.fromarray(indices.astype(np.uint8))
-    image.putpalette(np.ravel(colours).tolist())
-    image.save(name, **options)
-    return name
-
-
-def png(*arguments, **options):
-    Path("a.png").write_bytes(png_writer.encode(*arguments, **options))
-    return "a.png"
-
-
-def tiff(pixels, **options):
-    tifffile.imwrite("a.tif", pixels, **options)
-    return "a.tif"
 
 
 def with_thumbnail():
@@ -65,17 +44,6 @@ def with_thumbnail():
         file.write(tones(0, 255))
         file.write(tones(0, 255)[::4, ::4], subfiletype=1)
     return "a.tif"
-
-
-def enlarged(pixels, factor):
-    size = round(pixels.shape[1] * factor), round(pixels.shape[0] * factor)
-    return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST))
-
-
-def through_jpeg(pixels, quality):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return np.array(Image.open(file))
 
 
 FORMS = {
@@ -109,7 +77,17 @@ FORMS = {
         "a.gif", 2 - LABELS, [[200, 0, 0], [0, 99, 0], [0, 0, 0]]
     ),
     "labels": lambda: save("a.png", LABELS.astype(np.uint8)),
-    "labels 1 and 255": lambda: save("a.png", np.uint8([0, 1, 255])[LABELS]),
+    "NaN for void": lambda: tiff(np.where(MASK, 1, np.nan)),
+    "bands of 0 and 1": lambda: tiff(
+        np.eye(3, 4, 1, np.uint8)[[0, 0, 2]][LABELS] * MASK[..., None]
+    ),
+    "white first among hues": lambda: with_palette("a.png", MASK, [[255] * 3, [200, 0, 0]]),
+    "inverted ramp": lambda: with_palette("a.png", MASK * 255, RAMP),
+    "inverted ramp of another program": lambda: with_palette("a.png", ~MASK * 255, RAMP),
+    "inverted ramp of labels": lambda: with_palette("a.png", LABELS, RAMP),
+    "cream for void": lambda: with_palette("a.png", VOID, VOC),
+    "cream among colours": lambda: save("a.png", VOC[VOID]),
+    "equally bright colours": lambda: save("a.png", tones([0, 9, 0, 255], [15, 0, 7, 255])),
     "labels 100 and 200": lambda: save("a.png", np.uint8([0, 100, 200])[LABELS]),
     "16-bit labels": lambda: save("a.png", np.uint16([0, 300, 60000])[LABELS]),
     "colour labels": lambda: save("a.png", np.uint8([[0, 0, 0], [0, 0, 90], [250, 0, 0]])[LABELS]),
@@ -207,6 +185,8 @@ def test_a_constant_low_prediction_is_empty(value):
         (FORMS["1-bit"], {"threshold": 127}),
         (FORMS["palette, white first"], {"label": 255}),
         (lambda: save("a.jpg", MASK), {"label": 255}),
+        (FORMS["colour labels"], {"label": 1}),
+        (FORMS["0 and 255"], {"foreground": "alpha"}),
     ],
 )
 def test_an_option_that_would_silently_miss(write, options):
@@ -225,7 +205,7 @@ def test_jpeg():
 def test_thin_soft_strokes_stay_closed(factor, dark):
     pixels = enlarged(SOFT_OUTLINE, factor)
     assert not gpucurve.segment(pixels > pixels.max() * 0.75, region="inside").any()
-    mask = gpucurve.read_mask(save("a.png", 255 - pixels if dark else pixels))
+    (mask,) = read([255 - pixels if dark else pixels], for_segment=True)
     assert gpucurve.segment(mask).mean() == pytest.approx(oracles.fill(OUTLINE, 8).mean(), 0.05)
 
 
@@ -307,7 +287,24 @@ MESSAGES = {
     ),
     "dim soft mask": (lambda: save("a.png", SOFT // 5), "--threshold"),
     "logits": (lambda: tiff(SOFT / 10 - 12), "--threshold"),
-    "NaN": (lambda: tiff(np.where(MASK, 1, np.nan)), "--threshold"),
+    "infinity": (lambda: tiff(np.float32([0, 1, np.inf])[LABELS]), "--threshold"),
+    "labels 1 and 255": (lambda: save("a.png", VOID), "--ignore 255 .*--ignore none"),
+    "16-bit labels and 255": (lambda: save("a.png", VOID.astype(np.uint16)), "--ignore 255"),
+    "labels 1 and 2": (lambda: save("a.png", tones(1, 2)), "--label"),
+    "colours without black": (lambda: save("a.png", VOC[LABELS + 1]), "--label '#rrggbb'"),
+    "one colour": (lambda: save("a.png", tones(*[[68, 1, 84]] * 2)), "one colour"),
+    "soft, at half strength": (lambda: save("a.png", SOFT // 2), "three quarters.*--threshold"),
+    "a trace of a soft mask": (lambda: save("a.png", BLURRED // 25), "--threshold"),
+    "disc in a thick frame": (lambda: save("a.png", FRAMED), "--foreground"),
+    "blurred labels": (
+        lambda: save("a.png", ndimage.gaussian_filter(np.uint8([0, 255, 60])[LABELS], 0.7)),
+        "--threshold",
+    ),
+    "specks": (
+        lambda: save("a.png", PHOTO * (np.indices(MASK.shape) % 3 == 0).all(0)),
+        "--threshold",
+    ),
+    "blurred photograph": (lambda: save("a.png", ndimage.gaussian_filter(PHOTO, 4)), "--threshold"),
     "labels without 0": (lambda: save("a.png", LABELS.astype(np.uint8) + 1), "--label"),
     "picture with a clear corner": (
         lambda: save("a.png", np.dstack([tones(0, 255), tones(255, 0, np.eye(90, 130))])),
@@ -349,6 +346,35 @@ def test_messages(write, message):
         (FORMS["palette labels"], {"label": "#000080"}, LABELS == 2),
         (FORMS["colour labels"], {"label": "#FA0000"}, LABELS == 2),
         (FORMS["16-bit labels"], {"label": 300}, LABELS == 1),
+        (FORMS["labels"], {"label": [1, 2]}, MASK),
+        (FORMS["labels"], {"label": "#020202"}, LABELS == 2),
+        (FORMS["labels"], {"label": "#020200"}, LABELS < 0),
+        (FORMS["labels"], {"ignore": 1}, LABELS == 2),
+        (FORMS["labels"], {"foreground": "dark"}, ~MASK),
+        (FORMS["labels"], {"threshold": 0.5}, MASK),
+        (FORMS["0 and 255"], {"ignore": 255}, LABELS < 0),
+        (FORMS["colour labels"], {"ignore": "#fa0000"}, LABELS == 1),
+        (FORMS["colour labels"], {"label": "#f00505", "tolerance": 10}, LABELS == 2),
+        (FORMS["colour labels"], {"label": "#f00505", "tolerance": 9}, LABELS < 0),
+        (FORMS["palette, white first"], {"foreground": "nonzero"}, ~MASK),
+        (FORMS["cream for void"], {"ignore": "none"}, VOID > 0),
+        (FORMS["cream for void"], {"label": 255}, VOID == 255),
+        (FORMS["black on transparent"], {"label": "#000000"}, MASK),
+        (FORMS["black on transparent"], {"foreground": "dark"}, MASK),
+        (FORMS["faint overlay"], {"threshold": 59}, MASK),
+        (FORMS["palette, transparent"], {"foreground": "light"}, LABELS < 0),
+        (lambda: tiff(np.float32([0, 0.1, 0.7])[LABELS]), {"label": 0.1}, LABELS == 1),
+        (lambda: with_palette("a.png", SOFT, RAMP), {"threshold": 9}, SOFT > 9),
+        (lambda: with_palette("a.png", SOFT, RAMP), {}, SOFT > 127),
+        (lambda: save("a.png", tones(1, 2)), {"foreground": "light"}, MASK),
+        (lambda: save("a.png", VOID), {"ignore": 255}, MASK),
+        (lambda: save("a.png", VOID), {"ignore": "none"}, VOID > 0),
+        (lambda: save("a.png", PHOTO), {"foreground": "nonzero"}, PHOTO > 0),
+        (lambda: save("a.png", SOFT // 2), {"threshold": 63}, SOFT > 127),
+        (lambda: save("a.png", tones(90, 90)), {"threshold": 89}, LABELS >= 0),
+        (lambda: save("a.png", tones(90, 90)), {"foreground": "light"}, LABELS >= 0),
+        (lambda: save("a.png", np.uint8([255, 90, 150])[LABELS]), {"foreground": "dark"}, MASK),
+        (lambda: save("a.png", np.uint8([255, 90, 150])[LABELS]), {"foreground": "light"}, ~MASK),
         (MESSAGES["picture with a clear corner"][0], {"foreground": "alpha"}, np.eye(90, 130) == 0),
         (
             MESSAGES["picture with a clear corner"][0],
@@ -369,13 +395,55 @@ def test_max_pixels(kind):
         gpucurve.read_mask(path, max_pixels=MASK.size - 1)
 
 
-def test_read_labels():
-    assert np.array_equal(gpucurve.read_labels(FORMS["palette labels"]()), LABELS)
-    assert np.unique(gpucurve.read_labels(FORMS["colour labels"]())).tolist() == [0, 90, 0xFA0000]
-    for write in (
-        lambda: save("a.jpg", MASK),
-        lambda: tiff(SOFT / 255),
-        FORMS["black on transparent"],
-    ):
-        with pytest.raises(gpucurve.ImageError, match="--per-label"):
-            gpucurve.read_labels(write())
+def test_a_fraction_for_a_threshold_suggests_the_file_s_units():
+    with pytest.raises(gpucurve.ImageError, match="--threshold 127$"):
+        gpucurve.read_mask(save("a.png", SOFT), threshold=0.5)
+    assert np.array_equal(gpucurve.read_mask(tiff(SOFT / 255), threshold=0.5), SOFT > 127)
+
+
+def test_tolerance_takes_a_colour_from_a_jpeg():
+    path = save("a.jpg", np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]])[LABELS], subsampling=0)
+    assert np.array_equal(gpucurve.read_mask(path, label="#ff0000", tolerance=110), LABELS == 1)
+
+
+def test_a_blend_is_cut_half_way():
+    pixels = (100 + SOFT * (155 / 255)).round().astype(np.uint8)
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), pixels > 177)
+    pixels = 170 - SOFT // 3 * 2
+    assert np.array_equal(
+        gpucurve.read_mask(save("a.png", pixels), foreground="dark"), pixels <= 85
+    )
+    path = save("a.jpg", tones([68, 1, 84], [253, 231, 37]))
+    assert np.array_equal(gpucurve.read_mask(path), MASK)
+
+
+def test_a_faint_soft_overlay_is_cut_at_half_of_its_own_alpha():
+    pixels = np.dstack([np.full_like(SOFT, 200), SOFT // 5])
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), SOFT // 5 > 25)
+
+
+def test_a_large_sparse_soft_mask():
+    pixels = np.pad(SOFT, ((1300, 400), (0, 900)))
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), pixels > 127)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"foreground": "grey"},
+        {"threshold": np.nan},
+        {"threshold": 1, "foreground": "nonzero"},
+        {"label": 1, "threshold": 1},
+        {"label": 1, "foreground": "dark"},
+        {"label": "red"},
+        {"ignore": "red"},
+        {"label": 1, "ignore": 1},
+        {"tolerance": 5},
+        {"tolerance": 5, "label": 1},
+        {"tolerance": -1, "label": "#ff0000"},
+    ],
+    ids=str,
+)
+def test_options_that_do_not_go_together(options):
+    with pytest.raises(OptionError, match=next(iter(options))):
+        gpucurve.read_mask("never opened.png", **options)

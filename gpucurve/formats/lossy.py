@@ -42,4 +42,4 @@ class _Bits:
 
     def take(self, count: int) -> int:
         self._left, taken = divmod(self._left, 2**count)
-        return taken
+        return int(taken)

@@ -20,6 +20,8 @@ _CHUNK_START = struct.Struct(">I4s")
 _HEADER_START = SIGNATURE + _CHUNK_START.pack(_HEADER.size, b"IHDR")
 HEADER_END = len(_HEADER_START) + _HEADER.size + 4
 _LARGEST_CHUNK = 2**30
+# Chunks that have no bearing on the stored pixels.
+_REMARKS = (b"tEXt", b"zTXt", b"iTXt", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"pHYs", b"tIME")
 
 
 class Header(NamedTuple):
@@ -61,6 +63,7 @@ def _parse_header(data: bytes) -> Header:
 
 
 def read_contents(data: bytes) -> Contents:
+    """As libpng does, this passes over a damaged remark, and a tRNS after the pixels."""
     view, start = memoryview(data), HEADER_END
     pixels: list[memoryview] = []
     palette, transparency, mark, frames = b"", b"", b"", 1
@@ -72,12 +75,13 @@ def read_contents(data: bytes) -> Contents:
         if end + 4 > len(data):
             break
         if deflate_crc32(view[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
-            raise damaged("bad checksum")
-        if kind == b"IDAT":
+            if kind not in _REMARKS or data.startswith(MARK_KEYWORD, body):
+                raise damaged("bad checksum")
+        elif kind == b"IDAT":
             pixels.append(view[body:end])
-        elif kind == b"PLTE":
+        elif kind == b"PLTE" and not pixels:
             palette = data[body:end]
-        elif kind == b"tRNS":
+        elif kind == b"tRNS" and not pixels:
             transparency = data[body:end]
         elif kind == b"acTL":
             frames = int.from_bytes(data[body : body + 4])

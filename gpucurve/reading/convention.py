@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, mode
 from typing import Literal, NamedTuple, TypeAlias
 
 from gpucurve.formats.picture import Form
@@ -113,16 +113,14 @@ def _stated_side(sample: Sequence[Evidence], options: ReadingOptions) -> Side | 
     clear = sum(each.by_alpha for each in sample)
     if clear > sum(not each.by_alpha and each.kind is not Kind.BLANK for each in sample):
         return "alpha"
-    if form.own or options.threshold is not None:
-        return "light"
-    if palette_style(form) == "hues on white":
-        return "index"
     if palette_style(form) == "inverted ramp":
         # Other programs write ImageJ's ramp too, for a white shape on black.
         shapes = [each for each in sample if each.kind is not Kind.BLANK]
         if _white_shares(sample, shapes)[1] >= 1 / 2:
             return "index"
-    return None
+    if palette_style(form) == "hues on white" and options.threshold is None:
+        return "index"
+    return "light" if form.own or options.threshold is not None else None
 
 
 def _white_shares(sample: Sequence[Evidence], shapes: Sequence[Evidence]) -> tuple[float, float]:
@@ -151,10 +149,11 @@ def values_of(
         values = _flat_values(sample, options, side, kind)
     values = values._replace(question=question or values.question)
 
-    files = Counter(each.profile for each in shapes)
+    if kind is Kind.TWO_VALUES and not values.has_black:
+        return values
+    files = Counter(each.profile for each in shapes if each.profile)
     dissent = Counter(each.profile for each in shapes if contradicts(each, values))
-    dissenting = frozenset(each for each in dissent if 8 * dissent[each] > files[each])
-    # A file of two values has no profile, unless void makes a third.
+    dissenting = frozenset(each for each in files if 8 * dissent[each] > files[each])
     return values._replace(following=frozenset(files) - dissenting, dissenting=dissenting)
 
 
@@ -163,16 +162,14 @@ def _vote(shapes: Sequence[Evidence], side: Side) -> tuple[Kind, Question | None
     if side == "alpha" or shapes[0].form.own:
         kind = Kind.SOFT if side == "alpha" else Kind.LABELS
         return Kind.TWO_VALUES if votes[Kind.TWO_VALUES] == len(shapes) else kind, None
-    if 3 * votes[Kind.PHOTOGRAPH] > 2 * len(shapes):
+    soft, photographs = votes[Kind.SOFT] + votes[Kind.FAINT], votes[Kind.PHOTOGRAPH]
+    masks = votes[Kind.TWO_VALUES] + votes[Kind.LABELS] + votes[Kind.SOFT]
+    # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
+    if photographs > 3 * masks:
         return Kind.SOFT, questions.NOT_A_MASK
-    soft, labels = votes[Kind.SOFT] + votes[Kind.FAINT], votes[Kind.LABELS]
-    if votes[Kind.SOFT] <= labels and not (soft > labels + votes[Kind.EITHER]):
-        labels += votes[Kind.EITHER]
-    if soft and soft >= labels:
-        if votes[Kind.PHOTOGRAPH] > soft and 2 * votes[Kind.TWO_VALUES] < votes[Kind.PHOTOGRAPH]:
-            return Kind.SOFT, questions.NOT_A_MASK
+    if soft and soft >= votes[Kind.LABELS] + votes[Kind.EITHER] / 2:
         return Kind.SOFT, None
-    return Kind.LABELS if labels else Kind.TWO_VALUES, None
+    return Kind.LABELS if votes[Kind.LABELS] or votes[Kind.EITHER] else Kind.TWO_VALUES, None
 
 
 def contradicts(evidence: Evidence, values: Values) -> bool:
@@ -184,11 +181,13 @@ def contradicts(evidence: Evidence, values: Values) -> bool:
         return profile.many and profile.strong and kind in (Kind.SOFT, Kind.PHOTOGRAPH)
     if values.kind is not Kind.SOFT or evidence.scale != values.scale:
         return True
-    if profile.small and kind in FLAT:
-        return not values.is_mostly_soft
+    if kind in (Kind.SOFT, Kind.FAINT):
+        return False
+    if not values.is_mostly_soft:
+        return True
     if kind is Kind.PHOTOGRAPH:
-        return profile.grey or not values.is_mostly_soft
-    return kind is Kind.LABELS or (kind is Kind.EITHER and not values.is_mostly_soft)
+        return profile.grey
+    return kind is Kind.LABELS and evidence.reach[1] - evidence.reach[0] >= values.scale / 4
 
 
 def _flat_values(
@@ -202,7 +201,7 @@ def _flat_values(
     has_black = any(each.darkest == BLACK or each.reach[0] < 0 for each in sample)
     values = Values(kind, scale=flat[0].scale, has_black=has_black)
     values = values._replace(has_small_labels=not any(each.has_large_labels for each in flat))
-    paper = Counter(each.brightest for each in flat).most_common(1)[0][0]
+    paper = mode(each.brightest for each in flat)
     is_on_paper = fmean(each.white for each in flat) > 1 / 2
 
     if kind is Kind.TWO_VALUES or side == "alpha":
@@ -235,7 +234,7 @@ def _soft_values(
 ) -> Values:
     unsure = [each for each in shapes if each.kind not in (Kind.TWO_VALUES, Kind.LABELS)]
     soft = [each for each in shapes if each.kind is Kind.SOFT] or unsure or shapes
-    scale = max(each.scale for each in soft)
+    scale = mode(each.scale for each in soft)
     is_mostly_soft = 2 * len(unsure) > len(shapes)
     is_dark = side in ("dark", "index")
 
@@ -261,14 +260,9 @@ def _soft_values(
     if is_dark:
         is_strong = is_drawings or min(each.reach[0] for each in soft) < scale / 4
     else:
-        is_strong = side == "alpha" or max(each.reach[1] for each in soft) > scale * 3 / 4
-    question = (
-        None
-        if is_strong and any(each.kind is not Kind.FAINT for each in soft)
-        else questions.TOO_FAINT
-    )
-    if side == "alpha":
-        question = None
+        is_strong = max(each.reach[1] for each in soft) > scale * 3 / 4
+    is_strong &= any(each.kind is not Kind.FAINT for each in soft)
+    question = None if is_strong or side == "alpha" else questions.TOO_FAINT
     return Values(
         Kind.SOFT, question, scale, level=level, is_blend=is_blend, is_mostly_soft=is_mostly_soft
     )

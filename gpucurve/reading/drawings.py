@@ -12,12 +12,14 @@ ENCLOSED_BY_THICK_STROKES = 3
 
 def shares(backend: Backend, masks: Bits) -> tuple[Array, Array]:
     """The share of all pixels that is on, and of the border's, on the host."""
-    pixels = masks.height * masks.width
-    border = pixels - max(masks.height - 2, 0) * max(masks.width - 2, 0)
-    return (
-        backend.download(backend.area(masks)) / pixels,
-        backend.download(backend.area(masks.on_border())) / border,
-    )
+    height, width, words = masks.height, masks.width, masks.words
+    ends = Bits(words[:, :: max(height - 1, 1)].copy(), width)
+    on_border = backend.area(ends)
+    for column in {0, width - 1}:
+        on_border += (words[:, 1:-1, column // 64] >> column % 64 & 1).sum(axis=1, dtype="int64")
+    border = height * width - max(height - 2, 0) * max(width - 2, 0)
+    overall = backend.download(backend.area(masks)) / (height * width)
+    return overall, backend.download(on_border) / border
 
 
 def are_paper(overall: Array, on_border: Array) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpucurve.arrays import Array
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.bits import Bits, unpack
 from gpucurve.formats.picture import Form, Picture, bands
@@ -22,8 +23,8 @@ class Evidence:
 
     form: Form
     facts: Facts
-    # The file's profile with its void, as a decoder sees it.
-    profile: Profile
+    # The file's profile with its void, as a decoder sees it. None for one or two values.
+    profile: Profile | None
     kind: Kind
     by_alpha: bool = False
     # Full scale, or 0 where nothing says.
@@ -64,17 +65,19 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         plain = ReadingOptions("light", repairs=options.repairs, for_segment=options.for_segment)
         evidence = look_at(alpha, *facts_of_picture(alpha), plain)
         evidence.form, evidence.facts, evidence.by_alpha = picture.form, facts, True
-        evidence.profile, evidence.shows_a_mask = facts.profile, shows_a_mask(picture, facts)
+        evidence.profile, evidence.shows_a_mask = None, shows_a_mask(picture, facts)
         return evidence
 
-    whole, profile, void = picture, facts.profile, None
-    boxes = rules.void_of(picture.form, options)
+    whole, profile, void = picture, None if facts.tones else facts.profile, None
+    form, boxes = picture.form, rules.void_of(picture.form, options)
     if boxes or picture.samples.dtype.kind == "f":
         void = rules.apply(Rule("", (), void=boxes), picture)[1]
     if void is not None:
-        picture = _without(picture, void)
-        census, facts = facts_of_picture(picture)
-    form, colours = picture.form, 3 if picture.is_colour else 1
+        picture = without_void(picture, void)
+    if void is not None or (facts.partly_clear and form.has_alpha):
+        census, seen = facts_of_picture(replace(picture, alpha=None))
+        facts = facts._replace(tones=seen.tones, profile=seen.profile)
+    colours = 3 if picture.is_colour else 1
     reach = census.lowest[0, :colours].min().item(), census.highest[0, :colours].max().item()
     evidence = Evidence(form=form, facts=facts, profile=profile, kind=Kind.BLANK, reach=reach)
     evidence.scale = full_scale(form, *reach)
@@ -90,7 +93,7 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         evidence.kind = Kind.TWO_VALUES
         white = rules.opposite(other_than(form, tones[1]), "")
     else:
-        white = _look_at_values(picture, evidence)
+        white = _look_at_values(picture, evidence, options)
         evidence.has_large_labels |= reach[1] == 255 and not facts.profile.stray
     whites = rules.apply(white._replace(void=boxes), whole)[0]
     _look_at_sides(whites, void, evidence, options)
@@ -138,22 +141,25 @@ def shows_a_mask(picture: Picture, facts: Facts) -> bool:
     return bool(black and white and black + white > 2 / 3)
 
 
-def _without(picture: Picture, void: Bits) -> Picture:
+def without_void(picture: Picture, void: Bits) -> Picture:
     """The picture with its void painted over in its lowest other value."""
     samples = picture.samples.copy()
-    parts = [(band, unpack(Bits(void.words[:, band], void.width))[0]) for band in bands(samples)]
     lows = []
-    for band, is_void in parts:
-        kept = samples[band][~is_void]
+    for band in bands(samples):
+        kept = samples[band][~_rows(void, band)]
         if len(kept):
             lows.append(kept[kept.reshape(len(kept), -1).max(axis=1).argmin()])
-    low = min(lows, key=np.max, default=0)
-    for band, is_void in parts:
-        samples[band][is_void] = low
+    for band in bands(samples):
+        samples[band][_rows(void, band)] = min(lows, key=np.max, default=0)
     return replace(picture, samples=samples)
 
 
-def _look_at_values(picture: Picture, evidence: Evidence) -> Rule:
+def _rows(bits: Bits, band: slice) -> Array:
+    rows: Array = unpack(Bits(bits.words[:, band], bits.width))[0]
+    return rows
+
+
+def _look_at_values(picture: Picture, evidence: Evidence, options: ReadingOptions) -> Rule:
     """Fill in what three values or more show, and give the rule for what is white."""
     form, sample = picture.form, telling_rows(picture)
     plane, colours = sample.brightness.ravel(), sample.rgb().reshape(sample.brightness.size, -1)
@@ -170,11 +176,11 @@ def _look_at_values(picture: Picture, evidence: Evidence) -> Rule:
     if is_bright.any() and not is_bright.all():
         evidence.ends = float(np.median(plane[~is_bright])), float(np.median(plane[is_bright]))
     has_white = evidence.scale and min(evidence.brightest) > evidence.scale * 3 / 4
-    on_white = bool(has_white and is_bright.mean() > 1 / 2)
-    evidence.kind = classify(sample, evidence.scale, on_white, len(picture.samples))
+    on_white = bool((has_white or options.foreground == "dark") and is_bright.mean() > 1 / 2)
+    evidence.kind = classify(sample, evidence.scale, on_white)
     if evidence.facts.profile.stray:
         values = sample.samples
-        evidence.has_stray_255 = not ((values >= SMALL) & (values < 255)).any()
+        evidence.has_stray_255 = bool(0 < values[values != 255].max() < SMALL)
     if not has_white:
         return rules.constant(False, "")
     if evidence.kind in (Kind.LABELS, Kind.EITHER):
@@ -188,7 +194,8 @@ def _look_at_sides(
     backend = CpuBackend(use_numba=False)
     overall, on_border = drawings.shares(backend, whites)
     evidence.white, evidence.white_border = float(overall[0]), float(on_border[0])
-    if options.foreground != "light" and drawings.are_paper(overall, on_border)[0]:
+    may_be_dark = options.foreground != "light" and options.threshold is None
+    if may_be_dark and drawings.are_paper(overall, on_border)[0]:
         ink = ~whites if void is None else ~(whites | void)
         evidence.is_drawing = bool(drawings.are_outlines(backend, ink, options.repairs)[0])
         evidence.has_thin_ink = bool(are_thin(backend, ink)[0])

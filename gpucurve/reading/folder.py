@@ -52,15 +52,16 @@ def read_folder(
         sample.append(evidence)
         room -= decoded.picture.samples.nbytes
         if room >= 0 or len(paths) == 1:
-            kept[path] = decoded
+            kept[path] = decoded, evidence
         del decoded
     reading = FolderReading.of(sample, options)
     for path in paths:
         result: Mask | Exception
         try:
-            result = mask_from_census(
-                *(kept.pop(path, None) or _decode(path, max_pixels, use_numba)), reading
-            )
+            if path in kept:
+                result = mask_from_census(*kept[path][0], reading, kept.pop(path)[1])
+            else:
+                result = mask_from_census(*_decode(path, max_pixels, use_numba), reading)
         except _FAULTS as error:
             result = error
         yield result

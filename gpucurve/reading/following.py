@@ -1,12 +1,13 @@
 """The rule for one file, given its folder's convention and the facts of its census."""
 
+import math
 from functools import lru_cache
 
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Form
 from gpucurve.pixels import Box, Rule
 from gpucurve.reading import questions, rules
-from gpucurve.reading.census import SMALL, Facts, Profile, Tone
+from gpucurve.reading.census import SMALL, Facts, Tone, states_scale
 from gpucurve.reading.convention import Convention, Values
 from gpucurve.reading.evidence import full_scale, other_than, shown_tones
 from gpucurve.reading.kinds import Kind
@@ -14,7 +15,7 @@ from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, colour_of, luma
 
 
-def needs_a_look(convention: Convention, options: ReadingOptions, facts: Facts) -> bool:
+def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, facts: Facts) -> bool:
     """Whether the census leaves open that the file contradicts its folder."""
     if options.foreground == "alpha":
         return not facts.tones and convention.values.kind is not Kind.SOFT
@@ -25,23 +26,26 @@ def needs_a_look(convention: Convention, options: ReadingOptions, facts: Facts) 
     values, profile = convention.values, facts.profile
     if convention.side == "alpha":
         return values.kind is not Kind.SOFT
-    if profile in values.dissenting or may_hold_void(convention, options, profile):
+    if profile in values.dissenting or (profile.stray and may_be_void(convention, options, form)):
+        return True
+    if profile in values.following:
+        return False
+    if values.kind is Kind.LABELS:
+        return profile.many and profile.strong
+    if not states_scale(form):
         return True
     if values.kind is Kind.SOFT:
-        is_usual = profile.many or (values.is_mostly_soft and not profile.strong)
-        is_usual &= not profile.grey and profile.scale in (0, values.scale) and values.scale > 1
-    elif values.kind is Kind.LABELS:
-        is_usual = not (profile.many and profile.strong)
-    elif convention.side == "light" and values.kind is Kind.TWO_VALUES and values.has_black:
-        is_usual = profile.small and not profile.many and profile.scale != 1
-    else:
-        return True
-    return not is_usual and profile not in values.following
+        return profile.grey or not (profile.many or (profile.small and values.is_mostly_soft))
+    is_on_black = convention.side == "light" and values.has_black and not form.palette
+    return not (is_on_black and profile.small and not profile.many)
 
 
-def may_hold_void(convention: Convention, options: ReadingOptions, profile: Profile) -> bool:
-    is_open = options.ignore is None and convention.side != "dark"
-    return is_open and profile.stray and convention.values.has_small_labels
+def may_be_void(convention: Convention, options: ReadingOptions, form: Form) -> bool:
+    """Whether a 255 among small labels needs a question."""
+    if options.ignore is not None or convention.side == "dark" or form.own:
+        return False
+    is_declared = rules.holds(rules.void_of(form, options), form, (255, 255, 255))
+    return convention.values.has_small_labels and not is_declared
 
 
 @lru_cache(maxsize=4096)
@@ -50,10 +54,12 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     side, values = convention.side, convention.values
     if options.foreground == "alpha" and not (form.has_alpha or form.opacity):
         raise questions.NO_ALPHA.error()
+    if convention.question:
+        raise convention.question.error()
     if options.threshold is not None:
         rule = _threshold_rule(convention, form, options.threshold)
-    elif question := convention.question or values.question:
-        raise question.error()
+    elif values.question:
+        raise values.question.error()
     elif side == "alpha":
         rule = _alpha_rule(values, options, form, facts)
     elif facts.tones:
@@ -65,7 +71,10 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     if facts.partly_clear and side != "alpha":
         rule = rules.visible(form, rule)
     is_flat = values.kind is not Kind.SOFT and options.threshold is None
-    return rule._replace(void=rules.void_of(form, options, is_flat or bool(facts.tones)))
+    void = rules.void_of(form, options, is_flat or bool(facts.tones))
+    if facts.tones and not any(rules.holds(void, form, tone) for tone in facts.tones):
+        return rule
+    return rule._replace(void=void)
 
 
 def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
@@ -80,6 +89,8 @@ def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
         )
     if convention.side == "alpha":
         return rules.alpha_above(form, level)
+    if convention.side == "index":
+        return Rule(f"index>{level:.15g}", (Box((-math.inf, level)),), inverted=True)
     return rules.darker(form, level) if convention.side == "dark" else rules.brighter(form, level)
 
 
@@ -131,9 +142,12 @@ def _rule_of_tones(
         is_blank = len(tones) == 1 and colours[0] != (1, 1, 1)
         if values.is_mostly_soft or is_cut or is_blank or luma(colours[0]) > values.level:
             return _soft_rule(convention, form)
-    if may_hold_void(convention, options, Profile(stray=tones[-1] in ((255,), (255,) * 3))):
-        is_label = values.kind is Kind.LABELS or colours[0] in values.foregrounds
-        if len(tones) == 2 and 0 < max(tones[0]) < SMALL and is_label and not form.own:
+    if (
+        min(tones[-1]) == 255
+        and 0 < max(tones[0]) < SMALL
+        and may_be_void(convention, options, form)
+    ):
+        if values.kind is Kind.LABELS or colours[0] in values.foregrounds:
             raise questions.UNDECLARED_VOID.error()
     if values.kind is Kind.LABELS or (side == "index" and values.kind is not Kind.SOFT):
         return _labels_rule(convention, form)
@@ -141,7 +155,7 @@ def _rule_of_tones(
     is_dark = side != "light"
     off = tones[-1] if is_dark else tones[0]
     colour = colour_of(form, off)
-    if colour != values.background or values.kind is not Kind.TWO_VALUES or not values.foregrounds:
+    if colour != values.background or not values.foregrounds:
         is_small_label = 1 <= min(colour) and max(colours[-1]) < SMALL and not form.palette
         if colour in values.foregrounds or (is_small_label and values.has_black and not is_dark):
             return rules.constant(True, side)

@@ -5,6 +5,7 @@ change at nearly every pixel, and ramp from one neighbour's value to the other's
 """
 
 from enum import Enum, auto
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -62,43 +63,30 @@ def telling_rows(picture: Picture) -> Picture:
     return picture.rows(np.union1d(rows[rows < height], [low.argmin(), high.argmax()]))
 
 
-def classify(sample: Picture, scale: float, on_white: bool, rows: int) -> Kind:
-    """`sample` tells of a picture of that many `rows`. `scale` is full scale, or 0 if unknown."""
-    plane = sample.brightness
-    low, high = plane.min().item(), plane.max().item()
-    background = high if on_white else low
-    is_whole = sample.samples.dtype.kind != "f" or not (plane % 1).any()
-    # Pure blue is dark, but spans its whole channel.
-    colours = sample.rgb().reshape(plane.size, -1)
-    span = max(float(channel.max()) - float(channel.min()) for channel in colours.T)
-    narrow = not scale or span < scale / 4
-
-    block = _block_size(plane)
-    plane = np.ascontiguousarray(plane[::block, ::block])
+def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
+    """`scale` is full scale, or 0 if nothing states it."""
+    block = _block_size(sample.brightness)
+    plane = np.ascontiguousarray(sample.brightness[::block, ::block])
+    low, high = sample.brightness.min().item(), sample.brightness.max().item()
     between = (plane > low) & (plane < high)
     levels = len(np.unique(plane[between])) + 2
-    few, runs = levels <= FEW_LEVELS, _runs(plane, low, high, background)
-    if sample.lossy:
-        # JPEG rings on both sides of a background that is not black or white.
-        background = float(np.median(plane[(plane > (low + high) / 2) == on_white]))
-    strength = abs(plane.astype(np.float32) - background) / np.float32(high - low or 1)
-    # JPEG overshoots, so the foreground's own level lies well inside the range.
-    top = 5 / 6 if sample.lossy else 31 / 32
-    grey = ((strength > 1 / 32) & (strength < top)).mean() * len(sample.samples) / rows > 1 / 3
-    grey |= bool(((strength > 1 / 32) & (strength < top)).mean() > 1 / 2)
+    runs = _runs(plane, low, high, high if on_white else low)
+    few, ramps = levels <= FEW_LEVELS, runs.ramping >= 3 / 4
 
-    ramps = runs.ramping >= 3 / 4
-    if is_whole and not sample.lossy:
+    strength, span = _strength(sample, scale, block, on_white)
+    narrow = not scale or span < scale / 4
+    # JPEG overshoots, so the foreground's own level lies well inside the range.
+    grey = ((strength > 1 / 32) & (strength < (5 / 6 if sample.lossy else 31 / 32))).mean() > 2 / 5
+
+    if not sample.lossy and (sample.samples.dtype.kind != "f" or not (plane % 1).any()):
         if runs.long >= 1 / 2:
             # A posterised photograph has flat patches too, but ragged ones.
             is_flat = narrow or not (grey and runs.single > 1 / 6)
-            if is_flat and few and ramps:
+            if is_flat and few and ramps and narrow:
                 return Kind.EITHER
-            if is_flat and not ramps:
+            if is_flat and (few or not ramps):
                 return Kind.LABELS
-        elif _coherent_share(plane, between) >= 3 / 4 and runs.ramping < 1 / 3 and not grey:
-            return Kind.LABELS
-        if block > 8 and runs.ramping < 1 / 3:
+        elif runs.ramping < 1 / 3 and not grey and _coherent_share(plane, between) >= 3 / 4:
             return Kind.LABELS
         if few and not grey and _has_several_hues(sample):
             return Kind.LABELS
@@ -108,11 +96,28 @@ def classify(sample: Picture, scale: float, on_white: bool, rows: int) -> Kind:
         return Kind.FAINT if scale else Kind.PHOTOGRAPH
     if grey or (runs.alone >= 3 / 4 and not sample.lossy):
         return Kind.PHOTOGRAPH
-    if not ramps and _is_broadly_grey(strength):
-        return Kind.PHOTOGRAPH
-    if sample.lossy and _has_faint_plateau(strength):
+    if (not ramps and _is_broadly_grey(strength)) or (not few and _has_faint_plateau(strength)):
         return Kind.PHOTOGRAPH
     return Kind.SOFT
+
+
+def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tuple[Array, float]:
+    """Each pixel's distance from the background, from 0 to 1, and the range that this spans."""
+    plane = sample.rgb()[::block, ::block]
+    if plane.ndim == 3:
+        # Pure blue is dark, but spans its whole channel. On a colour, JPEG keeps luma best.
+        plane = reduce(np.minimum if on_white else np.maximum, np.moveaxis(plane, -1, 0))
+        if not on_white and np.median(plane[plane <= plane.mean()]) > scale / 8:
+            plane = sample.brightness[::block, ::block]
+    plane = plane.astype(np.float32)
+    low, high = float(plane.min()), float(plane.max())
+    if low == high:
+        return np.zeros_like(plane), 0
+    background = high if on_white else low
+    if sample.lossy:
+        # JPEG rings on both sides of a background that is not black or white.
+        background = float(np.median(plane[(plane > (low + high) / 2) == on_white]))
+    return abs(plane - background) / np.float32(high - low), high - low
 
 
 def _is_broadly_grey(strength: Array) -> bool:

@@ -48,10 +48,15 @@ def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = Fals
         raise _refusal("lossy compression blurs labels into other values")
     census, facts = facts_of_picture(picture)
     profile = facts.profile
-    if profile.many and profile.strong and not picture.own and options.foreground != "nonzero":
+    is_doubtful = profile.many and (profile.strong or profile.grey)
+    if is_doubtful and not picture.own and options.foreground != "nonzero":
         kind = look_at(picture, census, facts, replace(options, foreground="light")).kind
         if kind in (Kind.SOFT, Kind.PHOTOGRAPH):
-            raise _refusal("it looks like a photograph or a soft mask")
+            raise ImageError(
+                "it looks like a photograph or a soft mask, and --per-label needs labels",
+                "read it without --per-label, or if these are labels add --foreground nonzero",
+                "--per-label",
+            )
 
     values = picture.colours if as_colours else picture.values
     background = 0
@@ -59,10 +64,10 @@ def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = Fals
         background = _background_index(picture)
         values = _swapped(values, background)
     void, boxes = None, rules.void_of(picture.form, options)
-    if boxes or values.dtype.kind == "f":
-        if bits := rules.apply(Rule("", (), void=boxes), picture)[1]:
-            void = unpack(bits)[0]
-            values = np.where(void, 0, values)
+    may_have_void = bool(boxes) or values.dtype.kind == "f"
+    if may_have_void and (bits := rules.apply(Rule("", (), void=boxes), picture)[1]):
+        void = unpack(bits)[0]
+        values = np.where(void, 0, values)
     if values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
             whole = values.astype(np.int64)

@@ -1,7 +1,6 @@
 """From a file and its folder's reading to a mask: one picture at a time, or by a batch's census."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,8 +24,14 @@ from gpucurve.reading.convention import (
     palette_style,
     values_of,
 )
-from gpucurve.reading.evidence import Evidence, facts_of_picture, look_at, shows_a_mask
-from gpucurve.reading.following import given_rule, may_hold_void, needs_a_look, rule_of
+from gpucurve.reading.evidence import (
+    Evidence,
+    facts_of_picture,
+    look_at,
+    shows_a_mask,
+    without_void,
+)
+from gpucurve.reading.following import given_rule, may_be_void, needs_a_look, rule_of
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 
@@ -53,7 +58,8 @@ class Mask(NamedTuple):
     rule: Rule
     # "light" or "dark" if neither the options nor the file said which side is on. Otherwise "".
     guessed_side: str = ""
-    # "two values" (or one), "soft", or "labels" for a label map whose labels were merged unasked.
+    # "two values" (or one), "soft", "labels" for a label map whose labels were merged unasked, or
+    # "chosen" for more than two values under --label or --foreground nonzero.
     values: str = "two values"
 
 
@@ -81,7 +87,7 @@ def rules_for(reading: FolderReading, form: Form, census: Census) -> list[Rule |
         try:
             if is_given(options):
                 found.append(given_rule(options, form, facts.partly_clear))
-            elif convention is None or needs_a_look(convention, options, facts):
+            elif convention is None or needs_a_look(convention, options, form, facts):
                 found.append(None)
             else:
                 found.append(rule_of(convention, options, form, facts))
@@ -112,8 +118,13 @@ def mask_of(picture: Picture, reading: FolderReading) -> Mask:
 
 
 def mask_from_census(
-    picture: Picture, census: Census, facts: Facts, reading: FolderReading
+    picture: Picture,
+    census: Census,
+    facts: Facts,
+    reading: FolderReading,
+    evidence: Evidence | None = None,
 ) -> Mask:
+    """`mask_of`, spared what a sample has already found out."""
     options, form = reading.options, picture.form
     if is_given(options):
         rule = given_rule(options, form, facts.partly_clear)
@@ -123,16 +134,19 @@ def mask_from_census(
                 "pass --label '#rrggbb'",
                 "--label",
             )
-        return Mask(*rules.apply(rule, picture), rule)
+        return Mask(
+            *rules.apply(rule, picture), rule, "", "two values" if facts.tones else "chosen"
+        )
 
-    convention, evidence = reading.conventions.get(storage_of(form)), None
-    if convention is None or needs_a_look(convention, options, facts):
-        evidence = look_at(picture, census, facts, options)
+    convention = reading.conventions.get(storage_of(form))
+    if convention is None or needs_a_look(convention, options, form, facts):
+        evidence = evidence or look_at(picture, census, facts, options)
         convention, facts = _adapted(convention, picture, evidence, options), evidence.facts
     rule = rule_of(convention, options, form, facts)
     bits, void = rules.apply(rule, picture)
 
-    if _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
+    is_settled = evidence and not evidence.is_drawing and convention.side != "dark"
+    if not is_settled and _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
         if convention.side == "dark":
             raise questions.BLACK_AMONG_DRAWINGS.error()
         evidence = evidence or look_at(picture, census, facts, options)
@@ -145,7 +159,7 @@ def mask_from_census(
     if not facts.tones:
         if convention.values.kind is Kind.SOFT or options.threshold is not None:
             values = "soft"
-        elif void is None or evidence or not look_at(picture, census, facts, options).facts.tones:
+        elif void is None or not facts_of_picture(without_void(picture, void))[1].tones:
             values = "labels"
     return Mask(bits, void, rule, convention.side if convention.is_guess else "", values)
 
@@ -163,7 +177,7 @@ def _adapted(
     if convention.question or convention.values.question:
         return convention
     if evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing:
-        if may_hold_void(convention, options, evidence.facts.profile) and not picture.own:
+        if may_be_void(convention, options, picture.form):
             raise questions.UNDECLARED_VOID.error()
     if not contradicts(evidence, convention.values):
         return convention
@@ -211,39 +225,3 @@ def _miss_label(options: ReadingOptions, form: Form, census: Census) -> Array:
             if number and as_grey.any() and not colours[as_index].any():
                 missed |= used[:, as_grey].any(axis=1) & ~used[:, as_index].any(axis=1)
     return missed
-
-
-def picture_of(changed: Bits, mask: Mask, picture: Picture) -> Picture:
-    """A changed mask in its file's own values: off, on and void. Other files give 0 and 255.
-
-    `mask` is what `picture` was read as, and `changed` holds one image on the host.
-    """
-    from gpucurve.bits import unpack
-
-    is_on, was_on = unpack(changed)[0], unpack(mask.bits)[0]
-    void = np.zeros_like(is_on) if mask.void is None else unpack(mask.void)[0]
-    sides = [~was_on & ~void, was_on]
-    planes = [picture.samples] if picture.alpha is None else [picture.samples, picture.alpha]
-    firsts = [np.unravel_index(side.argmax(), side.shape) for side in sides]
-    is_two_valued = mask.values == "two values" and all(
-        (plane[side] == plane[first]).all()
-        for plane in planes
-        for side, first in zip(sides, firsts, strict=True)
-    )
-    if not is_two_valued or picture.lossy:
-        return Picture((is_on & ~void) * np.uint8(255), 255)
-    planes = [plane.copy() for plane in planes]
-    for plane in planes:
-        off, on = (plane[first].copy() for first in firsts)
-        plane[was_on & ~is_on] = (
-            off if sides[0].any() else _off_value(mask.rule, picture, plane is planes[0])
-        )
-        plane[is_on & sides[0]] = on
-    return replace(picture, samples=planes[0], alpha=planes[1] if len(planes) > 1 else None)
-
-
-def _off_value(rule: Rule, picture: Picture, is_samples: bool) -> float:
-    """For a file that was on all over."""
-    if is_samples and rule.name.startswith("dark") and picture.palette is None:
-        return picture.white or 1
-    return 0

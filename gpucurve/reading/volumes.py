@@ -32,5 +32,7 @@ def rule_for_volume(slices: Sequence[Picture], options: ReadingOptions) -> Rule:
     sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
     convention = convention_of(sample, options, WHITE_VOLUME)
     evidence = look_at(whole, *facts_of_picture(whole), options)
+    if evidence.by_alpha:
+        convention = convention_of([evidence], options)
     values = values_of([evidence], options, convention.side, convention.is_drawings)
     return rule_of(convention._replace(values=values), options, whole.form, evidence.facts)

@@ -1,0 +1,461 @@
+"""A folder is read one way, by every route, and whether or not a file was in its sample."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import gpucurve
+from gpucurve.backends.cpu import CpuBackend
+from gpucurve.backends.cpu.png import CpuPngCodec
+from gpucurve.bits import unpack
+from gpucurve.errors import ImageError
+from gpucurve.formats.opening import read_picture
+from gpucurve.formats.png import form_of
+from gpucurve.formats.png_batch import gather
+from gpucurve.formats.png_format import Header
+from gpucurve.operations.enclosing import Enclosure
+from gpucurve.reading import folder
+from gpucurve.reading.census import census_of
+from gpucurve.reading.folder import SMALL_FOLDER, choose_reading, read_folder
+from gpucurve.reading.masks import mask_of, needs_closer_look, rules_for
+from gpucurve.reading.options import ReadingOptions
+from tests.mask_files import (
+    BLURRED,
+    LABELS,
+    MASK,
+    OUTLINE,
+    PHOTO,
+    RAMP,
+    SOFT,
+    SOFT_OUTLINE,
+    VOC,
+    VOID,
+    drawn,
+    indexed,
+    outcome,
+    read,
+    save,
+    save_all,
+    tones,
+)
+
+pytestmark = pytest.mark.usefixtures("here")
+
+LIMIT = 2**31
+EMPTY, FULL = np.zeros_like(MASK), np.ones_like(MASK)
+ROWS, COLUMNS = np.indices(MASK.shape)
+SPOT, BAR = np.hypot(ROWS - 40, COLUMNS - 40) < 6, ROWS > 80
+THICK = drawn(width=6, box=(5, 5, 120, 84)) > 0
+GAPPED = OUTLINE & (ROWS != 40)
+# Four fifths are white, as the cells between membranes are.
+CELLS = (ROWS % 20 > 1) & (COLUMNS % 20 > 1)
+SMALL = LABELS.astype(np.uint8)
+NESTED = np.digitize(-np.hypot(ROWS - 45, COLUMNS - 65), [-40, -25, -10]).astype(np.uint8)
+INSTANCES = (ROWS // 10 * 13 + COLUMNS // 10).astype(np.uint8) * 2 * (CELLS & (ROWS % 10 > 0))
+FINE = ndimage.gaussian_filter(drawn(), 1)
+PURPLE, YELLOW, RED, GREEN = [68, 1, 84], [253, 231, 37], [255, 0, 0], [0, 255, 0]
+ON_WHITE = [[255] * 3, [200, 0, 0], [0, 99, 0]]
+
+
+def clear(alpha, colour=0):
+    return np.dstack([np.broadcast_to(colour, (*MASK.shape, 3)), alpha]).astype(np.uint8)
+
+
+def deep(pixels):
+    return pixels * np.uint16(257)
+
+
+# For each kind of folder: its usual file and its odd ones, each with its mask or the option asked.
+FOLDERS = {
+    "masks": (
+        (MASK, MASK),
+        (EMPTY, EMPTY),
+        (FULL, FULL),
+        (~SPOT, ~SPOT),
+        (tones(0, 1), MASK),
+        (tones(30, 220), MASK),
+        (tones(90, 90), FULL),
+        (~OUTLINE, OUTLINE),
+        (255 - SOFT_OUTLINE, SOFT_OUTLINE > 63),
+        (SOFT, SOFT > 127),
+        (SMALL, MASK),
+        (np.uint8([0, 50, 100])[LABELS], MASK),
+        (np.uint8([50, 100, 150])[LABELS], FULL),
+        (PHOTO, "--threshold"),
+        (VOID, "--ignore"),
+    ),
+    "masks of 0 and 1": (
+        (tones(0, 1), MASK),
+        (tones(1, 2), FULL),
+        (tones(1, 1), FULL),
+        (MASK, MASK),
+        (tones(1, 255), "--ignore"),
+    ),
+    "masks of 0 and 128": ((tones(0, 128), MASK), (tones(128, 255), FULL)),
+    "masks of 30 and 220": (
+        (tones(30, 220), MASK),
+        (tones(30, 30), EMPTY),
+        (tones(220, 220), FULL),
+        (np.uint8([30, 40, 50])[LABELS], "--label"),
+    ),
+    "membranes": ((CELLS, CELLS), (~OUTLINE, ~OUTLINE), (FULL, FULL)),
+    "tracings": (
+        (~OUTLINE, OUTLINE),
+        (~(OUTLINE | BAR), OUTLINE | BAR),
+        (~THICK, THICK),
+        (~SPOT, SPOT),
+        (FULL, EMPTY),
+        (255 - SOFT_OUTLINE, SOFT_OUTLINE > 63),
+        (np.where(SPOT, 205, tones(255, 0, OUTLINE)), OUTLINE | SPOT),
+        (SPOT, "--foreground"),
+        (EMPTY, "--foreground"),
+    ),
+    "thick tracings": ((~THICK, THICK), (FULL, EMPTY)),
+    "soft drawings": ((255 - SOFT_OUTLINE, SOFT_OUTLINE > 63), (FULL, EMPTY), (~SPOT, SPOT)),
+    "black shapes": ((~SPOT, "--foreground"), (FULL, "--foreground"), (EMPTY, "--foreground")),
+    "labels": (
+        (SMALL, MASK),
+        (SMALL + 1, FULL),
+        (tones(1, 2), FULL),
+        (tones(2, 2), FULL),
+        (EMPTY, EMPTY),
+        (NESTED, NESTED > 0),
+        (INSTANCES, INSTANCES > 0),
+        (BLURRED, BLURRED > 127),
+        (PHOTO, "--threshold"),
+        (VOID, "--ignore"),
+        (tones(1, 255), "--ignore"),
+    ),
+    "nested labels": ((NESTED, NESTED > 0), (BLURRED, BLURRED > 127)),
+    "three classes": (
+        (np.uint8([0, 127, 127, 255])[NESTED], NESTED > 0),
+        (np.where(OUTLINE, 127, tones(0, 255, SPOT)), OUTLINE | SPOT),
+        (VOID, VOID > 0),
+    ),
+    "instances": ((INSTANCES, INSTANCES > 0), (VOID, VOID > 0)),
+    "16-bit labels": ((deep(SMALL), MASK), (deep(BLURRED), BLURRED > 127)),
+    "undeclared void": ((VOID, "--ignore"), (SMALL, "--ignore"), (EMPTY, "--ignore")),
+    "no background": ((tones(1, 2), "--label"), (tones(2, 2), "--label")),
+    "Pascal VOC": (
+        (indexed(VOID, VOC), MASK),
+        (indexed(tones(1, 255), VOC), ~MASK),
+        (indexed(tones(0, 255), VOC), EMPTY),
+        (indexed(tones(255, 255), VOC), EMPTY),
+    ),
+    "one class with void": ((indexed(VOID | MASK * 3 & 3, VOC), MASK),),
+    "sorted palettes": (
+        (indexed(2 - LABELS, [RED, GREEN, [0] * 3]), MASK),
+        (indexed(MASK, [RED, GREEN]), FULL),
+    ),
+    "white at index 0": (
+        (indexed(LABELS, ON_WHITE), MASK),
+        (indexed(EMPTY, ON_WHITE), EMPTY),
+        (indexed(1 + MASK, ON_WHITE), FULL),
+    ),
+    "ImageJ": ((indexed(MASK * 255, RAMP), MASK), (indexed(~SPOT * 255, RAMP), ~SPOT)),
+    "colour labels": (
+        (np.uint8([[0] * 3, RED, GREEN])[LABELS], MASK),
+        (tones(RED, GREEN), FULL),
+        (tones(RED, RED), FULL),
+    ),
+    "viridis": (
+        (tones(PURPLE, YELLOW), MASK),
+        (tones(PURPLE, PURPLE), EMPTY),
+        (tones(YELLOW, YELLOW), FULL),
+        (tones(GREEN, GREEN), "--threshold"),
+    ),
+    "probabilities": (
+        (BLURRED, BLURRED > 127),
+        (BLURRED // 3, EMPTY),
+        (BLURRED // 80, EMPTY),
+        (SMALL, EMPTY),
+        (tones(0, 1), EMPTY),
+        (tones(250, 255), FULL),
+        (SOFT_OUTLINE, SOFT_OUTLINE > 127),
+        (255 - SOFT_OUTLINE, SOFT_OUTLINE > 63),
+        (np.uint8([0, 50, 100])[LABELS], MASK),
+        (PHOTO, "--threshold"),
+    ),
+    "16-bit probabilities": ((deep(BLURRED), BLURRED > 127), (deep(SMALL), EMPTY)),
+    "float probabilities": (
+        (BLURRED / np.float32(255), BLURRED > 127),
+        (BLURRED / np.float32(999), EMPTY),
+        (BLURRED.astype(np.float32), BLURRED > 127),
+        (BLURRED - np.float32(99), "--threshold"),
+    ),
+    "photographs": ((PHOTO, "--threshold"), (FULL, "--threshold")),
+    "icons": (
+        (clear(SOFT), SOFT > 127),
+        (clear(SOFT // 4), EMPTY),
+        (clear(tones(0, 9)), EMPTY),
+        (clear(tones(255, 255)), FULL),
+        (clear(tones(0, 0), 255), EMPTY),
+        (clear(tones(255, 255), tones([0] * 3, [255] * 3)), MASK),
+    ),
+    "overlays": (
+        (clear(tones(0, 100), RED), MASK),
+        (clear(tones(100, 100), RED), FULL),
+        (clear(tones(100, 100), tones(RED, GREEN)), FULL),
+        (clear(SOFT, RED), SOFT > 127),
+    ),
+    "opaque masks": (
+        (clear(tones(255, 255), tones([0] * 3, [255] * 3)), MASK),
+        (clear(tones(0, 255)), MASK),
+        (clear(tones(255, 0, SPOT), tones([0] * 3, [255] * 3)), "--foreground"),
+    ),
+}
+
+
+def general(path, reading):
+    try:
+        return mask_of(read_picture(path, LIMIT), reading)
+    except ImageError as error:
+        return error
+
+
+def in_batches(paths, reading):
+    """The mask, void and rule of each file that the batch path keeps, by its index."""
+    codec, kept = CpuPngCodec(), {}
+    for batch in gather([Path(path).read_bytes() for path in paths], LIMIT)[0]:
+        decoded = codec.decode(batch)
+        for number, stored in enumerate(batch.forms):
+            form, files = (
+                form_of(Header(*batch[:4]), *stored),
+                np.flatnonzero(batch.form_of == number),
+            )
+            rules = rules_for(reading, form, decoded.census.of(files))
+            for file, rule in zip(files, rules, strict=True):
+                index = batch.indices[file]
+                picture = read_picture(paths[index], LIMIT)
+                assert picture.form == form
+                for ours, theirs in zip(census_of(picture), decoded.census, strict=True):
+                    assert np.array_equal(ours[0], theirs[file])
+                if rule:
+                    masks, void = codec.apply(decoded, [rule], np.zeros(batch.files, int))
+                    mask = masks[file : file + 1]
+                    if not needs_closer_look(CpuBackend(), mask, reading, form)[0]:
+                        kept[index] = mask, void and void[file : file + 1], rule
+    return kept
+
+
+def assert_routes_agree(paths, reading):
+    kept = in_batches(paths, reading)
+    for index, (mask, void, rule) in kept.items():
+        expected = general(paths[index], reading)
+        assert np.array_equal(mask.words, expected.bits.words)
+        assert rule == expected.rule
+        assert (void is not None and void.words.any()) == (expected.void is not None)
+    return kept
+
+
+def assert_outcomes(found, expected):
+    assert [np.array_equal(*pair) for pair in zip(found, expected, strict=True)] == [True] * len(
+        found
+    )
+
+
+@pytest.mark.parametrize("files", FOLDERS.values(), ids=FOLDERS)
+def test_files_outside_the_sample(files):
+    images, expected = zip(*files, strict=True)
+    paths = save_all(images)
+    reading = pickle.loads(pickle.dumps(choose_reading(paths[:1], ReadingOptions(), LIMIT, False)))
+    assert_outcomes([outcome(general(path, reading)) for path in paths], expected)
+    kept = assert_routes_agree(paths, reading)
+    assert 0 in kept or isinstance(expected[0], str) or paths[0].endswith(".tif")
+
+
+# These odd files change what their whole folder is taken for.
+SWAYED = {"masks", "masks of 0 and 1", "masks of 30 and 220", "labels", "tracings", "viridis"}
+
+
+@pytest.mark.parametrize("name", [n for n in FOLDERS if n not in SWAYED])
+def test_files_inside_the_sample(name):
+    images, expected = zip(*FOLDERS[name], *FOLDERS[name][:1] * 8, strict=True)
+    assert_outcomes(read(images), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"foreground": "light"},
+        {"foreground": "dark"},
+        {"foreground": "alpha"},
+        {"foreground": "nonzero", "ignore": 1},
+        {"threshold": 100.5},
+        {"labels": (1, "#ff0000")},
+        {"labels": ("#fa0505",), "tolerance": 5},
+        {"ignore": 255, "for_segment": True},
+    ],
+    ids=str,
+)
+def test_routes_agree_under_options(options):
+    names = ("labels", "Pascal VOC", "colour labels", "16-bit probabilities", "icons")
+    paths = save_all([image for name in names for image, _ in FOLDERS[name][:4]])
+    assert assert_routes_agree(
+        paths, choose_reading(paths, ReadingOptions(**options), LIMIT, False)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "odd"),
+    [
+        ("masks", [1, 2, 3, 4, 10]),
+        ("labels", [1, 2, 3, 4, 5]),
+        ("probabilities", [1, 2, 3, 4, 5]),
+        ("tracings", [1, 2, 3, 4]),
+        ("Pascal VOC", [1, 2, 3]),
+        ("icons", [1, 2, 3, 4]),
+    ],
+)
+def test_ordinary_files_stay_in_their_batch(name, odd):
+    paths = save_all([FOLDERS[name][index][0] for index in [0, *odd]])
+    reading = choose_reading(paths[:1], ReadingOptions(), LIMIT, False)
+    assert len(in_batches(paths, reading)) == len(paths)
+
+
+VOTES = {
+    "0 and 1 beside one soft file": [(tones(0, 1), MASK)] * 3
+    + [(BLURRED, BLURRED > 127), (tones(0, 100), MASK), (SMALL, MASK), (tones(250, 255), FULL)]
+    + [(tones(9, 9), EMPTY), (tones(1, 1), FULL), (BLURRED, BLURRED > 127), (MASK, MASK)],
+    "0 and 1 beside 0 and 255": [(tones(0, 1), MASK), (MASK, MASK)],
+    "mostly faint tiles": [(BLURRED, BLURRED > 127), (BLURRED // 80, EMPTY)]
+    + [(FINE // 9, EMPTY)] * 5,
+    "only faint tiles": [(BLURRED // 2, "--threshold"), (BLURRED // 9, "--threshold")],
+    "a stray 255 in one file": [(SMALL, "--ignore")] * 5 + [(VOID, "--ignore")],
+    "some drawings in a white folder": [(~OUTLINE, OUTLINE)] + [(~SPOT, SPOT)] * 3,
+    "drawings with wide ink": [(~OUTLINE, OUTLINE)] * 2 + [(ROWS < 50, ROWS >= 50)],
+    "half drawings, half masks": [(~OUTLINE, OUTLINE)] * 3 + [(SPOT, SPOT)] * 2,
+    "white borders": [(~MASK, "--foreground"), (FULL, "--foreground")],
+    "white for its blank tiles": [(ROWS < 45, "--foreground")] + [(FULL, "--foreground")] * 4,
+    "white of 1": [(tones(0, 1, ROWS < 45), "--foreground")] + [(tones(1, 1), "--foreground")] * 4,
+    "all blank": [(EMPTY, EMPTY), (FULL, FULL)],
+    "photographs beside their masks": [(PHOTO, "--threshold"), (MASK, MASK)] * 2,
+    "photographs beside soft masks": [(PHOTO, "--threshold"), (SOFT, SOFT > 127)] * 2,
+    "many labels beside soft masks": [(BLURRED, BLURRED > 127)] * 3 + [(INSTANCES, INSTANCES > 0)],
+    "other depths have their own vote": [(~OUTLINE, OUTLINE)] * 5 + [(deep(SMALL), MASK)],
+}
+
+
+@pytest.mark.parametrize("files", VOTES.values(), ids=VOTES)
+def test_votes(files):
+    images, expected = zip(*files, strict=True)
+    assert_outcomes(read(images), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("black shapes", {"foreground": "dark"}, [SPOT, EMPTY, FULL]),
+        ("black shapes", {"foreground": "light"}, [~SPOT, FULL, EMPTY]),
+        ("undeclared void", {"ignore": 255}, [MASK, MASK, EMPTY]),
+        ("undeclared void", {"ignore": "none"}, [VOID > 0, MASK, EMPTY]),
+        ("no background", {"labels": (2,)}, [MASK, FULL]),
+        ("photographs", {"threshold": 99}, [PHOTO > 99, FULL]),
+    ],
+)
+def test_one_question_for_a_folder_and_its_answers(name, options, expected):
+    images = [image for image, _ in FOLDERS[name] + FOLDERS[name][:1] * 8]
+    errors = read_folder(save_all(images), ReadingOptions(), LIMIT, False)
+    assert len({error.kind for error in errors}) == 1
+    assert_outcomes(read(images, **options)[: len(expected)], expected)
+
+
+def test_repairs_count_for_a_drawing():
+    assert_outcomes(read([~GAPPED]), ["--foreground"])
+    assert_outcomes(read([~GAPPED], repairs=Enclosure(close_gaps=2)), [GAPPED])
+
+
+def test_only_segment_cuts_lower_and_only_where_a_half_would_break():
+    bold = drawn(4, width=12)
+    assert_outcomes(read([SOFT_OUTLINE, bold]), [SOFT_OUTLINE > 127, bold > 127])
+    assert_outcomes(read([SOFT_OUTLINE, bold], for_segment=True), [SOFT_OUTLINE > 63, bold > 63])
+    assert_outcomes(read([bold], for_segment=True), [bold > 127])
+    assert_outcomes(read([SOFT, SOFT, SOFT_OUTLINE], for_segment=True)[:1], [SOFT > 127])
+    strokes = SOFT_OUTLINE * (COLUMNS < 125) | BAR * np.uint8(255) | (ROWS < 5) * np.uint8(255)
+    assert_outcomes(read([255 - strokes], for_segment=True, foreground="dark"), [strokes > 63])
+
+
+def test_a_mask_says_whether_its_side_was_a_guess():
+    def side(image, **options):
+        paths = save_all([image])
+        return next(read_folder(paths, ReadingOptions(**options), LIMIT, False)).guessed_side
+
+    assert (side(MASK), side(SMALL), side(~OUTLINE)) == ("light", "light", "dark")
+    assert side(~OUTLINE, foreground="dark") == side(clear(SOFT)) == side(MASK, threshold=1) == ""
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    paths = []
+
+    def counting(path, *arguments):
+        paths.append(path)
+        return read_picture(path, *arguments)
+
+    monkeypatch.setattr(folder, "read_picture", counting)
+    return paths
+
+
+def test_a_small_folder_is_decoded_once_unless_it_is_too_large_to_keep(decoded, monkeypatch):
+    images = [SMALL] * SMALL_FOLDER
+    assert_outcomes(read(images), [MASK] * SMALL_FOLDER)
+    assert len(decoded) == len(set(decoded)) == SMALL_FOLDER
+    monkeypatch.setattr(folder, "KEPT_BYTES", 2 * SMALL.nbytes)
+    decoded.clear()
+    assert_outcomes(read(images), [MASK] * SMALL_FOLDER)
+    assert len(decoded) == 2 * SMALL_FOLDER - 2
+
+
+def test_the_sample_is_spread_bounded_and_blind_to_order(decoded, monkeypatch):
+    paths = save_all([SMALL[::5, ::5]] * 96)
+    choose_reading(paths, ReadingOptions(), LIMIT, False)
+    first = decoded.copy()
+    assert len(first) == SMALL_FOLDER
+    assert np.diff([0, *sorted(int(path[:3]) for path in first), 96]).max() <= 8
+    decoded.clear()
+    choose_reading(paths[::-1], ReadingOptions(), LIMIT, False)
+    assert decoded == first
+    monkeypatch.setattr(folder, "ENOUGH_PIXELS", 1)
+    decoded.clear()
+    choose_reading(paths, ReadingOptions(), LIMIT, False)
+    assert decoded == first[: folder.FEWEST_SAMPLED]
+
+
+def test_the_sample_goes_on_past_blank_and_broken_files():
+    paths = save_all([FULL[:9, :9]] * 99 + [~OUTLINE])
+    Path(paths[50]).write_bytes(b"not an image")
+    reading = choose_reading([*paths, "missing.png"], ReadingOptions(), LIMIT, False)
+    assert not outcome(general(paths[0], reading)).any()
+
+
+def test_read_masks(run):
+    if run.name not in ("cpu", "gpu"):
+        pytest.skip("reads on the CPU or a real GPU")
+    for name, pixels in {"a/10": FULL, "a/2": ~OUTLINE, "b/1": FULL, "b/2": MASK}.items():
+        save(f"{name}.png", pixels)
+    device = "cuda" if run.name == "gpu" else "cpu"
+    assert np.array_equal(run(gpucurve.read_masks, Path("a"), device), [OUTLINE, EMPTY])
+    paths = ["a/10.png", "b/1.png", "./a/2.png", "b"]
+    assert np.array_equal(
+        run(gpucurve.read_masks, paths, device), [EMPTY, FULL, OUTLINE, FULL, MASK]
+    )
+    assert gpucurve.read_masks(["a/10.png"]).all()
+    assert np.array_equal(gpucurve.read_masks("a", foreground="light"), [~OUTLINE, FULL])
+
+
+def test_read_masks_names_the_file_at_fault():
+    save("a/1.png", MASK), save("b/1.png", MASK[:9]), save("c/1.png", PHOTO), Path("d").mkdir()
+    with pytest.raises(ImageError, match=r"b/1\.png has another size"):
+        gpucurve.read_masks(["a", "b"])
+    with pytest.raises(ImageError, match=r"^c/1\.png: .*--threshold"):
+        gpucurve.read_masks(["a", "c"])
+    with pytest.raises(ValueError, match="no images"):
+        gpucurve.read_masks("d")
+
+
+def test_void_is_reported():
+    (mask,) = read_folder(save_all([indexed(VOID, VOC)]), ReadingOptions(), LIMIT, False)
+    assert np.array_equal(unpack(mask.void)[0], VOID == 255)

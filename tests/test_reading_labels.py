@@ -1,0 +1,160 @@
+"""Label maps, masks that are written back in their own values, and volumes."""
+
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+
+import gpucurve
+from gpucurve.bits import pack
+from gpucurve.errors import ImageError
+from gpucurve.formats.opening import read_picture
+from gpucurve.formats.picture import Picture
+from gpucurve.reading.folder import choose_reading
+from gpucurve.reading.labels import labels_of
+from gpucurve.reading.masks import mask_of
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.restoring import picture_of
+from gpucurve.reading.volumes import rule_for_volume
+from tests.mask_files import (
+    BLURRED,
+    LABELS,
+    MASK,
+    OUTLINE,
+    PHOTO,
+    SOFT,
+    VOC,
+    VOID,
+    save,
+    tiff,
+    tones,
+    with_palette,
+)
+
+pytestmark = pytest.mark.usefixtures("here")
+LIMIT = 2**31
+SMALL = LABELS.astype(np.uint8)
+
+
+def test_read_labels():
+    assert np.array_equal(gpucurve.read_labels(with_palette("a.png", VOID, VOC)), LABELS)
+    assert np.array_equal(gpucurve.read_labels(save("a.png", VOID)), VOID)
+    assert np.array_equal(gpucurve.read_labels("a.png", ignore=255), LABELS)
+    assert np.array_equal(gpucurve.read_labels(tiff(np.where(MASK, LABELS, np.nan))), LABELS)
+    assert np.unique(gpucurve.read_labels(save("a.png", VOC[VOID]))).tolist() == [
+        0,
+        0x8000,
+        0x800000,
+    ]
+    seeds = np.random.default_rng(0).integers(0, 200, (256, 2, 1, 1))
+    many = np.square(np.indices((200, 200)) - seeds).sum(axis=1).argmin(axis=0)
+    assert np.array_equal(gpucurve.read_labels(save("a.png", many.astype(np.uint8))), many)
+    hidden = np.dstack([SMALL + 1, tones(0, 255)])
+    assert np.array_equal(gpucurve.read_labels(save("a.png", hidden)), (LABELS + 1) * MASK)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: save("a.jpg", MASK),
+        lambda: save("a.png", PHOTO // 2 + 30),
+        lambda: save("a.png", skimage.data.astronaut()),
+        lambda: save("a.png", BLURRED),
+        lambda: tiff(MASK * 0.5),
+        lambda: save("a.png", tones([0, 0, 0, 0], [0, 0, 0, 255])),
+    ],
+)
+def test_what_is_no_label_map(write):
+    with pytest.raises(ImageError, match="--per-label"):
+        gpucurve.read_labels(write())
+
+
+def test_nonzero_takes_any_values_for_labels():
+    labels = labels_of(Picture(PHOTO, 255), ReadingOptions("nonzero"))
+    assert np.array_equal(labels.values, PHOTO)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.gif"])
+def test_black_is_the_background_wherever_the_palette_has_it(name):
+    Image.fromarray(VOC[VOID]).quantize(4).save(name)
+    picture = read_picture(name, LIMIT)
+    assert picture.samples[0, 0] != 0
+    labels = labels_of(picture, ReadingOptions())
+    assert np.array_equal(labels.values != 0, MASK)
+    assert np.array_equal(labels.void, VOID == 255)
+    assert np.array_equal(labels.stored(labels.values), picture.samples)
+    assert {labels.name(each) for each in labels.values[MASK]} == set(picture.samples[MASK])
+
+
+def test_index_0_stays_the_background_if_it_is_white_or_clear_or_black_is_unused():
+    for colours, options in [
+        ([[255] * 3, [200, 0, 0], [0] * 3], {}),
+        ([[9] * 3, [200, 0, 0], [0] * 3], {"transparency": 0}),
+        ([[68, 1, 84], [200, 0, 0], [9] * 3], {}),
+    ]:
+        path = with_palette("a.png", LABELS, colours, **options)
+        assert np.array_equal(gpucurve.read_labels(path), LABELS)
+
+
+CHANGED = MASK.copy()
+CHANGED[30:46, 40:56], CHANGED[:, 99:] = True, False
+ONE_CLASS = np.where(VOID == 2, 1, VOID)
+
+
+@pytest.mark.parametrize(
+    ("write", "options", "values", "expected"),
+    [
+        (lambda: save("a.png", tones(30, 220)), {}, "two values", tones(30, 220, CHANGED)),
+        (
+            lambda: save("a.png", ~MASK),
+            {"foreground": "dark"},
+            "two values",
+            tones(255, 0, CHANGED),
+        ),
+        (lambda: save("a.png", VOC[MASK * 1]), {}, "two values", VOC[CHANGED * 1]),
+        (lambda: save("a.png", tones([9, 0], [9, 99])), {}, "two values", tones(0, 99, CHANGED)),
+        (
+            lambda: with_palette("a.png", ONE_CLASS, VOC),
+            {},
+            "two values",
+            CHANGED | (VOID == 255) * 255,
+        ),
+        (lambda: save("a.png", tones(1, 1)), {}, "two values", CHANGED),
+        (lambda: save("a.png", tones(0, 0)), {"foreground": "dark"}, "two values", ~CHANGED * 255),
+        (lambda: save("a.png", SOFT), {}, "soft", CHANGED * 255),
+        (lambda: save("a.png", SMALL), {}, "labels", CHANGED * 255),
+        (lambda: save("a.png", SMALL), {"labels": (1,)}, "chosen", CHANGED * 255),
+        (lambda: with_palette("a.png", VOID, VOC), {}, "labels", CHANGED | (VOID == 255) * 255),
+    ],
+)
+def test_a_changed_mask_keeps_its_file_s_values(write, options, values, expected):
+    path = write()
+    picture = read_picture(path, LIMIT)
+    mask = mask_of(picture, choose_reading([path], ReadingOptions(**options), LIMIT, False))
+    assert mask.values == values
+    result = picture_of(pack(CHANGED[None]), mask, picture)
+    assert np.array_equal(result.samples if result.alpha is None else result.alpha, expected)
+    assert np.array_equal(result.palette, picture.palette)
+
+
+def in_volume(slices, **options):
+    rule = rule_for_volume([Picture(each, 255) for each in slices], ReadingOptions(**options))
+    return np.array([rule.apply(each)[0] for each in slices])
+
+
+def test_a_volume_has_one_rule():
+    blank = np.zeros_like(SMALL)
+    for slices in ([blank, blank + 1], [tones(0, 1), tones(1, 2)], [tones(0, 9), tones(0, 90)]):
+        assert np.array_equal(in_volume(slices), np.array(slices) > 0)
+    assert np.array_equal(in_volume([BLURRED, BLURRED // 80]), [BLURRED > 127, blank])
+    assert np.array_equal(in_volume([tones(255, 0, OUTLINE), blank + 255]), [OUTLINE, blank])
+    assert np.array_equal(in_volume([SMALL, blank], labels=(2,)), [LABELS == 2, blank])
+    with pytest.raises(ImageError, match="--ignore"):
+        in_volume([tones(0, 1), tones(0, 255)])
+
+
+def test_a_volume_may_be_whiter_than_a_folder():
+    rows = np.indices(MASK.shape)[0]
+    assert in_volume([tones(0, 255, rows >= 11)]).mean() == 79 / 90
+    with pytest.raises(ImageError, match="--foreground"):
+        in_volume([tones(0, 255, rows >= 8)])
