@@ -327,7 +327,10 @@ VOTES = {
     "a stray 255 in one file": [(SMALL, "--ignore")] * 5 + [(VOID, "--ignore")],
     "some drawings in a white folder": [(~OUTLINE, OUTLINE)] + [(~SPOT, SPOT)] * 3,
     "drawings with wide ink": [(~OUTLINE, OUTLINE)] * 2 + [(ROWS < 50, ROWS >= 50)],
-    "half drawings, half masks": [(~OUTLINE, OUTLINE)] * 3 + [(SPOT, SPOT)] * 2,
+    "half drawings, half masks": [(~OUTLINE, OUTLINE), (SPOT, SPOT)] * 3
+    + [(~GAPPED, "--foreground"), (255 - SOFT_OUTLINE, SOFT_OUTLINE > 63)],
+    "indices 1 and 2": [(indexed(1 + MASK, VOC), "--label")],
+    "1 and mostly 2": [(tones(2, 1, SPOT), "--label")],
     "white borders": [(~MASK, "--foreground"), (FULL, "--foreground")],
     "white for its blank tiles": [(ROWS < 45, "--foreground")] + [(FULL, "--foreground")] * 4,
     "white of 1": [(tones(0, 1, ROWS < 45), "--foreground")] + [(tones(1, 1), "--foreground")] * 4,
@@ -431,9 +434,8 @@ def test_the_sample_goes_on_past_blank_and_broken_files():
     assert not outcome(general(paths[0], reading)).any()
 
 
+@pytest.mark.parametrize("run", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True)
 def test_read_masks(run):
-    if run.name not in ("cpu", "gpu"):
-        pytest.skip("reads on the CPU or a real GPU")
     for name, pixels in {"a/10": FULL, "a/2": ~OUTLINE, "b/1": FULL, "b/2": MASK}.items():
         save(f"{name}.png", pixels)
     device = "cuda" if run.name == "gpu" else "cpu"

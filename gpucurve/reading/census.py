@@ -110,8 +110,8 @@ def _histogram(plane: Array, highest: float) -> Array:
     if plane.dtype == np.uint16:
         plane = plane >> 8
     elif plane.dtype != np.uint8:
-        scaled = plane * 255 if highest < 2 else plane
-        plane = np.fmin(np.fmax(scaled, 0), np.uint8(255))
+        # `fmax` also turns NaN into 0.
+        plane = np.fmin(np.fmax(plane, 0) * (np.uint8(255) if highest < 2 else 1), np.uint8(255))
     # Pillow counts bytes several times as fast as `bincount`, which widens them first.
     from PIL import Image
 

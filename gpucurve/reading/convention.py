@@ -55,6 +55,8 @@ class Convention(NamedTuple):
     is_drawings: bool = False
     # So a drawing plainly does not belong.
     is_mostly_black: bool = False
+    # It holds both drawings and masks, so each white file is read alone.
+    is_mixed: bool = False
 
 
 def convention_of(
@@ -73,35 +75,36 @@ def convention_of(
     white, white_border = _white_shares(sample, shapes)
     is_white = bool(shapes) and (white >= white_folder or white_border >= WHITE_BORDER)
     is_drawings = 2 * len(drawings) > len(shapes) or (bool(drawings) and is_white)
-    # With this many masks on black, the folder mixes kinds, and each drawing is read alone.
-    is_mixed = 4 * sum(each.white < 1 / 2 and not each.is_drawing for each in shapes) > len(shapes)
+    masks = sum(each.white < 1 / 2 for each in shapes)
     if stated:
         is_drawings = is_drawings and stated == "dark"
         values = values_of(sample, options, stated, is_drawings)
         return Convention(stated, values, is_drawings=is_drawings)
-    if is_drawings and not is_mixed:
+    if is_drawings and 4 * masks <= len(shapes):
         values = values_of(sample, options, "dark", is_drawings)
         return Convention("dark", values, is_guess=True, is_drawings=True)
 
     values = values_of([each for each in sample if not each.is_drawing], options, "light")
     question = None
-    if is_white and values.question in (None, questions.NO_BLACK, questions.TOO_FAINT):
+    # Of 1 and 2, the brighter is hardly white, and a photograph or void may be white too.
+    is_beside_the_point = values.question in (questions.NOT_A_MASK, questions.UNDECLARED_VOID) or (
+        values.question is questions.NO_BACKGROUND and values.kind is Kind.TWO_VALUES
+    )
+    if is_white and not is_beside_the_point:
         has_strokes = 2 * sum(each.has_thin_ink for each in shapes) > len(shapes)
         question = questions.OPEN_STROKES if has_strokes else questions.WHICH_SIDE
-    elif is_white and values.question is questions.NO_BACKGROUND and values.kind is Kind.LABELS:
-        question = questions.WHICH_SIDE
-    is_mostly_black = white < 1 / 2 or (is_mixed and is_drawings)
-    return Convention("light", values, question, is_guess=True, is_mostly_black=is_mostly_black)
+    is_mixed = 4 * len(drawings) > len(shapes)
+    return Convention(
+        "light", values, question, is_guess=True, is_mostly_black=white < 1 / 2, is_mixed=is_mixed
+    )
 
 
 def palette_style(form: Form) -> str:
     """Whether the palette says that index 0 is the background, although it is white."""
     if form.palette == INVERTED_RAMP:
         return "inverted ramp"
-    if form.palette.startswith(b"\xff\xff\xff"):
-        if not form.palette[0::3] == form.palette[1::3] == form.palette[2::3]:
-            return "hues on white"
-    return ""
+    has_hues = not form.palette[0::3] == form.palette[1::3] == form.palette[2::3]
+    return "hues on white" if has_hues and form.palette.startswith(b"\xff\xff\xff") else ""
 
 
 def _stated_side(sample: Sequence[Evidence], options: ReadingOptions) -> Side | None:
@@ -204,7 +207,7 @@ def _flat_values(
     paper = mode(each.brightest for each in flat)
     is_on_paper = fmean(each.white for each in flat) > 1 / 2
 
-    if kind is Kind.TWO_VALUES or side == "alpha":
+    if kind is Kind.TWO_VALUES:
         if side in ("dark", "index"):
             background, foregrounds = paper, {each.darkest for each in pairs}
         else:
@@ -216,16 +219,17 @@ def _flat_values(
 
     if side == "alpha" or form.own:
         return values
-    if side != "dark" and options.ignore is None and values.has_small_labels:
-        if kind is Kind.LABELS and any(each.has_stray_255 for each in flat):
-            return values._replace(question=questions.UNDECLARED_VOID)
-    are_small = all(1 <= min(each.darkest) and each.reach[1] < SMALL for each in flat)
-    if not has_black and not form.palette and (kind is Kind.LABELS or are_small):
-        if options.foreground == "light" and kind is Kind.LABELS and is_on_paper:
-            return values._replace(foregrounds=frozenset([paper]))
-        if options.foreground == "auto" or kind is Kind.LABELS:
-            question = questions.NO_BLACK if form.is_colour else questions.NO_BACKGROUND
-            return values._replace(question=question)
+    may_be_void = side != "dark" and options.ignore is None and values.has_small_labels
+    if may_be_void and any(each.has_stray_255 for each in flat):
+        return values._replace(question=questions.UNDECLARED_VOID)
+    if has_black or (form.palette and any(each.has_zero for each in sample)) or side == "index":
+        return values
+    if kind is Kind.LABELS and options.foreground == "light" and is_on_paper:
+        return values._replace(foregrounds=frozenset([paper]))
+    are_small = all(each.reach[0] >= 1 and each.reach[1] < SMALL for each in flat)
+    if kind is Kind.LABELS or (are_small and options.foreground == "auto"):
+        question = questions.NO_BLACK if form.is_colour else questions.NO_BACKGROUND
+        return values._replace(question=question)
     return values
 
 

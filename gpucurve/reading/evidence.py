@@ -33,6 +33,8 @@ class Evidence:
     brightest: Colour = BLACK
     # The least and the greatest sample of any colour channel.
     reach: tuple[float, float] = (0, 0)
+    # Some sample, which may be an index, is 0.
+    has_zero: bool = False
     # The usual luma of the darker and of the brighter pixels, which JPEG's ringing does not move.
     ends: tuple[float, float] = (0, 0)
     # It holds a value from 64 to 254 or above 255. Or it does not, but holds 255 and small labels.
@@ -56,10 +58,8 @@ def facts_of_picture(picture: Picture) -> tuple[Census, Facts]:
 
 
 def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOptions) -> Evidence:
-    has_alpha = picture.alpha is not None
-    if (options.foreground == "alpha" and has_alpha) or (
-        options.foreground == "auto" and facts.clear
-    ):
+    is_asked = options.foreground == "alpha" and picture.alpha is not None
+    if is_asked or (options.foreground == "auto" and facts.clear):
         assert picture.alpha is not None
         alpha = Picture(picture.alpha, picture.white)
         plain = ReadingOptions("light", repairs=options.repairs, for_segment=options.for_segment)
@@ -81,6 +81,7 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
     reach = census.lowest[0, :colours].min().item(), census.highest[0, :colours].max().item()
     evidence = Evidence(form=form, facts=facts, profile=profile, kind=Kind.BLANK, reach=reach)
     evidence.scale = full_scale(form, *reach)
+    evidence.has_zero = reach[0] == 0
     evidence.has_large_labels = reach[1] >= SMALL and reach[1] != 255
 
     if facts.tones:

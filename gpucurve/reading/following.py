@@ -156,7 +156,7 @@ def _rule_of_tones(
     off = tones[-1] if is_dark else tones[0]
     colour = colour_of(form, off)
     if colour != values.background or not values.foregrounds:
-        is_small_label = 1 <= min(colour) and max(colours[-1]) < SMALL and not form.palette
+        is_small_label = min(colour) >= 1 and max(colours[-1]) < SMALL and not form.palette
         if colour in values.foregrounds or (is_small_label and values.has_black and not is_dark):
             return rules.constant(True, side)
         if len(tones) == 1:

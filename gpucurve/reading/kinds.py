@@ -75,8 +75,9 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
 
     strength, span = _strength(sample, scale, block, on_white)
     narrow = not scale or span < scale / 4
-    # JPEG overshoots, so the foreground's own level lies well inside the range.
-    grey = ((strength > 1 / 32) & (strength < (5 / 6 if sample.lossy else 31 / 32))).mean() > 2 / 5
+    # JPEG rings round both of its true levels.
+    least, most = (1 / 16, 5 / 6) if sample.lossy else (1 / 32, 31 / 32)
+    grey = ((strength > least) & (strength < most)).mean() > 2 / 5
 
     if not sample.lossy and (sample.samples.dtype.kind != "f" or not (plane % 1).any()):
         if runs.long >= 1 / 2:

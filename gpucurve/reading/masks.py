@@ -145,12 +145,13 @@ def mask_from_census(
     rule = rule_of(convention, options, form, facts)
     bits, void = rules.apply(rule, picture)
 
-    is_settled = evidence and not evidence.is_drawing and convention.side != "dark"
-    if not is_settled and _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
+    is_settled = evidence and not evidence.is_drawing and convention.side == "light"
+    may_differ = convention.is_mixed or not is_settled
+    if may_differ and _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
         if convention.side == "dark":
             raise questions.BLACK_AMONG_DRAWINGS.error()
         evidence = evidence or look_at(picture, census, facts, options)
-        if evidence.is_drawing:
+        if evidence.is_drawing or convention.is_mixed:
             convention = convention_of([evidence], options)
             rule = rule_of(convention, options, form, evidence.facts)
             bits, void = rules.apply(rule, picture)
@@ -176,12 +177,12 @@ def _adapted(
         return convention._replace(values=convention.values._replace(kind=Kind.SOFT))
     if convention.question or convention.values.question:
         return convention
-    if evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing:
-        if may_be_void(convention, options, picture.form):
-            raise questions.UNDECLARED_VOID.error()
+    is_stray = evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing
+    if is_stray and may_be_void(convention, options, picture.form):
+        raise questions.UNDECLARED_VOID.error()
     if not contradicts(evidence, convention.values):
         return convention
-    if evidence.is_drawing and convention.is_mostly_black:
+    if evidence.is_drawing and (convention.is_mostly_black or convention.is_mixed):
         return convention_of([evidence], options)
     values = values_of([evidence], options, convention.side, convention.is_drawings)
     if values.kind is Kind.LABELS and convention.values.has_black and convention.side == "light":
@@ -198,9 +199,9 @@ def _other_side(
         return doubtful
     if convention.side == "dark":
         doubtful = 2 * backend.download(backend.area(masks)) > masks.height * masks.width
-    elif convention.is_mostly_black:
+    elif convention.is_mostly_black or convention.is_mixed:
         doubtful = drawings.are_paper(*drawings.shares(backend, masks))
-        if doubtful.any():
+        if doubtful.any() and not convention.is_mixed:
             # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
             ink = ~masks[backend.upload(np.flatnonzero(doubtful))]
             drawn = drawings.are_outlines(backend, ink, options.repairs)
