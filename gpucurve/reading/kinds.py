@@ -114,11 +114,13 @@ def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tupl
     low, high = float(plane.min()), float(plane.max())
     if low == high:
         return np.zeros_like(plane), 0
-    background = high if on_white else low
+    dark, bright = low, high
     if sample.lossy:
-        # JPEG rings on both sides of a background that is not black or white.
-        background = float(np.median(plane[(plane > (low + high) / 2) == on_white]))
-    return abs(plane - background) / np.float32(high - low), high - low
+        # JPEG overshoots both of its true levels.
+        is_bright = plane > (low + high) / 2
+        dark = float(np.quantile(plane[~is_bright], 1 / 4))
+        bright = float(np.quantile(plane[is_bright], 3 / 4))
+    return abs(plane - (bright if on_white else dark)) / np.float32(bright - dark), high - low
 
 
 def _is_broadly_grey(strength: Array) -> bool:
