@@ -10,12 +10,14 @@ from gpucurve.operations.compare import compare as compare
 from gpucurve.operations.compare import compare_labels as compare_labels
 from gpucurve.operations.euler import bit_quads as bit_quads
 from gpucurve.operations.euler import euler_number as euler_number
+from gpucurve.operations.euler_curve import euler_curve as euler_curve
 from gpucurve.operations.instances import instances as instances
 from gpucurve.operations.jordan import check as check
 from gpucurve.operations.label import label as label
 from gpucurve.operations.label import label_labels as label_labels
 from gpucurve.operations.measure import measure as measure
 from gpucurve.operations.measure import measure_labels as measure_labels
+from gpucurve.operations.measure_volume import measure_volume as measure_volume
 from gpucurve.operations.objects import objects as objects
 from gpucurve.operations.objects import objects_labels as objects_labels
 from gpucurve.operations.preview import preview as preview

@@ -67,16 +67,22 @@ class RunError(RuntimeError):
 class Failure(NamedTuple):
     """Why one file failed, for its row. The row already names the file."""
 
-    text: str
+    cause: str
     # The same for all files that fail for one reason, so that the summary can count them.
     kind: str
+    remedy: str = ""
+    option: str = ""
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
-        text = describe(error)
         if isinstance(error, ImageError):
-            return cls(text, error.kind)
-        return cls(text, text if isinstance(error, OSError) else type(error).__name__)
+            return cls(" ".join(error.cause.split()), error.kind, error.remedy, error.option)
+        cause = describe(error)
+        return cls(cause, cause if isinstance(error, OSError) else type(error).__name__)
+
+    @property
+    def text(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
 
 
 def damaged(detail: object) -> ImageError:

@@ -85,15 +85,15 @@ def stuck_on(path):
     """The first worker to open that file leaves its process number beside it, and waits."""
     return f"""
 import os, time
-from gpucurve.batch.job import Job
-original = Job.open
-def opening(job, entry, setting, files):
-    flag = os.path.join(setting.base, "stuck")
-    if entry.path == {path!r} and not os.path.lexists(flag):
+from gpucurve.sources.masks import MaskSource
+original = MaskSource.loads
+def loads(source, entries, context):
+    flag = os.path.join(context.base, "stuck")
+    if any(entry.path == {path!r} for entry in entries) and not os.path.lexists(flag):
         os.symlink(str(os.getpid()), flag)
         time.sleep(600)
-    original(job, entry, setting, files)
-Job.open = opening
+    return original(source, entries, context)
+MaskSource.loads = loads
 """
 
 

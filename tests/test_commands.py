@@ -108,7 +108,7 @@ def test_a_gap_is_noticed_shown_and_closed(dark):
     box = np.zeros((60, 60), bool)
     box[10:50, 10:50], box[12:48, 12:48], box[10:12, 30] = True, False, False
     save("in/gap.png", box ^ dark)
-    save("in/solid.png", np.pad(np.ones((30, 30), bool), 15))
+    save("in/more/solid.png", np.pad(np.ones((30, 30), bool), 15))
     plain = gpucurve("segment", "in", "--preview", "look")
     assert "in/gap.png" in plain.err
     assert "--close-gaps" in plain.err
@@ -120,7 +120,7 @@ def test_a_gap_is_noticed_shown_and_closed(dark):
     picture = load("look/gap.png")
     assert picture[[0, 10, 30], [0, 10, 30]].tolist() == [OUTSIDE, CURVE, INSIDE]
     assert abs(np.argwhere(picture == OPEN_END) - (10, 30)).max() < 9
-    assert OPEN_END not in load("look/solid.png")
+    assert OPEN_END not in load("look/more/solid.png")
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -177,12 +177,11 @@ def test_per_label_refuses_what_would_mean_nothing():
 
 def test_compare_cuts_at_half_of_full_scale():
     soft = oracles.ndimage.gaussian_filter(np.pad(np.ones((20, 20)), 20), 1)
-    save("t.png", soft > 0.5)
-    for peak, dice in ((100, 0), (255, 1)):
-        save("p.png", (soft * peak).astype(np.uint8))
-        assert float(gpucurve("compare", "p.png", "t.png").rows[0]["dice"]) == pytest.approx(
-            dice, abs=0.01
-        )
+    for peak in (100, 255):
+        save(f"t/{peak}.png", soft > 0.5)
+        save(f"p/{peak}.png", (soft * peak).astype(np.uint8))
+    dice = map(float, gpucurve("compare", "p", "t").column("dice"))
+    assert list(dice) == pytest.approx([0, 1], abs=0.01)
 
 
 def test_euler_and_measure_columns():
@@ -301,7 +300,6 @@ class TestVolume:
             (lambda: save("scan/slice17.png"), "slice17.png"),
             (lambda: os.truncate("scan/slice17.png", 60), "slice17.png"),
             (lambda: shutil.copy("scan/slice1.png", "scan/slice01.png"), "slice01.png"),
-            (lambda: shutil.copy("scan/slice1.png", "scan/preview.png"), "preview.png"),
         ],
     )
     def test_a_bad_slice_fails_the_volume(self, spoil, named):
@@ -310,6 +308,13 @@ class TestVolume:
         result = gpucurve("volume", "scan")
         assert (result.status, result.column("euler")) == (1, [""])
         assert named in result.rows[0]["error"]
+
+    def test_one_odd_file_is_named_and_left_out(self):
+        self.slices()
+        shutil.copy("scan/slice1.png", "scan/preview.png")
+        result = gpucurve("volume", "scan")
+        assert (result.status, result.column("depth")) == (0, ["40"])
+        assert "preview.png" in result.err
 
     def test_pages_that_are_not_a_whole_volume(self):
         tifffile.imwrite("channels.tif", np.zeros((5, 2, 9, 9), np.uint8), imagej=True)
@@ -386,7 +391,7 @@ def test_small_jobs_do_not_load_numba():
 def test_without_numba_the_results_are_the_same():
     copies("in", 30, maze := library.generate("maze", 1, 60).curves[0])
     blocked = "import sys; sys.modules['numba'] = None\n"
-    blocked += "from gpucurve.batch import planning; planning.NUMBA_LOAD_SECONDS = 0"
+    blocked += "from gpucurve.batch import planning; planning.PLAIN_FILE_SECONDS = 1"
     assert gpucurve("segment", "in", before=blocked).status == 0
     assert np.array_equal(load("in_segmented/29.png"), oracles.fill(maze, 4))
     assert "cannot be imported" in gpucurve("info", before=blocked).out

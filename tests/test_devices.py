@@ -9,16 +9,27 @@ from pathlib import Path
 
 import pytest
 
-from gpucurve.batch import budget, task
-from gpucurve.batch.devices import InProcess
-from gpucurve.batch.job import Setting
-from gpucurve.jobs.counts import MeasureJob
+from gpucurve.batch import budget
+from gpucurve.batch.items import series_of
+from gpucurve.batch.job import Job
+from gpucurve.batch.rows import Formatter
+from gpucurve.batch.worker import InProcess, Setting, Worker
+from gpucurve.files.finding import find_images
+from gpucurve.jobs.measure import Measure
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources.masks import MaskSource
 from tests import commands, oracles
 from tests.commands import copies, gpucurve, save
 
 pytestmark = pytest.mark.usefixtures("here")
 NO_CUPY = "import sys; sys.modules['cupy'] = None"
 BROKEN_CUPY = "import sys; sys.path.insert(0, 'broken')"
+# Makes `auto` take the GPU from the first file on.
+EAGER = """
+from gpucurve.backends import choice
+from gpucurve.batch import planning
+choice.require_driver, planning.LONG_RECURRENCE_SECONDS = int, -1
+"""
 
 
 @pytest.mark.parametrize(
@@ -27,9 +38,8 @@ BROKEN_CUPY = "import sys; sys.path.insert(0, 'broken')"
 def test_without_a_working_gpu(before, why):
     os.mkdir("broken")
     Path("broken/cupy.py").write_text("raise OSError('libnvrtc.so: cannot open')")
-    eager = f"{before}\nfrom gpucurve.batch import planning\nplanning._gpu_repays = lambda *_: True"
-    fallen_back = gpucurve("euler", save("a.png"), before=eager)
-    assert (fallen_back.status, fallen_back.column("euler")) == (0, ["0"])
+    fallen_back = gpucurve("segment", save("a.png"), "--method", "coloring", before=before + EAGER)
+    assert (fallen_back.status, fallen_back.column("inside")) == (0, ["3"])
     assert "on cpu" in fallen_back.err
     assert why in fallen_back.err
     assert why in gpucurve("info", before=before).out
@@ -47,7 +57,7 @@ def test_one_process_computes_for_all_workers(crashes):
 import os
 from gpucurve.backends import choice
 from gpucurve.backends.cuda import CudaBackend
-from gpucurve.batch import devices
+from gpucurve.batch import gpu_process
 from tests.emulator import EmulatedDevice
 class Backend(CudaBackend):
     def fill(self, *arguments):
@@ -59,7 +69,7 @@ def open_gpu():
         log.write("x")
     return Backend(EmulatedDevice())
 choice.open_gpu, choice.require_cupy, choice.use_own_stream = open_gpu, int, int
-devices.MAILBOX_BYTES = 2000
+gpu_process.MAILBOX_BYTES = 2000
 """
     images = [oracles.noise((20 + index % 2 * 200, 70), [0.45], index)[0] for index in range(40)]
     for index, image in enumerate(images):
@@ -86,10 +96,9 @@ def test_a_gpu_that_really_runs_out(device):
     small, large = oracles.noise((500, 500), [0.4])[0], oracles.noise((3000, 3000), [0.4])[0]
     copies("in", 200, small)
     save("in/large.png", large)
-    eager = "from gpucurve.batch import planning\nplanning._gpu_repays = lambda *_: True"
     limited = commands.ENVIRONMENT | {"CUPY_GPU_MEMORY_LIMIT": str(3 * 10**6)}
     result = gpucurve(
-        "measure", "in", "--device", device, "--workers", 1, before=eager, env=limited
+        "measure", "in", "--device", device, "--workers", 1, before=EAGER, env=limited
     )
     last = str(oracles.holes(large, 8)) if device == "auto" else ""
     assert result.column("holes") == [str(oracles.holes(small, 8))] * 200 + [last]
@@ -98,7 +107,8 @@ def test_a_gpu_that_really_runs_out(device):
 @pytest.mark.parametrize("device", ["auto", "cuda"])
 def test_batches_split_until_they_fit(emulated_backend, monkeypatch, device):
     images = [*oracles.noise((20, 20), [0.4] * 9), oracles.noise((90, 90), [0.4])[0]]
-    items = [(str(save(f"{index}.png", image)), None, None) for index, image in enumerate(images)]
+    for index, image in enumerate(images):
+        save(f"in/{index}.png", image)
     uploads = []
 
     def upload(words):
@@ -108,9 +118,10 @@ def test_batches_split_until_they_fit(emulated_backend, monkeypatch, device):
         return words
 
     monkeypatch.setattr(emulated_backend, "upload", upload)
-    monkeypatch.setattr(task, "gpu_for", lambda _: InProcess(emulated_backend))
-    job = MeasureJob(conn=8)
-    outcome = task.run_chunk(job, Setting(device), items)
+    job = Job(MaskSource(ReadingOptions()), Measure(8))
+    setting = Setting(Formatter("csv", job.columns), device, keeps_rows=True)
+    worker = Worker(job, setting, budget.Budget(None), InProcess(emulated_backend))
+    outcome = worker.run(series_of(find_images(["in"]), {}), on_gpu=True)
     holes, expected = (
         [row[job.columns.index("holes")] for row in outcome.rows],
         [oracles.holes(each, 8) for each in images],

@@ -37,13 +37,14 @@ def on_opening(name, action):
     """Python that makes a worker do something just before it reads one file."""
     return f"""
 import os, time
-from gpucurve.batch.job import Job
-original = Job.open
-def opening(job, entry, setting, files):
-    if entry.path == {name!r}:
-        {action}
-    original(job, entry, setting, files)
-Job.open = opening
+from gpucurve.sources.masks import MaskSource
+original = MaskSource.loads
+def loads(source, entries, context):
+    for entry in entries:
+        if entry.path == {name!r}:
+            {action}
+    return original(source, entries, context)
+MaskSource.loads = loads
 """
 
 

@@ -21,7 +21,7 @@ from gpucurve.errors import ImageError
 from gpucurve.files.volumes import find_volumes, holds_only_volumes
 from gpucurve.formats.calibration import spacing_of
 from gpucurve.formats.volumes import (
-    encode_label_tiff,
+    encode_image_tiff,
     encode_volume,
     numpy_files,
     open_volume,
@@ -470,12 +470,10 @@ class TestWriting:
 
     def test_a_label_map_past_16_bits(self):
         labels = VALUES[0] * np.int32(999)
-        imagej("in.tif", VALUES[0], "YX")
-        Path("a.tif").write_bytes(encode_label_tiff(labels, FACTS, like="in.tif"))
+        Path("a.tif").write_bytes(encode_image_tiff(labels[..., None], FACTS))
         assert np.array_equal(tifffile.imread("a.tif"), labels)
         assert np.array_equal(Image.open("a.tif"), labels)
         assert read_mark("a.tif", "labels").replaceable
-        assert spacing_of("a.tif")[:2] == (pytest.approx((0.6, 0.5)), "um")
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import ctypes
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.protocol import Backend
 
 INSTALL_HINT = (
-    "with an NVIDIA driver of version 580 or later install gpucurve's extra cuda13, "
-    "and with an older one cuda12"
+    "install gpucurve's extra cuda13, or cuda12 if the NVIDIA driver is older than 580 or the GPU "
+    "older than Turing, as a V100 or a P100 is"
 )
 _DLPACK_CPU, _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 1, 2, 13
 
 # Takes arrays in host memory.
-host_backend: Backend = CpuBackend()
+host_backend: Final[Backend] = CpuBackend()
 
 
 class NoGpuError(RuntimeError):
@@ -39,8 +39,12 @@ def require_cupy() -> None:
 
 def require_driver() -> None:
     """Quicker than `open_gpu`, for saying why a job that needs no GPU did not get one."""
+    _driver()
+
+
+def _driver() -> ctypes.CDLL:
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError as error:
         raise NoGpuError("no NVIDIA driver is installed") from error
 
@@ -71,6 +75,15 @@ def use_own_stream() -> None:
     cupy.cuda.Stream.ptds.use()
 
 
+def sleep_while_waiting() -> None:
+    """Before CUDA starts. Otherwise a thread that waits for the GPU keeps a core busy."""
+    blocking_sync = 4
+    with suppress(NoGpuError):
+        driver = _driver()
+        driver.cuInit(0)
+        driver.cuDevicePrimaryCtxSetFlags_v2(0, blocking_sync)
+
+
 @cache
 def _cuda_backend(device_id: int) -> Backend:
     from gpucurve.backends.cuda import CudaBackend
@@ -86,7 +99,9 @@ def on_its_device(data: Any) -> Iterator[tuple[Backend, Array]]:
     if getattr(data, "requires_grad", False):
         data = data.detach()
     kind, device_id = data.__dlpack_device__() if foreign else (_DLPACK_CPU, 0)
-    if kind not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+    # Numba's and PyCUDA's arrays have only this older interface.
+    has_interface = not foreign and hasattr(data, "__cuda_array_interface__")
+    if kind not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED) and not has_interface:
         dlpack_only = foreign and not hasattr(data, "__array__")
         yield host_backend, np.from_dlpack(data) if dlpack_only else np.asarray(data)
         return
@@ -95,12 +110,19 @@ def on_its_device(data: Any) -> Iterator[tuple[Backend, Array]]:
         import cupy
     except ImportError as error:
         raise ImportError(f"arrays on a GPU need CuPy: {INSTALL_HINT}") from error
+    if has_interface:
+        address = data.__cuda_array_interface__["data"][0]
+        device_id = cupy.cuda.runtime.pointerGetAttributes(address).device if address else None
+        device_id = cupy.cuda.Device(device_id).id
     with cupy.cuda.Device(device_id):
         if isinstance(data, cupy.ndarray):
             yield _cuda_backend(device_id), data
             return
         try:
-            yield _cuda_backend(device_id), cupy.from_dlpack(data)
+            yield (
+                _cuda_backend(device_id),
+                cupy.asarray(data) if has_interface else cupy.from_dlpack(data),
+            )
         finally:
             # The tensor's owner may reuse its memory on another stream as soon as we return.
             cupy.cuda.get_current_stream().synchronize()

@@ -70,6 +70,12 @@ class Backend(Protocol):
 
     def count_holes(self, curves: Bits, conn: Connectivity) -> Array: ...
 
+    def levels_of(self, values: Array, cuts: Array) -> Array:
+        """How many of the ascending `cuts`, a NumPy array of their type, each value is above."""
+
+    def sum_levels(self, levels: Array, count: int, conn: Connectivity) -> Array:
+        """(images, count, 2) of (images, depth, height, width): see kernels/euler_curve.cu."""
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         """Unless asked to `wait`, a GPU may leave room for as many runs as there could be."""
 

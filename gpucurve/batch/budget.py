@@ -1,38 +1,39 @@
 """One memory budget for all the workers of a run, so that large images take turns."""
 
-import multiprocessing
-import os
+import math
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.context import BaseContext
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
-from gpucurve.arrays import ceil_div
+from gpucurve.batch.machine import usable_memory
 
-DEFAULT_BYTES = 4 * 2**30
+MOST_DEFAULT_BYTES = 4 * 2**30
 SHARES = 64
+# Batches of small images are kept within this, and need not wait.
+SMALL_BYTES = 2**26
 
 
 def default_bytes() -> int:
-    limits = [2 * DEFAULT_BYTES]
-    with suppress(AttributeError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits) // 2
+    return min(usable_memory() // 2, MOST_DEFAULT_BYTES)
 
 
 class Budget:
-    """Works between threads, and between the processes that are started with it."""
+    """Works between threads, or with a multiprocessing context between the processes it starts."""
 
-    def __init__(self, total: int, context: BaseContext) -> None:
-        self._share = ceil_div(total, SHARES)
+    def __init__(self, total: int | None, context: Any = threading) -> None:
+        self._total = total
         self._turn, self._free = context.Lock(), context.Semaphore(SHARES)
 
-    @contextmanager
-    def hold(self, needed: int) -> Iterator[None]:
+    def hold(self, needed: float) -> AbstractContextManager[None]:
         """What exceeds the whole budget runs alone."""
-        shares = min(ceil_div(needed, self._share), SHARES)
+        if needed <= min(SMALL_BYTES, (self._total or MOST_DEFAULT_BYTES) // SHARES):
+            return nullcontext()
+        return self._holding(math.ceil(SHARES * needed / (self._total or default_bytes())))
+
+    @contextmanager
+    def _holding(self, shares: int) -> Iterator[None]:
+        shares = min(shares, SHARES)
         # One at a time, or two workers could each hold half and wait for the rest.
         with self._turn:
             for _ in range(shares):
@@ -42,17 +43,3 @@ class Budget:
         finally:
             for _ in range(shares):
                 self._free.release()
-
-
-_shared: list[Budget] = []
-
-
-def install(budget: Budget) -> None:
-    _shared[:] = [budget]
-
-
-def shared() -> Budget:
-    """A cluster's worker is given none, and makes its own."""
-    if not _shared:
-        install(Budget(default_bytes(), multiprocessing.get_context()))
-    return _shared[0]

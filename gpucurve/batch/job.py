@@ -1,154 +1,158 @@
-"""What a command does with its files. A job is sent to workers, so it holds only options."""
+"""A job joins a source, an operation and perhaps a sink. It holds only options, so it can travel.
 
-import os
+    source ── loads ──▶ device ── data ──▶ operation ── results ──▶ rows, and files by the sink
+
+`Data` is what the source gives and the operation takes: a batch of masks, a label map, a pair.
+"""
+
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
+from gpucurve.batch.budget import Budget
+from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Entry, Folder
+from gpucurve.batch.results import Results
+from gpucurve.batch.sink import Sink
+from gpucurve.reading.folder import FolderReading
 
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
-from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
-from gpucurve.reading.api import labels_of
-from gpucurve.reading.foreground import choose
-from gpucurve.reading.options import Reading
-
-# A path, what goes with it (an output or a truth), and why it fails unread. A plain tuple, as
-# millions are pickled.
-Item: TypeAlias = tuple[str, str | None, str | None]
-Row: TypeAlias = tuple[Any, ...]
+Data = TypeVar("Data")
+Given = TypeVar("Given", covariant=True)
+Taken = TypeVar("Taken", contravariant=True)
 
 
-class Setting(NamedTuple):
-    """How workers should run a job."""
+class Size(NamedTuple):
+    """An item as its header tells it. A volume's slices lie one below the other."""
 
-    # "cpu", "cuda", or "auto" for CUDA where it works.
-    device: str = "cpu"
-    # Whether the job is large enough to repay loading Numba.
-    compiled: bool = False
+    width: int
+    height: int
+    decoded_bytes: int
+
+
+class Context(NamedTuple):
+    """What a worker offers its source."""
+
+    cpu: Device
+    use_numba: bool
+    on_gpu: bool
+    budget: Budget
+    # What the operation takes for each pixel.
+    working_bytes: float
+    sink: Sink | None
     # What relative paths start from, where a worker's own folder may differ.
-    base: str = ""
+    base: str
+    # How many threads one item may use, where there are fewer items than cores.
+    threads: int
 
 
-class Entry:
-    """One item on its way through a worker."""
-
-    __slots__ = (
-        "data",
-        "error",
-        "height",
-        "notes",
-        "partner",
-        "path",
-        "reading",
-        "results",
-        "source",
-        "width",
-    )
-
-    def __init__(self, item: Item) -> None:
-        self.path, self.partner, self.error = item
-        self.width: int | None = None
-        self.height: int | None = None
-        self.reading: str | None = None
-        self.data: Any = None
-        # A digest of the file, for jobs that record it.
-        self.source: str | None = None
-        # The job's own columns of each row.
-        self.results: list[Row] | None = None
-        # What the summary should count, with places for {count} and {files}.
-        self.notes: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class Loaded(Generic[Given]):
+    # None if no item was kept.
+    data: Given | None
+    # Where the device decoded the files: each item's reading, or None if it was handed back.
+    readings: list[str | None] | None = None
+    # And the first few masks, on the host, for the worker to check.
+    proof: bytes = b""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request(ABC):
-    """How to read files, and which columns to give."""
-
-    reading: Reading = field(default_factory=Reading)
-    max_pixels: int = DEFAULT_MAX_PIXELS
-    per_label: bool = False
+class Load(ABC, Generic[Given]):
+    """Items that are computed together, in a form that can go to the GPU's process."""
 
     @property
-    @abstractmethod
-    def result_columns(self) -> tuple[str, ...]: ...
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return ("file", "width", "height", "reading", *self.result_columns, "error")
-
-    def empty_results(self, entry: Entry) -> Row:
-        return (None,) * len(self.result_columns)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job(Request):
-    """A request that workers serve in batches: open, load, gather, compute, finish."""
-
-    def gather(self, entries: list[Entry]) -> Any:
-        """What `compute` needs of these entries of one size. It may go to another process."""
-        if self.per_label:
-            return [entry.data.values for entry in entries]
-        return stack_masks([entry.data for entry in entries])
+    def decodes(self) -> str:
+        """The kind of file that the device decodes, if any. Each is checked against the CPU."""
+        return ""
 
     @abstractmethod
-    def compute(self, backend: Backend, batch: Any) -> list[Any]:
-        """One host result for each entry that was gathered."""
+    def onto(self, device: Device) -> Loaded[Given]: ...
 
-    def finish(self, entry: Entry, result: Any, setting: Setting) -> None:
-        entry.results = [result]
+    def part(self, items: slice) -> Load[Given]:
+        """Some of the items. A load of one is never split."""
+        return self
 
-    def open(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
-        """Read headers. The caller closes whatever is added to `files`."""
-        files.append(open_image(located(entry.path, setting), setting.compiled))
-        entry.width, entry.height = files[0].width, files[0].height
-        require_one_image(files[0], self.max_pixels)
 
-    def load(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
-        """Decode into `entry.data`, or set `entry.results` to skip the rest."""
-        if self.per_label:
-            entry.reading, entry.data = "labels", labels_of(files[0].picture())
-        else:
-            rule, entry.data = choose(files[0].packed_if_possible(), self.reading)
-            entry.reading = rule.reading
+class Source(ABC, Generic[Given]):
+    # What the summary calls an item.
+    noun = "image"
+    # Fields of `Entry` that each row shows after `reading`.
+    columns: tuple[str, ...] = ()
+    reads_folders = False
 
-    def abandon(self, item: Item) -> None:
-        """Clear what a stopped worker may have left of this item."""
+    @abstractmethod
+    def loads(
+        self, entries: list[Entry], context: Context
+    ) -> Iterator[tuple[list[Entry], Load[Given]]]:
+        """Read the entries that are not done. Each load is finished before the next is asked for.
 
-    @property
-    def working_bytes(self) -> int:
-        """About how much memory `compute` and `finish` take for a pixel."""
-        return 12 if self.per_label else 0
+        A file that cannot be read gets its `failure`, and the others go on.
+        """
 
-    @property
-    def fills(self) -> bool:
-        """Whether `compute` runs the union-find."""
-        return False
+    @abstractmethod
+    def size_of(self, path: str) -> Size:
+        """Raises for a file that will fail."""
 
-    def recurrence_seconds(self, width: int, height: int) -> float | None:
-        """A guess at one core's time for an image, where finding out could take minutes."""
+    def choose(self, folder: Folder, side: int, context: Context) -> FolderReading:
+        """The one reading of a folder, if the source `reads_folders`. Side 1 is the truths'."""
+        raise NotImplementedError
+
+    def example(self, context: Context) -> Load[Given] | None:
+        """A tiny load, which makes Numba load the loops that the job will need."""
         return None
 
 
-def located(path: str, setting: Setting) -> str:
-    return os.path.join(setting.base, path) if setting.base else path
+class Operation(ABC, Generic[Taken]):
+    @property
+    def working_bytes(self) -> float:
+        """About how much memory it takes for a pixel of the worst image, its output included."""
+        return 0
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def notes(self) -> Mapping[str, str]:
+        """Further true-or-false columns of the results, each with what the summary says of them."""
+        return {}
+
+    @abstractmethod
+    def compute(self, device: Device, data: Taken) -> Results:
+        """Results on the host, from data on the device."""
+
+    def seconds_without_numba(self, size: Size) -> float:
+        """A guess at one core's time for an item. Infinite if it needs Numba."""
+        return float("inf")
+
+    def recurrence_seconds(self, size: Size) -> float:
+        """A guess at one core's time for an item, where finding out could take minutes. Else 0."""
+        return 0
 
 
-def stack_masks(masks: list[Bits]) -> Bits:
-    words = masks[0].words if len(masks) == 1 else np.concatenate([mask.words for mask in masks])
-    return Bits(words, masks[0].width)
+@dataclass(frozen=True)
+class Job(Generic[Data]):
+    source: Source[Data]
+    operation: Operation[Data]
+    sink: Sink | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        output = ("output",) if self.sink else ()
+        start = ("file", "width", "height", "reading", *self.source.columns)
+        return (*start, *self.operation.columns, *output, "error")
 
 
-def uploaded(backend: Backend, masks: Bits) -> Bits:
-    return Bits(backend.upload(masks.words), masks.width)
+class Answer(NamedTuple):
+    """What a device made of a load. `results` are for the items that it kept."""
+
+    results: Results | None
+    readings: list[str | None] | None
+    proof: bytes
 
 
-def rows_of(backend: Backend, *columns: Any) -> list[Row]:
-    """Rows from device arrays, from lists, and from single values that every row shares."""
-    lists = [
-        backend.download(each).tolist() if hasattr(each, "shape") else each for each in columns
-    ]
-    count = next(len(each) for each in lists if isinstance(each, list))
-    return list(
-        zip(*(each if isinstance(each, list) else [each] * count for each in lists), strict=True)
-    )
+def compute(operation: Operation[Data], load: Load[Data], device: Device) -> Answer:
+    loaded = load.onto(device)
+    results = None if loaded.data is None else operation.compute(device, loaded.data)
+    return Answer(results, loaded.readings, loaded.proof)

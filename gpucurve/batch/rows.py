@@ -1,55 +1,94 @@
-"""Rows as a table, CSV or JSON Lines."""
+"""Rows as CSV, TSV, JSON Lines or a table."""
 
 import csv
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
 from types import SimpleNamespace
 from typing import Any
 
-from gpucurve.batch.job import Row
+from gpucurve.batch.items import Row
 
-FORMATS = ("table", "csv", "jsonl")
-_TEXT_COLUMNS = {
-    "file",
-    "truth",
-    "output",
-    "reading",
-    "reading_truth",
-    "problem",
-    "error",
-    "pattern",
-}
-_BOOLEAN_COLUMNS = {"jordan"}
-_WIDTHS = {"reading": 9, "problem": 14, "label": 7, "euler": 6, "dice": 6, "weight": 9}
-_WIDTHS |= {"perimeter": 11, "area": 8, "inside": 8, "voxels": 11}
-
-Formatter = Callable[[Sequence[Row]], str]
+FORMATS = ("table", "csv", "tsv", "jsonl")
+_TEXT_COLUMNS = frozenset(
+    ("file", "truth", "output", "reading", "reading_truth", "problem", "unit", "error", "pattern")
+)
+_BOOLEAN_COLUMNS = frozenset(("jordan", "touches_border"))
+_WIDTHS = {"reading": 9, "problem": 14, "label": 7, "euler": 6, "dice": 6, "weight": 9, "hd95": 8}
+_WIDTHS |= {"perimeter": 11, "area": 8, "inside": 8, "voxels": 11, "row": 9, "column": 9}
+_WIDTHS |= {"volume": 14, "surface": 14, "slice": 9, "threshold": 10, "unit": 7}
+_GAP = "  "
+_LINES_AT_A_TIME = 10_000
 
 
-def make_formatter(
-    name: str, columns: Sequence[str], path_widths: dict[str, int]
-) -> tuple[str, Formatter]:
-    """The heading, and a function from rows to lines. A table's widths are fixed beforehand."""
-    if name == "jsonl":
-        return "", lambda rows: "".join(
-            json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows
-        )
-    if name == "csv":
-        has_booleans = not _BOOLEAN_COLUMNS.isdisjoint(columns)
-        return _csv([tuple(columns)]), lambda rows: _csv(
-            [tuple(map(_lower_boolean, row)) for row in rows] if has_booleans else rows
-        )
+@dataclass(frozen=True)
+class Formatter:
+    name: str
+    columns: tuple[str, ...]
+    # A table's widths are fixed beforehand, as its rows come a few at a time.
+    path_widths: Mapping[str, int] = field(default_factory=dict)
+    # None unless the rows go to a terminal.
+    terminal_width: int | None = None
 
-    known = _WIDTHS | path_widths
-    layout = "  ".join(
-        f"{{:{'<' if column in _TEXT_COLUMNS else '>'}{max(len(column), known.get(column, 0))}}}"
-        for column in columns
-    )
+    def heading(self) -> bytes:
+        if self.name == "jsonl" or self._is_folded():
+            return b""
+        return self.lines([self.columns])
 
-    def table(rows: Sequence[Row]) -> str:
-        return "".join(layout.format(*map(_cell, row)).rstrip() + "\n" for row in rows)
+    def lines(self, rows: Iterable[Row]) -> bytes:
+        parts, rest = [], iter(rows)
+        while some := list(islice(rest, _LINES_AT_A_TIME)):
+            # Names that are not UTF-8 go out as the bytes that they were.
+            parts.append("".join(self._lines(some)).encode(errors="surrogateescape"))
+        return b"".join(parts)
 
-    return table([tuple(columns)]), table
+    def _lines(self, rows: list[Row]) -> Iterable[str]:
+        if self.name == "jsonl":
+            return (json.dumps(dict(zip(self.columns, row, strict=True))) + "\n" for row in rows)
+        if self.name != "table":
+            return self._separated(rows)
+        if self._is_folded():
+            return self._folded(rows)
+        return _aligned(self.columns, self._widths(), (map(_cell, row) for row in rows))
+
+    def _separated(self, rows: list[Row]) -> list[str]:
+        if not _BOOLEAN_COLUMNS.isdisjoint(self.columns):
+            rows = [tuple(map(_lower_boolean, row)) for row in rows]
+        if self.terminal_width is not None:
+            rows = [tuple(map(_escaped, row)) for row in rows]
+        lines: list[str] = []
+        dialect = csv.excel_tab if self.name == "tsv" else csv.excel
+        csv.writer(SimpleNamespace(write=lines.append), dialect).writerows(rows)
+        # Only with its own line ending does the writer quote both kinds of line break.
+        return [line[:-2] + "\n" for line in lines]
+
+    def _widths(self) -> list[int]:
+        known = {**_WIDTHS, **self.path_widths}
+        return [max(len(column), known.get(column, 0)) for column in self.columns]
+
+    def _is_folded(self) -> bool:
+        if self.name != "table" or not self.terminal_width or self.columns[0] != "file":
+            return False
+        return sum(self._widths()) + len(_GAP) * (len(self.columns) - 1) > self.terminal_width
+
+    def _folded(self, rows: list[Row]) -> Iterator[str]:
+        """Too wide for the terminal: each file gets a title, and its columns go in bands."""
+        assert self.terminal_width
+        for (path, width, height, reading), alike in groupby(rows, lambda row: row[:4]):
+            *values, errors = list(zip(*alike, strict=True))[4:]
+            facts = errors[0] or f"{width}×{height}, {reading}"
+            yield printable(f"{path}: {facts}") + "\n"
+            columns = [
+                [name, *map(_cell, cells)]
+                for name, cells in zip(self.columns[4:-1], values, strict=True)
+                if cells[0] is not None and not errors[0]
+            ]
+            for band in _bands(columns, self.terminal_width - len(_GAP)):
+                names, widths = [each[0] for each in band], [max(map(len, each)) for each in band]
+                yield from (
+                    _GAP + line for line in _aligned(names, widths, zip(*band, strict=True))
+                )
 
 
 def printable(text: str) -> str:
@@ -60,18 +99,45 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _csv(rows: Sequence[Row]) -> str:
-    # Only with its own line ending does the writer quote both kinds of line break.
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
-    return "".join([line[:-2] + "\n" for line in lines])
+def _bands(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
+    """Columns side by side as far as they fit. The one that tells rows apart leads each band."""
+    has_several_rows = bool(columns) and len(columns[0]) > 2
+    leading = [each for each in columns if len(set(each)) > 2][:1] if has_several_rows else []
+    band = list(leading)
+    for column in columns:
+        if column in leading:
+            continue
+        needed = sum(max(map(len, each)) + len(_GAP) for each in [*band, column]) - len(_GAP)
+        if needed > room and band != leading:
+            yield band
+            band = list(leading)
+        band.append(column)
+    if band:
+        yield band
+
+
+def _aligned(
+    names: Sequence[str], widths: Sequence[int], rows: Iterable[Iterable[str]]
+) -> Iterator[str]:
+    layout = _GAP.join(
+        f"{{:{'<' if name in _TEXT_COLUMNS else '>'}{width}}}"
+        for name, width in zip(names, widths, strict=True)
+    )
+    return (layout.format(*row).rstrip() + "\n" for row in rows)
 
 
 def _lower_boolean(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def _escaped(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) else value
+
+
 def _cell(value: Any) -> str:
     if value is None:
         return ""
-    return f"{value:.4f}" if isinstance(value, float) else printable(str(_lower_boolean(value)))
+    if isinstance(value, float):
+        # Areas in square metres would all show as 0.0000.
+        return f"{value:.3e}" if 0 < abs(value) < 0.001 else f"{value:.4f}"
+    return printable(str(_lower_boolean(value)))

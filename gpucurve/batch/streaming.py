@@ -1,96 +1,139 @@
 """Keep a pool busy with chunks of items, and give their outcomes back in order."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
-from itertools import islice
+from functools import partial
+from typing import Any, TypeVar
 
-from gpucurve.batch.job import Entry, Item, Job, Setting
-from gpucurve.batch.pools import Pool
-from gpucurve.batch.task import Outcome, run_chunk
+from gpucurve.batch.chunking import Chunker
+from gpucurve.batch.items import Chunk, Series
+from gpucurve.batch.job import Job
+from gpucurve.batch.outcome import Outcome
+from gpucurve.batch.planning import Plan
+from gpucurve.batch.worker import Worker
+from gpucurve.errors import Failure, RunError
 
 TASKS_PER_WORKER = 4
 LARGEST_CHUNK = 1024
+# A GPU decodes hundreds of files in the time of one, so its tasks are longer, and do not shrink.
+GPU_TASK_SECONDS, SMALLEST_GPU_CHUNK = 0.25, 128
 CHECK_SECONDS = 0.2
+DIED = "its worker died, perhaps for lack of memory"
+READ_ALONE = "a sampled file killed its worker, so each file is read alone in {files}"
+Result = TypeVar("Result")
+
+
+class _WorkerDied(Exception):
+    pass
 
 
 class Stream:
-    def __init__(self, job: Job, setting: Setting, pool: Pool) -> None:
-        self._job, self._setting, self._pool = job, setting, pool
-        self._flying: deque[tuple[list[Item], Future[Outcome]]] = deque()
+    def __init__(self, job: Job[Any], plan: Plan, series: Iterable[Series]) -> None:
+        self._job, self._setting, self._pool, self._gpu = job, plan.setting, plan.pool, plan.gpu
+        self._size = LARGEST_CHUNK if plan.is_tiny else 1
+        self._is_tiny = plan.is_tiny
+        self._chunker = Chunker(series, plan.pool, self._result)
+        self._flying: deque[tuple[Chunk, Future[Outcome]]] = deque()
 
-    def outcomes(self, items: Iterator[Item], count: int) -> Generator[Outcome, None, None]:
+    def outcomes(self) -> Generator[Outcome, None, None]:
         """Closing this stops the pool, and clears what its workers left half done."""
-        size = 1
         try:
-            while count or self._flying:
-                while count and len(self._flying) < TASKS_PER_WORKER * self._pool.workers:
-                    # Chunks shrink towards the end, so that all workers finish together.
-                    chunk = list(islice(items, min(size, count // (2 * self._pool.workers) + 1)))
-                    count -= len(chunk)
-                    self._submit(chunk)
-                for outcome in self._next():
-                    if seconds := sum(outcome.seconds.values()):
-                        fitting = self._pool.task_seconds * outcome.items / seconds
-                        size = int(min(max(fitting, 1), 16 * outcome.items, LARGEST_CHUNK))
+            while self._chunker.left or self._flying:
+                try:
+                    self._fill_the_pool()
+                    outcome = self._oldest()
                     yield outcome
+                    self._adapt(outcome)
+                except _WorkerDied:
+                    yield from self._recover()
         finally:
             self._pool.stop()
             self._abandon()
 
-    def _submit(self, chunk: list[Item]) -> None:
-        future: Future[Outcome]
-        try:
-            future = self._pool.executor.submit(run_chunk, self._job, self._setting, chunk)
-        except RuntimeError as error:  # A worker has died since the last wait.
-            future = Future()
-            future.set_exception(error)
-        self._flying.append((chunk, future))
+    def _fill_the_pool(self) -> None:
+        while self._chunker.left and len(self._flying) < TASKS_PER_WORKER * self._pool.workers:
+            self._submit(self._chunker.take(self._next_size()))
 
-    def _next(self) -> Iterator[Outcome]:
-        outcome = self._oldest()
-        if outcome:
-            yield outcome
-            return
-        # Any chunk in flight may have killed the worker, so each runs again with no other.
-        for chunk in self._recover():
-            yield from self._alone(chunk)
+    def _next_size(self) -> int:
+        if self._is_tiny:
+            return self._size
+        # Chunks shrink towards the end, so that all workers finish together.
+        share = self._chunker.left // (2 * self._pool.workers) + 1
+        return min(self._size, max(share, SMALLEST_GPU_CHUNK) if self._gpu.on_gpu else share)
 
-    def _alone(self, chunk: list[Item]) -> Iterator[Outcome]:
-        self._submit(chunk)
-        outcome = self._oldest()
-        if not outcome:
-            self._recover()
-            if half := len(chunk) // 2:
-                yield from self._alone(chunk[:half])
-                yield from self._alone(chunk[half:])
-                return
-            outcome = Outcome()
-            cause = "its worker died, perhaps for lack of memory"
-            outcome.add(self._job, [Entry((*chunk[0][:2], cause))])
-        yield outcome
+    def _adapt(self, outcome: Outcome) -> None:
+        self._gpu.observe(outcome, self._chunker.left, self._chunker.peek)
+        if seconds := sum(outcome.seconds.values()):
+            wanted = max(self._pool.task_seconds, GPU_TASK_SECONDS if self._gpu.on_gpu else 0)
+            fitting = wanted * outcome.items / seconds
+            self._size = int(min(max(fitting, 1), 16 * outcome.items, LARGEST_CHUNK))
 
-    def _oldest(self) -> Outcome | None:
-        """None if a worker died."""
-        future = self._flying[0][1]
-        try:
-            while not wait([future], CHECK_SECONDS).done:
-                self._pool.check()
-            outcome = future.result()
-        except Exception as error:
-            if self._pool.killed_a_worker(error):
-                return None
-            raise
+    def _submit(self, chunk: Chunk) -> None:
+        task = partial(Worker.run, chunk=chunk, on_gpu=self._gpu.on_gpu)
+        self._flying.append((chunk, self._pool.submit(task)))
+
+    def _oldest(self) -> Outcome:
+        outcome = self._result(self._flying[0][1])
         self._flying.popleft()
         return outcome
 
-    def _recover(self) -> list[list[Item]]:
+    def _result(self, future: Future[Result]) -> Result:
+        try:
+            while not wait([future], CHECK_SECONDS).done:
+                self._pool.check()
+            return future.result()
+        except Exception as error:
+            if self._pool.killed_a_worker(error):
+                raise _WorkerDied from error
+            raise
+
+    def _recover(self) -> Iterator[Outcome]:
+        """Any task in flight may have killed the worker, so each runs again with no other."""
+        for chunk in self._restart():
+            yield from self._alone(chunk)
+        for is_last_try in (False, True):
+            try:
+                self._chunker.peek(self._next_size(), ahead=False)
+                return
+            except _WorkerDied as error:
+                if is_last_try:
+                    raise RunError("the workers keep dying") from error
+                self._restart()
+                yield Outcome(notes=[(self._chunker.read_alone(), READ_ALONE)])
+
+    def _alone(self, chunk: Chunk) -> Iterator[Outcome]:
+        self._submit(chunk)
+        try:
+            yield self._oldest()
+        except _WorkerDied:
+            self._restart()
+            if sum(map(len, chunk)) == 1:
+                yield self._lost(chunk[0])
+                return
+            halves = [chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]]
+            if len(chunk) == 1:
+                middle = len(chunk[0]) // 2
+                halves = [[chunk[0][:middle]], [chunk[0][middle:]]]
+            for half in halves:
+                yield from self._alone(half)
+
+    def _lost(self, series: Series) -> Outcome:
+        (entry,) = series.entries("")
+        entry.failure, outcome = Failure(DIED, DIED), Outcome()
+        outcome.add(self._job, [entry], self._setting.formatter, keeps_rows=False)
+        return outcome
+
+    def _restart(self) -> list[Chunk]:
         chunks = [chunk for chunk, _ in self._flying]
         self._pool.recover()
+        self._chunker.forget_questions()
         self._abandon()
         return chunks
 
     def _abandon(self) -> None:
         while self._flying:
-            for item in self._flying.popleft()[0]:
-                self._job.abandon(item)
+            chunk, _ = self._flying.popleft()
+            if self._job.sink:
+                for entry in (entry for series in chunk for entry in series.entries("")):
+                    self._job.sink.abandon(entry)

@@ -1,15 +1,12 @@
 """What goes to standard error: each failure's cause, and the closing summary."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
+from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.rows import printable
-from gpucurve.batch.task import Outcome
 
 LISTED_PER_CAUSE, NAMED_PER_NOTE, LISTED_READINGS = 10, 3, 8
-# Numbers and names differ between files that fail for one reason.
-_PARTICULARS = re.compile(r"\S*[0-9/\\.]\S*|\(.*\)|(?<=maps to ).*|(?<=the input ).*")
 
 
 class Summary:
@@ -20,6 +17,7 @@ class Summary:
         self._last_of_cause: dict[str, str] = {}
         self._named: dict[str, list[str]] = {}
         self._readings: Counter[str] = Counter()
+        self._truth_readings: Counter[str] = Counter()
         self._devices: set[tuple[str, str]] = set()
         self._seconds: dict[str, float] = dict.fromkeys(("read", "compute", "write"), 0.0)
 
@@ -27,6 +25,7 @@ class Summary:
         """The failures to show now."""
         self.items += outcome.items
         self._readings += outcome.readings
+        self._truth_readings += outcome.truth_readings
         self._devices |= outcome.devices
         for stage, seconds in outcome.seconds.items():
             self._seconds[stage] += seconds
@@ -36,8 +35,8 @@ class Summary:
                 self._named.setdefault(note, []).append(path)
 
         lines = []
-        for path, error in outcome.failures:
-            cause = _PARTICULARS.sub("", error)
+        for path, failure in outcome.failures:
+            error, cause = failure.text, failure.kind
             self.causes[cause] += 1
             self._last_of_cause[cause] = error
             if self.causes[cause] <= LISTED_PER_CAUSE:
@@ -54,19 +53,27 @@ class Summary:
         holders = Counter(name for name, holder in self._devices if holder)
         names = sorted({name for name, _ in self._devices}) or ["cpu"]
         devices = " and ".join(f"{holders[each]} × {each}" if holders else each for each in names)
+        nouns = noun if self.items == 1 else f"{noun}s"
         yield (
-            f"{self.items:,} {noun}{'s' * (self.items != 1)}, {self.causes.total():,} failed, in "
+            f"{self.items:,} {nouns}, {self.causes.total():,} failed, in "
             f"{seconds:.2f} s ({self.items / seconds:,.0f} a second) on {devices}"
             + (f" ({reason})" if reason else "")
         )
-        if self._readings:
-            common = self._readings.most_common(LISTED_READINGS)
-            rest = self._readings.total() - sum(count for _, count in common)
-            counts = [*common, ("others", rest)] if rest else common
-            yield "read as: " + ", ".join(f"{name} {count:,}" for name, count in counts)
+        if self._truth_readings:
+            yield f"predictions read as: {_listed(self._readings)}"
+            yield f"truths read as: {_listed(self._truth_readings)}"
+        elif self._readings:
+            yield f"read as: {_listed(self._readings)}"
         if (total := sum(self._seconds.values())) > 1 and self._seconds["compute"]:
             shares = (f"{stage} {each / total:.0%}" for stage, each in self._seconds.items())
             yield "workers' time: " + ", ".join(shares)
         for note, count in self.notes.items():
             named = ", ".join(self._named[note]) + (", ..." if count > NAMED_PER_NOTE else "")
             yield printable(note.format(count=f"{count:,}", files=named))
+
+
+def _listed(readings: Counter[str]) -> str:
+    counts = readings.most_common(LISTED_READINGS)
+    if rest := readings.total() - sum(count for _, count in counts):
+        counts.append(("others", rest))
+    return ", ".join(f"{name} {count:,}" for name, count in counts)

@@ -11,8 +11,12 @@ COMMANDS = (
     "segment",
     "euler",
     "measure",
+    "objects",
+    "label",
+    "clean",
     "compare",
     "volume",
+    "sweep",
     "check",
     "generate",
     "discover",
@@ -39,7 +43,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             ctx.exit(PIPE_CLOSED)
         except OSError as error:
-            raise click.ClickException(str(error)) from error
+            from gpucurve.batch.rows import printable
+
+            raise click.ClickException(printable(str(error))) from error
 
 
 @click.group(

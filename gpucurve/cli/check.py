@@ -1,15 +1,17 @@
 import click
 
+from gpucurve.batch.job import Job
 from gpucurve.cli import options
+from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.running import exit_with, run_on_paths
-from gpucurve.jobs.counts import NOT_JORDAN, CheckJob
+from gpucurve.cli.running import exit_with, run_job
+from gpucurve.jobs.check import NOT_JORDAN, Check
 
 
 @click.command()
 @options.paths
 @options.report_file
-@options.reads_images()
+@options.reads_images
 def check(common: Common, paths: tuple[str, ...]) -> None:
     """Tell whether each image is one digital Jordan curve.
 
@@ -19,5 +21,6 @@ def check(common: Common, paths: tuple[str, ...]) -> None:
     \b
       gpucurve check curves/
     """
-    summary = run_on_paths(CheckJob(**common.request()), paths, common)
+    inputs = Inputs(common, paths)
+    summary = run_job(Job(inputs.masks(), Check()), common, inputs.find())
     exit_with(summary, also_failed=NOT_JORDAN in summary.notes)

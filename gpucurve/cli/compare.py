@@ -2,11 +2,16 @@ import os
 
 import click
 
-from gpucurve.batch.job import Row
+from gpucurve.batch.items import Row, series_of_pairs
+from gpucurve.batch.job import Job, Source
 from gpucurve.cli import options
+from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.running import exit_with, images_under, run_job, widest_path
-from gpucurve.jobs.compare import CompareJob, pair_by_name, pair_in_order
+from gpucurve.cli.running import exit_with, run_job, widest_path
+from gpucurve.files.pairing import pair_by_name, pair_in_order
+from gpucurve.jobs.compare import Compare
+from gpucurve.sources.data import LabelMap, Masks, Pair
+from gpucurve.sources.pairs import LabelPairs, MaskPairs
 
 AVERAGED = ("objects_error", "holes_error", "euler_error", "dice")
 
@@ -14,7 +19,7 @@ AVERAGED = ("objects_error", "holes_error", "euler_error", "dice")
 @click.command()
 @click.argument("predicted", type=click.Path(readable=False), callback=options.require_present)
 @click.argument("truth", type=click.Path(readable=False), callback=options.require_present)
-@options.conn
+@options.any_conn
 @click.option(
     "--pair",
     type=click.Choice(["name", "order"]),
@@ -29,9 +34,9 @@ AVERAGED = ("objects_error", "holes_error", "euler_error", "dice")
 )
 @options.per_label
 @options.report_file
-@options.reads_images()
+@options.reads_images
 def compare(
-    common: Common, predicted: str, truth: str, conn: int, pair: str, tile: int | None
+    common: Common, predicted: str, truth: str, conn: int | None, pair: str, tile: int | None
 ) -> None:
     """Score predicted masks: Betti number errors and Dice.
 
@@ -41,11 +46,14 @@ def compare(
     \b
       gpucurve compare predictions/ labels/ --tile 64
     """
-    job = CompareJob(conn=conn, tile=tile, **common.request(always_half=True))
-    ours, theirs = images_under([predicted], [truth]), images_under([truth], [predicted])
-    in_order = pair == "order" or not (os.path.isdir(predicted) or os.path.isdir(truth))
-    with options.usage_errors():
-        items = (pair_in_order if in_order else pair_by_name)(ours, theirs)
+    inputs = Inputs(common, [predicted])
+    conn = inputs.conn(conn)
+    job = Job(_source(inputs), Compare(conn, tile, inputs.shown._replace(unit=False)))
+    ours, theirs = inputs.find([truth]), Inputs(inputs.common, [truth]).find([predicted])
+    if pair == "order" or not (os.path.isdir(predicted) or os.path.isdir(truth)):
+        matches = pair_in_order(ours, theirs)
+    else:
+        matches = pair_by_name(ours, theirs, inputs.stem_of)
 
     columns, sums, scored = list(map(job.columns.index, AVERAGED)), [0.0] * len(AVERAGED), 0
 
@@ -56,12 +64,20 @@ def compare(
                 scored += 1
                 sums[:] = (total + row[at] for total, at in zip(sums, columns, strict=True))
 
-    widths = {"truth": widest_path(theirs)}
-    summary = run_job(
-        job, common, ours + theirs, items.__iter__, count=len(items), widths=widths, watch=add_up
-    )
+    series, widths = series_of_pairs(matches, ours, theirs), {"truth": widest_path(theirs)}
+    summary = run_job(job, common, ours + theirs, series, widths=widths, watch=add_up)
     if scored and not common.quiet:
         means = (f"{name} {total / scored:.6g}" for name, total in zip(AVERAGED, sums, strict=True))
         protocol = f"conn {conn}, " + (f"tile {tile}" if tile else "whole images")
         click.echo(f"mean of {scored:,} ({protocol}): {', '.join(means)}", err=True)
     exit_with(summary)
+
+
+def _source(inputs: Inputs) -> Source[Pair[Masks] | Pair[LabelMap]]:
+    if not inputs.in_3d:
+        return LabelPairs(inputs.labels()) if inputs.common.per_label else MaskPairs(inputs.masks())
+    from gpucurve.sources.volumes import VolumeLabelPairs, VolumeMaskPairs
+
+    if inputs.common.per_label:
+        return VolumeLabelPairs(**inputs.of_volumes())
+    return VolumeMaskPairs(**inputs.of_volumes())

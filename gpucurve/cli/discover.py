@@ -1,14 +1,17 @@
-import gc
 import sys
 from typing import Any
 
 import click
 
-from gpucurve import discovery
-from gpucurve.batch.rows import make_formatter
+import gpucurve.discovery as discovery
+import gpucurve.process as process
+from gpucurve.batch.machine import usable_memory
 from gpucurve.cli import options
-from gpucurve.cli.output import default_format
+from gpucurve.cli.tables import formatter_for
 from gpucurve.operations.formulas import FORMULA_NAMES
+
+# All runs train side by side, each on its own samples.
+BYTES_A_RUN = 400_000
 
 
 @click.command()
@@ -40,15 +43,19 @@ def discover(format_name: str | None, **choices: Any) -> None:
     \b
       gpucurve discover --conn 4 --formula top-right
     """
-    gc.enable()
+    process.start_working()
+    if choices["conn"] in (4, 8) and choices["runs"] * BYTES_A_RUN > usable_memory():
+        most = usable_memory() // BYTES_A_RUN
+        raise click.UsageError(f"--runs can be at most {most} in this machine's memory")
     found = discovery.discover(**choices)
     rounded = [int(each) if each.is_integer() else each for each in found.rounded.tolist()]
-    heading, lines = make_formatter(
-        format_name or default_format(sys.stdout), ("pattern", "weight", "rounded"), {"pattern": 8}
-    )
+    columns = ("pattern", "weight", "rounded")
+    formatter = formatter_for(sys.stdout, None, format_name, columns, {"pattern": 8})
     rows = list(zip(found.patterns, found.weights.tolist(), rounded, strict=True))
-    click.echo(heading + lines(rows), nl=False)
+    click.echo(formatter.heading() + formatter.lines(rows), nl=False)
     samples = "images" if choices["conn"] in (4, 8) else "volumes"
     verdict = f"right on {found.checked - found.wrong:,} of {found.checked:,} fresh {samples}"
-    click.echo(f"{found.formula}\n{verdict}" + ("; try more --runs" * bool(found.wrong)), err=True)
+    if found.wrong:
+        verdict += "; try more --runs"
+    click.echo(f"{found.formula}\n{verdict}", err=True)
     click.get_current_context().exit(1 if found.wrong else 0)

@@ -1,9 +1,11 @@
 import click
 
+from gpucurve.batch.job import Job
 from gpucurve.cli import options
+from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.running import exit_with, run_on_paths
-from gpucurve.jobs.counts import EulerJob
+from gpucurve.cli.running import exit_with, run_job
+from gpucurve.jobs.euler import Euler
 from gpucurve.operations.formulas import FORMULA_NAMES
 
 
@@ -17,7 +19,7 @@ from gpucurve.operations.formulas import FORMULA_NAMES
 )
 @click.option("--quads", is_flag=True, help="Add the 16 bit-quad counts, q0000 to q1111.")
 @options.report_file
-@options.reads_images()
+@options.reads_images
 def euler(
     common: Common, paths: tuple[str, ...], conn: int, formula: str | None, quads: bool
 ) -> None:
@@ -26,5 +28,5 @@ def euler(
     \b
       gpucurve euler --conn 8 imgs/
     """
-    job = EulerJob(conn=conn, formula=formula, quads=quads, **common.request())
-    exit_with(run_on_paths(job, paths, common))
+    inputs = Inputs(common, paths)
+    exit_with(run_job(Job(inputs.masks(), Euler(conn, formula, quads)), common, inputs.find()))

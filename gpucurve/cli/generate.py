@@ -1,16 +1,21 @@
-import gc
 import os
+import re
+from collections.abc import Iterator
 from itertools import islice
 
 import click
 
+import gpucurve.process as process
+from gpucurve.batch.rows import printable
 from gpucurve.bits import pack
 from gpucurve.cli import options
 from gpucurve.cli.output import progress_bar
 from gpucurve.curves import KINDS, MIN_SIZE, iter_curves
 from gpucurve.files import marks
-from gpucurve.files.atomic import new_run_id, write_whole
+from gpucurve.files.atomic import discard, new_run_id, write_whole
 from gpucurve.formats.writing import encode_mask
+
+PARTS = ("curves", "inside")
 
 
 @click.command()
@@ -33,17 +38,19 @@ def generate(
     \b
       gpucurve generate data/ --kind spiral --count 1000
     """
-    gc.enable()
+    process.start_working()
 
     def paths(index: int) -> list[str]:
-        return [
-            os.path.join(folder, part, f"{kind}_{index:06}.png") for part in ("curves", "inside")
-        ]
+        return [os.path.join(folder, part, f"{kind}_{index:06}.png") for part in PARTS]
 
-    for path in () if overwrite else (path for index in range(count) for path in paths(index)):
-        if os.path.lexists(path) and not marks.is_replaceable(path, "generated"):
+    surplus = []
+    for index, path in _earlier_files(folder, kind):
+        is_ours = marks.inspect(path, "generated").replaceable
+        if index >= count and is_ours:
+            surplus.append(path)
+        elif index < count and not is_ours and not overwrite:
             raise click.UsageError(
-                f"{path} exists, and `generate` did not write it; pass --overwrite"
+                f"{printable(path)} exists, and `generate` did not write it; pass --overwrite"
             )
 
     run_id, bar = new_run_id(), progress_bar(count, "curve", quiet)
@@ -58,5 +65,16 @@ def generate(
     finally:
         if bar is not None:
             bar.close()
+    for path in surplus:
+        discard(path)
     if not quiet:
-        click.echo(f"{count:,} {kind} curves of {size}×{size} in {folder}", err=True)
+        click.echo(f"{count:,} {kind} curves of {size}×{size} in {printable(folder)}", err=True)
+        if surplus:
+            click.echo(f"removed {len(surplus):,} files of an earlier, larger run", err=True)
+
+
+def _earlier_files(folder: str, kind: str) -> Iterator[tuple[int, str]]:
+    for part in (os.path.join(folder, part) for part in PARTS):
+        for name in os.listdir(part) if os.path.isdir(part) else ():
+            if match := re.fullmatch(rf"{kind}_([0-9]{{6,}})\.png", name):
+                yield int(match[1]), os.path.join(part, name)

@@ -6,7 +6,7 @@ import click
 
 import gpucurve
 from gpucurve.backends import choice
-from gpucurve.batch.pools import usable_cores
+from gpucurve.batch.machine import usable_cores
 from gpucurve.compiling import numba_works
 
 PACKAGES = (
@@ -35,7 +35,7 @@ def info() -> None:
         with suppress(metadata.PackageNotFoundError):
             facts[name] = metadata.version(name)
     if not numba_works():
-        facts["numba"] = "cannot be imported, so fill runs the slower recurrence"
+        facts["numba"] = "cannot be imported, so large jobs are slow or fail"
     facts["cores"] = str(usable_cores())
     try:
         facts["device"] = choice.open_gpu().name

@@ -1,21 +1,19 @@
 """Options that several commands share."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import click
 
 from gpucurve.batch.rows import FORMATS, printable
+from gpucurve.errors import OptionError
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
-from gpucurve.reading.options import FOREGROUNDS, Reading
+from gpucurve.reading.options import FOREGROUNDS, ReadingOptions
 
 Command: TypeAlias = Callable[..., Any]
-Decorator: TypeAlias = Callable[[Command], Command]
 
 
 @dataclass(frozen=True)
@@ -27,45 +25,59 @@ class Common:
     overwrite: bool
     foreground: str
     threshold: float | None
-    label: float | str | None
+    labels: tuple[float | str, ...]
+    ignore: float | str | None
+    tolerance: int | None
     max_pixels: int
     memory: int | None = None
     cluster: str | None = None
     report_file: str | None = None
     per_label: bool = False
+    spacing: tuple[float, ...] | Literal["file"] | None = None
+    in_3d: bool = False
+    channel: int | None = None
+    time: int | None = None
 
-    def request(self, **reading: Any) -> dict[str, Any]:
-        """The arguments that every kind of `Request` takes."""
-        with usage_errors():
-            chosen = Reading(self.foreground, self.threshold, self.label, **reading)
-            if self.per_label and not chosen.automatic:
-                raise ValueError("per_label cannot go with foreground, threshold or label")
-        return {"reading": chosen, "max_pixels": self.max_pixels, "per_label": self.per_label}
-
-
-_KEYWORDS = re.compile(
-    r"\b(?:the )?(method|conn|steps|max_hole|close_gaps|walls|per_label|label|threshold|foreground"
-    r"|runs|seed|formula)\b(?=[ ,]|$)"
-)
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    """The library names its keywords, which here are options."""
-    try:
-        yield
-    except ValueError as error:
-        text = _KEYWORDS.sub(lambda match: "--" + match[1].replace("_", "-"), str(error))
-        raise click.UsageError(text) from error
+    def reading(self, **more: Any) -> ReadingOptions:
+        chosen = ReadingOptions(
+            foreground=self.foreground,
+            threshold=self.threshold,
+            labels=self.labels,
+            ignore=self.ignore,
+            tolerance=self.tolerance,
+            **more,
+        )
+        if self.per_label and not chosen.automatic and self.foreground != "nonzero":
+            raise OptionError("{per_label} cannot go with {foreground}, {threshold} or {label}")
+        return chosen
 
 
-def _parse_label(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text is None or text.startswith("#"):
+def _parse_value(text: str) -> float | str:
+    if text.startswith("#"):
         return text
     try:
         return int(text) if text.lstrip("-").isdigit() else float(text)
     except ValueError as error:
         raise click.BadParameter("must be a number, or a colour as '#rrggbb'") from error
+
+
+def _parse_labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    return tuple(map(_parse_value, texts))
+
+
+def _parse_ignore(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    return text if text in (None, "none") else _parse_value(text)
+
+
+def _parse_spacing(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text in (None, "file"):
+        return text
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError as error:
+        raise click.BadParameter(
+            "must be a size, sizes with commas between them, or file"
+        ) from error
 
 
 def require_present(ctx: click.Context, argument: click.Parameter, value: Any) -> Any:
@@ -89,6 +101,36 @@ conn = click.option(
     type=click.Choice([4, 8]),
     default=8,
     help="The foreground's connectivity. The background has the other.",
+)
+any_conn = click.option(
+    "--conn",
+    type=click.Choice([4, 8, 6, 26]),
+    help="The foreground's connectivity. The background has the other. [default: 8, in 3-D 26]",
+)
+min_size = click.option(
+    "--min-size",
+    type=click.IntRange(0),
+    metavar="N",
+    default=0,
+    help="Leave out objects of fewer than N pixels.",
+)
+spacing = click.option(
+    "--spacing",
+    metavar="SIZE",
+    callback=_parse_spacing,
+    help="A pixel's size: one number, Y,X or Z,Y,X, or file for the header's.",
+)
+channel = click.option(
+    "--channel", type=click.IntRange(0), metavar="N", help="Read this channel of a volume, from 0."
+)
+time = click.option(
+    "--time", type=click.IntRange(0), metavar="N", help="Read this time point of a volume, from 0."
+)
+_THREE_D = click.option(
+    "--3d",
+    "in_3d",
+    is_flag=True,
+    help="Each item is a volume: a file, or a folder of numbered slices.",
 )
 format_name = click.option(
     "--format",
@@ -124,9 +166,23 @@ _EVERYWHERE = (
     ),
     click.option(
         "--label",
+        "labels",
         metavar="V",
-        callback=_parse_label,
-        help="On is this value, palette index or '#rrggbb'.",
+        multiple=True,
+        callback=_parse_labels,
+        help="On is this value, palette index or '#rrggbb'. May be repeated.",
+    ),
+    click.option(
+        "--tolerance",
+        type=click.IntRange(0, 255),
+        metavar="D",
+        help="With a colour as --label, each channel may differ by this much.",
+    ),
+    click.option(
+        "--ignore",
+        metavar="V",
+        callback=_parse_ignore,
+        help="This value, palette index or '#rrggbb' is void. none makes nothing void.",
     ),
     click.option(
         "--max-pixels",
@@ -147,8 +203,6 @@ _EVERYWHERE = (
     format_name,
     overwrite,
     quiet,
-)
-_IN_BATCHES = (
     click.option(
         "--memory",
         type=click.IntRange(1),
@@ -163,18 +217,23 @@ _IN_BATCHES = (
 )
 
 
-def reads_images(batches: bool = True) -> Decorator:
+def also_volumes(command: Command) -> Command:
+    decorated: Command = _THREE_D(channel(time(command)))
+    return decorated
+
+
+def reads_images(command: Command) -> Command:
     """Add the shared options, and pass them to the command as `common`."""
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def gathering(**options: Any) -> Any:
-            names = [each.name for each in fields(Common) if each.name in options]
+    @wraps(command)
+    def gathering(**options: Any) -> Any:
+        names = [each.name for each in fields(Common) if each.name in options]
+        try:
             return command(Common(**{name: options.pop(name) for name in names}), **options)
+        except OptionError as error:
+            raise click.UsageError(error.with_flags()) from error
 
-        decorated: Command = gathering
-        for option in reversed(_EVERYWHERE + _IN_BATCHES * batches):
-            decorated = option(decorated)
-        return decorated
-
-    return decorate
+    decorated: Command = gathering
+    for option in reversed(_EVERYWHERE):
+        decorated = option(decorated)
+    return decorated

@@ -1,7 +1,6 @@
 """Where rows, failures, the progress bar and the summary go."""
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,12 @@ from typing import IO, Any
 
 import click
 
-from gpucurve.batch.rows import make_formatter, printable
+from gpucurve.batch.outcome import Outcome
+from gpucurve.batch.rows import Formatter
 from gpucurve.batch.summary import Summary
-from gpucurve.batch.task import Outcome
 from gpucurve.cli.options import Common
-from gpucurve.errors import describe
-from gpucurve.files.atomic import discard, new_run_id, temporary_for
-from gpucurve.files.finding import EXTENSIONS, Group
-from gpucurve.files.targets import Inputs
-from gpucurve.formats.opening import format_of, read_start
+from gpucurve.cli.tables import formatter_for, open_table
+from gpucurve.files.finding import Group
 
 _STARTED = time.perf_counter()
 # libpng's remarks on sound files would land among the failures.
@@ -26,30 +22,24 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class Report:
-    def __init__(
-        self, common: Common, file: IO[bytes], columns: Sequence[str], widths: dict[str, int]
-    ) -> None:
-        self._file, self._quiet, self.summary = file, common.quiet, Summary()
-        name = common.format_name or default_format(file, common.report_file)
-        self._heading, self._lines = make_formatter(name, columns, widths)
+    def __init__(self, file: IO[bytes], formatter: Formatter, quiet: bool) -> None:
+        self._file, self._quiet, self._heading = file, quiet, formatter.heading()
+        self.formatter, self.summary = formatter, Summary()
         self._bar: Any = None
 
-    def progress(self, done: int, total: int, unit: str) -> None:
-        if self._bar is None:
-            self._bar = progress_bar(total, unit, self._quiet)
-        if self._bar is not None:
-            self._bar.total = total
-            self._bar.update(done - self._bar.n)
+    def show_progress(self, total: int, unit: str) -> None:
+        self._bar = progress_bar(total, unit, self._quiet)
 
     def add(self, outcome: Outcome) -> None:
         failures = self.summary.add(outcome)
-        text, self._heading = self._heading + self._lines(outcome.rows), ""
+        text, self._heading = self._heading + outcome.text, b""
         with self._bar_lifted(bool(failures) or self._file.isatty()):
-            # Names that are not UTF-8 go out as the bytes that they were.
-            self._file.write(text.encode(errors="surrogateescape"))
+            self._file.write(text)
             self._file.flush()
             for line in failures:
                 click.echo(line, err=True)
+        if self._bar is not None:
+            self._bar.update(outcome.items)
 
     def close_bar(self) -> None:
         if self._bar is not None:
@@ -79,63 +69,20 @@ def progress_bar(total: int, unit: str, quiet: bool) -> Any:
     return tqdm(total=total, unit=unit, leave=False, dynamic_ncols=True)
 
 
-def default_format(file: IO[Any], path: str | None = None) -> str:
-    if path and path.lower().endswith((".jsonl", ".json")):
-        return "jsonl"
-    return "table" if file.isatty() else "csv"
-
-
 @contextmanager
 def open_report(
-    common: Common, columns: Sequence[str], widths: dict[str, int], inputs: Sequence[Group]
+    common: Common, columns: tuple[str, ...], widths: dict[str, int], inputs: Sequence[Group]
 ) -> Iterator[Report]:
-    with _destination(common, inputs) as file:
-        report = Report(common, file, columns, widths)
+    with open_table(common.report_file, inputs, common.overwrite) as file:
+        formatter = formatter_for(file, common.report_file, common.format_name, columns, widths)
+        report = Report(file, formatter, common.quiet)
         try:
             yield report
         except SystemExit:
             report.close_bar()
             if not common.quiet:
-                click.echo(f"stopped with {report.summary.items:,} done", err=True)
+                with suppress(OSError):  # After SIGHUP there is no terminal.
+                    click.echo(f"stopped with {report.summary.items:,} done", err=True)
             raise
         finally:
             report.close_bar()
-
-
-@contextmanager
-def _destination(common: Common, inputs: Sequence[Group]) -> Iterator[IO[bytes]]:
-    path = common.report_file
-    if path in (None, "-"):
-        yield sys.stdout.buffer
-        return
-    if not path:
-        raise click.UsageError("-o needs a file's name")
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as device:
-            yield device
-        return
-
-    target = os.path.realpath(path)
-    if target in Inputs(inputs):
-        raise click.UsageError(f"-o {printable(path)} is an input, which is never replaced")
-    if not common.overwrite and _is_image(target):
-        raise click.UsageError(f"-o {printable(path)} is an image; pass --overwrite to replace it")
-    temporary = temporary_for(target, new_run_id())
-    try:
-        file = open(temporary, "wb")  # noqa: SIM115
-    except OSError as error:
-        raise click.UsageError(f"cannot write {printable(path)}: {describe(error)}") from error
-    try:
-        with file:
-            with suppress(FileNotFoundError):
-                os.chmod(temporary, os.stat(target).st_mode)
-            yield file
-        os.replace(temporary, target)
-    finally:
-        discard(temporary)
-
-
-def _is_image(path: str) -> bool:
-    return os.path.exists(path) and (
-        path.lower().endswith(EXTENSIONS) or format_of(read_start(path)) is not None
-    )

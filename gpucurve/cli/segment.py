@@ -1,34 +1,18 @@
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
 
-from gpucurve.batch.job import Item
-from gpucurve.batch.rows import printable
 from gpucurve.cli import options
+from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.running import exit_with, images_under, run_job
-from gpucurve.errors import describe
-from gpucurve.files.atomic import clear_temporaries, new_run_id
-from gpucurve.files.finding import EXTENSIONS, as_text, name_of, stem_of
-from gpucurve.files.targets import output_name, refusals
-from gpucurve.jobs.segment import SegmentJob
+from gpucurve.cli.writing import Destination, changed, writes
+from gpucurve.jobs.segment import Segment
 from gpucurve.operations.enclosing import METHODS, Enclosure
 from gpucurve.operations.segment import REGIONS, parse_walls
-
-_FOLDER = click.Path(file_okay=False, readable=False)
 
 
 @click.command()
 @options.paths
-@click.option(
-    "-o",
-    "--output",
-    type=_FOLDER,
-    help="Folder for the masks. [default: NAME_segmented, after the first PATH]",
-)
 @click.option(
     "--method",
     type=click.Choice(METHODS),
@@ -38,9 +22,9 @@ _FOLDER = click.Path(file_okay=False, readable=False)
 )
 @click.option(
     "--conn",
-    type=click.Choice(["auto", 4, 8]),
+    type=click.Choice(["auto", 4, 8, 6, 26]),
     default="auto",
-    help="The curve's connectivity. auto is 4 for digital Jordan curves, else 8.",
+    help="The curve's connectivity. auto is 4 for digital Jordan curves, else 8, and in 3-D 26.",
 )
 @click.option(
     "--region",
@@ -59,22 +43,25 @@ _FOLDER = click.Path(file_okay=False, readable=False)
     help="Image edges that count as curve, as in top,left.",
 )
 @click.option("--max-hole", type=int, metavar="N", help="Fill only holes of at most N pixels.")
+@click.option("--instances", is_flag=True, help="Give each enclosed region its own number.")
+@click.option(
+    "--even-odd", is_flag=True, help="Leave an outline within an outline empty, as a ring."
+)
 @options.per_label
 @click.option(
     "--bits", type=click.Choice([1, 8]), help="Write 1-bit files, or 0/255 grey. [default: 1]"
 )
-@click.option("--preview", type=_FOLDER, help="Also write pictures to look at into this folder.")
-@click.option("--resume", is_flag=True, help="Keep masks made from the same input and options.")
-@options.reads_images()
+@options.also_volumes
+@writes("segment", kind="mask", ending="segmented")
+@options.reads_images
 def segment(
     common: Common,
     paths: tuple[str, ...],
-    output: str | None,
+    destination: Destination,
     region: str,
     walls: tuple[str, ...],
     bits: int | None,
-    preview: str | None,
-    resume: bool,
+    instances: bool,
     **enclosure: Any,
 ) -> None:
     """Fill closed curves, and write a mask for each image.
@@ -82,78 +69,45 @@ def segment(
     \b
       gpucurve segment imgs/
       gpucurve segment outlines/ -o masks/ --close-gaps 3 --preview look/
+      gpucurve segment membranes/ --foreground dark --instances
     """
-    with options.usage_errors():
-        how = Enclosure(walls=parse_walls(",".join(walls)), **enclosure)
-    clashes = {
+    inputs = Inputs.of(common, paths)
+    if enclosure["conn"] != "auto":
+        inputs.conn(enclosure["conn"])
+    how = Enclosure(walls=parse_walls(",".join(walls)), ndim=inputs.ndim, **enclosure)
+    of_masks = {
         f"--method {how.method}": how.method != "fill",
-        "--bits": bits,
+        "--bits": bits is not None,
         "--region outside": region == "outside",
     }
-    for option in filter(clashes.get, clashes) if common.per_label else ():
-        raise click.UsageError(f"--per-label cannot go with {option}")
-    if output is None:
-        name = name_of(paths[0])
-        output = f"{name if os.path.isdir(paths[0]) else stem_of(name)}_segmented"
-    folders = [os.path.join(as_text(each), "") for each in (output, preview) if each is not None]
-    _require_folders(folders)
+    if common.per_label:
+        _refuse("--per-label", of_masks | {"--instances": instances, "--even-odd": how.even_odd})
+    if instances:
+        _refuse("--instances", of_masks)
 
-    job = SegmentJob(
+    operation = Segment(
         how=how,
         region=region,
-        bits=bits or 1,
-        folder=folders[0],
-        preview_folder=folders[1] if len(folders) > 1 else None,
-        overwrite=common.overwrite,
-        resume=resume,
-        run_id=new_run_id(),
-        **common.request(repairs=Enclosure(close_gaps=how.close_gaps, walls=how.walls)),
+        bits=bits,
+        instances=instances,
+        per_label=common.per_label,
+        previews=bool(destination.preview),
+        doubts_side=common.reading().automatic and not common.per_label,
     )
-    groups = images_under(paths, skip=folders)
-    refused = refusals(groups, folders)
-    if resume:
-        for stale in {folder + group.relative for folder in folders for group in groups}:
-            clear_temporaries(stale)
-
-    def items() -> Iterator[Item]:
-        for folder, relative, names, _, error in groups:
-            for name in names:
-                yield (
-                    folder + name,
-                    relative + output_name(name),
-                    error or refused.get(folder + name),
-                )
-
-    longest = max(len(group.relative) + max(map(len, group.names)) for group in groups)
-    with _made(folders):
-        widths = {"output": len(folders[0]) + longest}
-        summary = run_job(job, common, groups, items, widths=widths, output_folders=folders)
-    exit_with(summary)
+    chosen = changed(how)
+    if region != "filled":
+        chosen["region"] = region
+    if bits == 8:
+        chosen["bits"] = bits
+    if instances:
+        chosen["instances"] = True
+    repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
+    source = inputs.masks_or_labels(repairs=repairs, for_segment=True)
+    writes_numbers = instances or common.per_label
+    destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers)
 
 
-def _require_folders(folders: list[str]) -> None:
-    for folder in folders:
-        if not folder or (folder[:-1].lower().endswith(EXTENSIONS) and not os.path.isdir(folder)):
-            raise click.UsageError(f"-o and --preview take a folder, not {folder[:-1]!r}")
-    real = [os.path.realpath(folder) for folder in folders]
-    if len(real) > len(set(real)):
-        raise click.UsageError("--preview needs a folder other than that of the masks")
-
-
-@contextmanager
-def _made(folders: list[str]) -> Iterator[None]:
-    """A folder that cannot be made is one error, not one a file. An unused one goes again."""
-    new = [folder for folder in folders if not os.path.isdir(folder)]
-    try:
-        for folder in new:
-            try:
-                os.makedirs(folder, exist_ok=True)
-            except OSError as error:
-                raise click.UsageError(
-                    f"cannot make {printable(folder)}: {describe(error)}"
-                ) from error
-        yield
-    finally:
-        for folder in new:
-            with suppress(OSError):
-                os.rmdir(folder)
+def _refuse(option: str, others: dict[str, bool]) -> None:
+    for other, is_given in others.items():
+        if is_given:
+            raise click.UsageError(f"{option} cannot go with {other}")

@@ -1,21 +1,14 @@
-import gc
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import replace
 
 import click
 
-from gpucurve.backends import choice
-from gpucurve.batch.job import Entry
-from gpucurve.batch.pools import usable_cores
-from gpucurve.batch.task import Outcome
+from gpucurve.batch.job import Job
 from gpucurve.cli import options
+from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.output import open_report
-from gpucurve.cli.running import exit_with, images_under, run_errors
-from gpucurve.errors import describe
-from gpucurve.files.finding import as_text
-from gpucurve.jobs.volume import Helpers, VolumeJob
+from gpucurve.cli.running import exit_with, run_job
+from gpucurve.jobs.volume import MeasureVolume
+from gpucurve.sources.streams import VolumeStreams
 
 
 @click.command()
@@ -24,40 +17,20 @@ from gpucurve.jobs.volume import Helpers, VolumeJob
     "--conn", type=click.Choice([6, 26]), default=26, help="The foreground's connectivity."
 )
 @options.per_label
+@options.spacing
+@options.channel
+@options.time
 @options.report_file
-@options.reads_images(batches=False)
+@options.reads_images
 def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
-    """Give the 3-D Euler number of stacks of slices.
+    """Give each volume's Betti numbers, porosity, size and surface.
 
-    Each PATH is one volume: a folder of numbered slices, or a multi-page TIFF.
+    A volume is a NIfTI, NRRD, MRC, NumPy or TIFF file, or a folder of numbered slices.
 
     \b
-      gpucurve volume --conn 6 scan/ stack.tif
+      gpucurve volume masks/ -o volumes.csv
+      gpucurve volume scan/ --threshold 9000 --foreground dark --conn 6
     """
-    job, names = (
-        VolumeJob(conn=conn, **common.request(always_half=True)),
-        list(map(_as_name, paths)),
-    )
-    workers, widths = common.workers or usable_cores(), {"file": max(map(len, names))}
-    with open_report(common, job.columns, widths, images_under(paths)) as report, run_errors():
-        backend = choice.open_gpu() if common.device == "cuda" else choice.host_backend
-        gc.enable()
-        threads = ThreadPoolExecutor(workers)
-        helpers = Helpers(backend, threads, workers, partial(report.progress, unit="slice"))
-        for name in names:
-            entry, outcome = Entry((name, None, None)), Outcome(devices={(backend.name, "")})
-            try:
-                job.count(entry, helpers)
-            except Exception as error:  # Whatever is wrong with one volume, the others go on.
-                entry.error = describe(error)
-            outcome.add(job, [entry])
-            report.add(outcome)
-        reason = "reading the slices is nearly all the work" if common.device == "auto" else None
-        report.finish("volume", reason)
-    exit_with(report.summary)
-
-
-def _as_name(path: str) -> str:
-    """A folder called 007 or 1-2 must not become a number or a date in a spreadsheet."""
-    looks_numeric = os.path.isdir(path) and not any(map(str.isalpha, path.lower().replace("e", "")))
-    return os.path.join(os.curdir, path) if looks_numeric and path[0].isdigit() else as_text(path)
+    inputs = Inputs(replace(common, in_3d=True), paths)
+    job = Job(VolumeStreams(**inputs.of_volumes()), MeasureVolume(conn, common.per_label))
+    exit_with(run_job(job, common, inputs.find()))

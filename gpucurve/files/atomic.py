@@ -2,11 +2,11 @@
 
 import os
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
 
 _PREFIX, _SUFFIX = ".gpucurve-", ".tmp"
-_NAMED = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 _NAMELESS = os.O_WRONLY | getattr(os, "O_TMPFILE", 0)
 
 
@@ -16,34 +16,46 @@ def new_run_id() -> str:
 
 def temporary_for(path: str, run_id: str) -> str:
     """Hidden, and the same for each attempt of a run, so that anyone can clear it."""
-    folder, separator, name = path.rpartition(os.sep)
-    return f"{folder}{separator}{_PREFIX}{run_id}-{zlib.crc32(os.fsencode(name)):08x}{_SUFFIX}"
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f"{_PREFIX}{run_id}-{zlib.crc32(os.fsencode(name)):08x}{_SUFFIX}")
 
 
-def write_whole(
-    path: str, data: bytes, run_id: str, may_replace: Callable[[str], bool] | None = None
-) -> None:
-    """Also makes the file's folder. Raises FileExistsError where `may_replace` says no."""
-    folder = path[: path.rfind(os.sep) + 1] or os.curdir
-    if _create_by_link(folder, path, data):
-        return
-    if may_replace and os.path.lexists(path) and not may_replace(path):
-        raise FileExistsError(path)
-    if not os.path.isdir(folder):
-        # If a file stands in the folder's place, the next line says so.
-        with suppress(FileExistsError):
-            os.makedirs(folder)
+@contextmanager
+def replacing(path: str, run_id: str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` when the block ends, unless that raises."""
     temporary = temporary_for(path, run_id)
     try:
-        descriptor = os.open(temporary, _NAMED, 0o666)
-        try:
-            _write_all(descriptor, data)
-        finally:
-            os.close(descriptor)
+        with open(temporary, "wb") as file:
+            yield file
         os.replace(temporary, path)
     except BaseException:
         discard(temporary)
         raise
+
+
+def write_whole(
+    path: str, data: bytes, run_id: str, before_replacing: Callable[[str], None] | None = None
+) -> None:
+    """Also makes the file's folder. If a file is in the way, `before_replacing` may raise."""
+    folder = os.path.dirname(path) or os.curdir
+    if _create_by_link(folder, path, data):
+        return
+    if before_replacing and os.path.lexists(path):
+        before_replacing(path)
+    _make_folder(folder)
+    with replacing(path, run_id) as file:
+        file.write(data)
+
+
+def _make_folder(folder: str) -> None:
+    """`os.makedirs` recurses, and so ends at a thousand levels."""
+    missing: list[str] = []
+    while folder and folder not in missing[-1:] and not os.path.lexists(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    for each in reversed(missing):
+        with suppress(FileExistsError):  # Another worker was quicker.
+            os.mkdir(each)
 
 
 def _create_by_link(folder: str, path: str, data: bytes) -> bool:
@@ -54,7 +66,8 @@ def _create_by_link(folder: str, path: str, data: bytes) -> bool:
     try:
         descriptor = os.open(folder, _NAMELESS, 0o666)
         try:
-            _write_all(descriptor, data)
+            while data:
+                data = data[os.write(descriptor, data) :]
             # Naming a folder descriptor makes Python call linkat, which can follow the link.
             os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
         finally:
@@ -62,11 +75,6 @@ def _create_by_link(folder: str, path: str, data: bytes) -> bool:
     except OSError:
         return False
     return True
-
-
-def _write_all(descriptor: int, data: bytes) -> None:
-    while data:
-        data = data[os.write(descriptor, data) :]
 
 
 def discard(path: str) -> None:

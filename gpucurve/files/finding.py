@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gpucurve.errors import describe
 
@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"0*([0-9]+)")
 _ZEROED = str.maketrans("123456789", "0" * 9)
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
-Identity = tuple[int, int]
+Identity: TypeAlias = tuple[int, int] | str
 
 
 class Group(NamedTuple):
@@ -28,6 +28,8 @@ class Group(NamedTuple):
     links: Sequence[str] = ()
     # Why the one name, a folder, could not be walked.
     error: str | None = None
+    # The one name was given as a PATH, and not found in a folder.
+    is_named: bool = False
 
 
 def natural_key(name: str) -> str:
@@ -52,37 +54,60 @@ def stem_of(name: str) -> str:
 
 
 def identity(path: str) -> Identity | None:
+    """The same for every way to reach one file or folder. None if there is none."""
     try:
         status = os.stat(path or os.curdir)
     except OSError:
         return None
+    # Some network and cloud drives number nothing.
+    if status.st_ino == 0:
+        return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino
 
 
 def find_images(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
     """Hidden files do not count, nor do the folders in `skip` unless they are given as a path."""
+    return [group for group in walk(paths, skip) if group.names]
+
+
+def walk(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
+    """As `find_images`, with a group of no names wherever a folder was skipped."""
     skipped = {each for each in map(identity, skip) if each}
-    groups: list[Group] = []
     for path in map(as_text, paths):
         if os.path.isdir(path):
             relative = os.path.join(name_of(path), "") if len(paths) > 1 else ""
-            groups += _walk(path, relative, skipped, [])
+            yield from _walk_folder(_Subfolder(path, relative, ()), skipped)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []
-            groups.append(Group(path.removesuffix(name), "", [name], links))
-    return groups
+            yield Group(path.removesuffix(name), "", [name], links, is_named=True)
 
 
-def _walk(
-    path: str, relative: str, skipped: set[Identity], ancestors: list[Identity | None]
-) -> Iterator[Group]:
+class _Subfolder(NamedTuple):
+    path: str
+    relative: str
+    ancestors: tuple[Identity | None, ...]
+
+
+def _walk_folder(top: _Subfolder, skipped: set[Identity]) -> Iterator[Group]:
+    # A stack in place of recursion, which would end at a thousand levels.
+    pending: list[Group | _Subfolder] = [top]
+    while pending:
+        entry = pending.pop()
+        if isinstance(entry, Group):
+            yield entry
+        else:
+            pending += reversed(_contents(entry, skipped))
+
+
+def _contents(place: _Subfolder, skipped: set[Identity]) -> list[Group | _Subfolder]:
+    path, relative, ancestors = place
     own, folder = identity(path), os.path.join(path, "")
     if ancestors and own in skipped:
-        return
+        return [Group(folder, relative, [])]
     names, folders, links = [], set(), set()
     try:
-        if own in ancestors:
+        if own is not None and own in ancestors:
             raise OSError(0, "the link loops back to a folder that holds it")
         with os.scandir(path) as entries:
             for entry in entries:
@@ -98,18 +123,19 @@ def _walk(
                     links.add(name)
                 names.append(name)
     except OSError as error:
-        yield Group(path, relative, [""], error=describe(error))
-        return
+        return [Group(path, relative, [""], error=describe(error))]
 
     # Names that differ only in zero-padded numbers are in natural order when in plain order.
-    is_padded = len({name.translate(_ZEROED) for name in names}) == 1
+    is_padded = len(set("\0".join(names).translate(_ZEROED).split("\0"))) == 1
     names.sort(key=None if is_padded else natural_key)
+    contents: list[Group | _Subfolder] = []
     for is_folder, alike in groupby(names, folders.__contains__):
         if is_folder:
-            for name in alike:
-                yield from _walk(
-                    folder + name, relative + name + os.sep, skipped, [*ancestors, own]
-                )
+            inside = (*ancestors, own)
+            contents += (
+                _Subfolder(folder + name, relative + name + os.sep, inside) for name in alike
+            )
         else:
             files = list(alike)
-            yield Group(folder, relative, files, [name for name in files if name in links])
+            contents.append(Group(folder, relative, files, list(filter(links.__contains__, files))))
+    return contents

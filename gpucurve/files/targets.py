@@ -1,18 +1,20 @@
-"""Where each input's output goes, and which outputs must not be written."""
+"""Which outputs must not be written: those that would replace an input, or one another."""
 
 import os
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from gpucurve.files.finding import Group, Identity, identity, stem_of
+from gpucurve.errors import Failure, ImageError
+from gpucurve.files.atomic import discard, new_run_id, temporary_for
+from gpucurve.files.finding import Group, Identity, identity
 
-
-def output_name(name: str) -> str:
-    return stem_of(name) + ".png"
+# Linux follows no more than this many links in a row.
+LONGEST_CHAIN = 40
 
 
 class Inputs:
-    """Tells whether writing a path would replace an input, however the input was reached."""
+    """Tells whether writing a path would replace an input, or a link that leads to one."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
         self._names: dict[Identity | None, list[list[str]]] = defaultdict(list)
@@ -20,8 +22,8 @@ class Inputs:
         for group in groups:
             self._names[identity(group.folder)].append(group.names)
             for link in group.links:
-                folder, name = os.path.split(os.path.realpath(group.folder + link))
-                self._names[identity(folder)].append([name])
+                for folder, name in map(os.path.split, _chain_from(group.folder + link)):
+                    self._names[identity(folder)].append([name])
 
     def names_in(self, folder: str) -> set[str]:
         """Without case, as some file systems ignore it."""
@@ -29,40 +31,78 @@ class Inputs:
         if key is None or key not in self._names:
             return set()
         if key not in self._folded:
-            self._folded[key] = {name.casefold() for names in self._names[key] for name in names}
+            self._folded[key] = {_fold(name) for names in self._names[key] for name in names}
         return self._folded[key]
 
     def __contains__(self, path: str) -> bool:
         folder, name = os.path.split(path)
-        return name.casefold() in self.names_in(folder) and os.path.lexists(path)
+        return _fold(name) in self.names_in(folder) and os.path.lexists(path)
 
 
-def refusals(groups: Sequence[Group], roots: Sequence[str]) -> dict[str, str]:
-    """Why an input must be left out, by its path, if it is to have an output under each root."""
+def refusals(
+    groups: Sequence[Group], roots: Sequence[str], output_names: Callable[[str], Sequence[str]]
+) -> dict[str, Failure]:
+    """Why an input must be left out, by its path, if it is to have an output under each root.
+
+    `output_names` gives the usual name of an input's output, and then any others that it may get.
+    """
     inputs = Inputs(groups)
-    refused: dict[str, str] = {}
+    ignores_case = any(map(_ignores_case, roots))
     by_folder: dict[str, list[Group]] = defaultdict(list)
     for group in groups:
         if not group.error:
-            by_folder[group.relative].append(group)
+            by_folder[_fold(group.relative) if ignores_case else group.relative].append(group)
 
-    for relative, members in by_folder.items():
-        for root in roots:
-            folder = os.path.join(root, relative)
-            if inputs.names_in(folder):
-                refused |= {
-                    group.folder + name: f"its output would replace the input {target}"
-                    for group in members
-                    for name in group.names
-                    if (target := folder + output_name(name)) in inputs
-                }
-        # Names in one folder that all end in .png differ already.
-        if len(members) > 1 or not all(name.endswith(".png") for name in members[0].names):
-            stems = Counter(stem_of(name) for group in members for name in group.names)
-            refused |= {
-                group.folder + name: f"another input also maps to {relative}{output_name(name)}"
-                for group in members
-                for name in group.names
-                if stems[stem_of(name)] > 1
-            }
-    return refused
+    refused: dict[str, ImageError] = {}
+    for members in by_folder.values():
+        relative = members[0].relative
+        names = [output_names(name)[0] for group in members for name in group.names]
+        keys = list(map(_fold, names)) if ignores_case else names
+        folders = [root + relative for root in roots if inputs.names_in(root + relative)]
+        if not folders and len(set(keys)) == len(keys):
+            continue
+        sources = ((group.folder, name) for group in members for name in group.names)
+        uses = Counter(keys)
+        for (place, source), name, key in zip(sources, names, keys, strict=True):
+            path = place + source
+            if uses[key] > 1:
+                refused[path] = ImageError("another input also maps to {at}", at=relative + name)
+            for target in (folder + each for folder in folders for each in output_names(source)):
+                if target in inputs:
+                    refused[path] = replaces_an_input(target)
+    return {path: Failure.of(error) for path, error in refused.items()}
+
+
+def replaces_an_input(target: str) -> ImageError:
+    return ImageError(
+        "its output would replace the input {target}",
+        "name another folder with -o",
+        "-o",
+        target=target,
+    )
+
+
+def _chain_from(link: str) -> Iterator[str]:
+    """Each link that this one leads through, and the file at the end."""
+    for _ in range(LONGEST_CHAIN):
+        try:
+            link = os.path.join(os.path.dirname(link), os.readlink(link))
+        except OSError:
+            return
+        yield link
+
+
+def _fold(name: str) -> str:
+    """The same for names that a disk of macOS or Windows takes for one."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _ignores_case(folder: str) -> bool:
+    probe = temporary_for(os.path.join(folder, "case"), new_run_id())
+    try:
+        open(probe, "xb").close()
+        return os.path.exists(os.path.join(folder, os.path.basename(probe).upper()))
+    except OSError:  # Each output will say why it cannot be written.
+        return False
+    finally:
+        discard(probe)

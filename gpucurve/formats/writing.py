@@ -8,18 +8,37 @@ from isal import isal_zlib
 
 from gpucurve.arrays import Array, ceil_div
 from gpucurve.bits import Bits, reversed_bits, unpack
-from gpucurve.errors import ImageError
 from gpucurve.files.atomic import new_run_id, write_whole
-from gpucurve.files.marks import make_mark
+from gpucurve.files.marks import keyword_for, make_mark
 from gpucurve.formats import png_format
-from gpucurve.formats.png_format import GREY, PALETTE, RGB, Header
+from gpucurve.formats.picture import Form
+from gpucurve.formats.png_format import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Header
 from gpucurve.operations.arguments import Images, as_batch, require_choice
 
 UP_FILTER = 2
+_COLOUR_TYPES = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}
 
 
 def write_mask(path: str | os.PathLike[str], mask: Images, *, bits: int = 1) -> None:
-    """Write one mask as a 1-bit PNG, or as 0/255 grey with `bits=8`, whole or not at all."""
+    """Write one mask as a PNG, whole or not at all, over any file of that name.
+
+    Parameters
+    ----------
+    path
+        A name that ends in .png. Its folder is made if it is missing.
+    mask
+        Shape (height, width), on either device. Non-zero becomes white.
+    bits
+        1 for a 1-bit file, or 8 for 0/255 grey.
+
+    Examples
+    --------
+    >>> import tempfile, gpucurve
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gpucurve.write_mask(f"{folder}/a.png", [[0, 7]])
+    ...     gpucurve.read_mask(f"{folder}/a.png").tolist()
+    [[False, True]]
+    """
     require_choice("bits", bits, (1, 8))
     if not os.fspath(path).lower().endswith(".png"):
         raise ValueError(f"masks are written as PNG, so the name must end in .png, not {path}")
@@ -36,29 +55,52 @@ def encode_mask(mask: Bits, depth: int, facts: dict[str, Any]) -> bytes:
     else:
         rows = unpack(mask)[0].view(np.uint8)
         np.negative(rows, out=rows)
-    return _encode(Header(mask.width, mask.height, depth, GREY), rows, facts)
+    return marked_png(Header(mask.width, mask.height, depth, GREY), _deflate(rows), facts)
 
 
 def encode_labels(
     labels: Array, palette: Array | None, as_colours: bool, facts: dict[str, Any]
 ) -> bytes:
-    height, width = labels.shape
+    """(height, width) indices, colours as 0xRRGGBB, or whole numbers from 0 to 65535."""
     if as_colours:
-        rows = labels.astype(">u4").view(np.uint8).reshape(height, width, 4)[..., 1:]
-        return _encode(Header(width, height, 8, RGB), rows.reshape(height, -1), facts)
-    if labels.min() < 0 or labels.max() > 65535:
-        raise ImageError("a PNG holds only labels from 0 to 65535; use gpucurve.segment_labels")
+        samples = labels.astype(">u4")[..., None].view(np.uint8)[..., 1:]
+        return encode_samples(samples, Form("uint8", 255, is_colour=True), facts)
     if labels.itemsize > 1:
-        return _encode(Header(width, height, 16, GREY), labels.astype(">u2").view(np.uint8), facts)
-    if palette is None:
-        return _encode(Header(width, height, 8, GREY), labels.view(np.uint8), facts)
-    return _encode(Header(width, height, 8, PALETTE), labels, facts, palette[:256].tobytes())
+        return encode_samples(labels[..., None], Form("uint16", 65535), facts)
+    colours = b"" if palette is None else palette[:256].tobytes()
+    return encode_samples(labels[..., None], Form("uint8", 255, palette=colours), facts)
 
 
-def _encode(header: Header, rows: Array, facts: dict[str, Any], palette: bytes = b"") -> bytes:
+def encode_samples(samples: Array, form: Form, facts: dict[str, Any]) -> bytes:
+    """(height, width, channels) samples, which must fit the form's 8 or 16 bits."""
+    height, width, channels = samples.shape
+    depth = 16 if form.dtype == "uint16" else 8
+    stored = np.ascontiguousarray(samples, ">u2" if depth == 16 else np.uint8)
+    header = Header(width, height, depth, PALETTE if form.palette else _COLOUR_TYPES[channels])
+    compressed = _deflate(stored.reshape(height, -1).view(np.uint8))
+    return marked_png(header, compressed, facts, form.palette[:768], form.opacity)
+
+
+def marked_png(
+    header: Header,
+    compressed: bytes,
+    facts: dict[str, Any],
+    palette: bytes = b"",
+    opacity: bytes = b"",
+) -> bytes:
+    chunks = [b"tEXt" + keyword_for(facts) + make_mark(compressed, facts)]
+    if palette:
+        chunks.append(b"PLTE" + palette)
+    if opacity:
+        chunks.append(b"tRNS" + opacity)
+    for start in range(0, len(compressed), png_format._LARGEST_CHUNK):
+        chunks.append(b"IDAT" + compressed[start : start + png_format._LARGEST_CHUNK])
+    return b"".join([png_format._opening(header), *map(png_format._chunk, chunks), png_format._END])
+
+
+def _deflate(rows: Array) -> bytes:
     # A mask's row mostly equals the one above, so the difference packs smaller and faster.
     filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    compressed = isal_zlib.compress(filtered, level=1)
-    return png_format.assemble(header, compressed, make_mark(compressed, facts), palette)
+    return isal_zlib.compress(filtered, level=1)

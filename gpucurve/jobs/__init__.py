@@ -1,1 +1,1 @@
-"""What each command does with a batch of files."""
+"""Each command's operation: from a batch on a device to columns and outputs."""

@@ -1,196 +1,195 @@
-"""Segment each file, and write its mask without losing anything."""
-
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from gpucurve.arrays import Array
+from gpucurve.arrays import Array, namespace
+from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.protocol import Backend
-from gpucurve.batch.job import Entry, Item, Job, Setting, located, rows_of, uploaded
-from gpucurve.bits import Bits, pack, unpack
-from gpucurve.errors import ImageError, describe
-from gpucurve.files import marks
-from gpucurve.files.atomic import discard, temporary_for, write_whole
-from gpucurve.formats.opening import ImageFile
-from gpucurve.formats.picture import Picture
-from gpucurve.formats.writing import encode_labels, encode_mask
+from gpucurve.batch.devices import Device
+from gpucurve.batch.job import Operation, Size
+from gpucurve.batch.results import Results
+from gpucurve.bits import Bits
+from gpucurve.errors import Failure, ImageError
+from gpucurve.formats.picture import Form
+from gpucurve.jobs.columns import Shown, results_for
+from gpucurve.jobs.label import numbered_outputs
+from gpucurve.jobs.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
 from gpucurve.operations import preview
-from gpucurve.operations.enclosing import Enclosure, are_thin, enclose
+from gpucurve.operations.enclosing import Enclosure, enclose
+from gpucurve.operations.instances import number_regions
 from gpucurve.operations.jordan import explain_faults
 from gpucurve.operations.label_filling import fill_labels
+from gpucurve.operations.leaks import are_strokes, has_leaks
 from gpucurve.operations.segment import select_region
-from gpucurve.reading.options import Reading
-from gpucurve.reading.paper import is_paper
-from gpucurve.reading.rules import extent, is_partly_transparent
+from gpucurve.reading.drawings import are_paper, shares
+from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
+from gpucurve.sources.data import LabelMap, Masks
 
 OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
-RESUMED = "kept from an earlier run: {count}"
-SMALLEST_WIDE_STROKE = 100
-_KINDS = ("mask", "preview")
+DARK_LINES = (
+    "only thin dark lines were filled in {count} ({files}); "
+    "if those lines are the outlines, pass --foreground dark"
+)
 # One core's time to advance a pixel by a step, or to pass it through a network.
-_PIXEL_SECONDS = {"coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
-
-
-class _Result(NamedTuple):
-    filled: Any
-    conn: int
-    inside: int
-    is_open: bool
+_PIXEL_SECONDS = {"fill": 3e-11, "coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
+# What medical viewers and training code expect of a volume's mask.
+_ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
+# Membranes between cells leave at least this share white.
+MOSTLY_WHITE = 2 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentJob(Job):
-    """An item's partner is its output's path below `folder`."""
-
+class Segment(Operation[Masks | LabelMap]):
     how: Enclosure
-    region: str
-    bits: int
-    # Both end in a separator.
-    folder: str
-    preview_folder: str | None
-    overwrite: bool
-    resume: bool
-    run_id: str
+    region: str = "filled"
+    bits: int | None = None
+    instances: bool = False
+    per_label: bool = False
+    previews: bool = False
+    # The user has not said which side is on.
+    doubts_side: bool = False
 
     @property
-    def result_columns(self) -> tuple[str, ...]:
-        return ("conn", "inside", "output")
+    def columns(self) -> tuple[str, ...]:
+        own = ["inside", "objects"] if self.instances else ["inside"]
+        return Shown(depth=self.how.ndim == 3).around(own)
 
     @property
-    def fills(self) -> bool:
-        return self.how.method == "fill"
+    def notes(self) -> Mapping[str, str]:
+        return {"open": OPEN_STROKES, "dark_lines": DARK_LINES}
 
     @property
-    def working_bytes(self) -> int:
-        if self.how.method.endswith("-net"):
-            return 32
-        return super().working_bytes + 2 * bool(self.how.walls) + 24 * bool(self.preview_folder)
-
-    def recurrence_seconds(self, width: int, height: int) -> float | None:
-        if self.how.method not in _PIXEL_SECONDS:
-            return None
-        steps = 1 if self.how.method == "ray-net" else width + height
-        steps = steps if self.how.steps is None else min(self.how.steps, steps)
-        return width * height * steps * _PIXEL_SECONDS[self.how.method]
-
-    @cached_property
-    def _options(self) -> str:
-        """All that shapes a mask. Defaults are left out, so later options keep old marks valid."""
-        chosen = vars(self.how) | vars(self.reading)
-        chosen |= {"region": self.region, "bits": self.bits, "per_label": self.per_label}
-        defaults = vars(Enclosure()) | vars(Reading())
-        defaults |= {"region": "filled", "bits": 1, "per_label": False}
-        # The reading's repairs repeat those of `how`.
-        names = sorted(
-            name for name in chosen if chosen[name] != defaults[name] and name != "repairs"
-        )
-        return " ".join(f"{name}={chosen[name]}" for name in names)
-
-    def _targets(self, relative: str | None) -> list[str]:
-        return [f"{root}{relative}" for root in (self.folder, self.preview_folder) if root]
-
-    def load(self, entry: Entry, setting: Setting, files: list[ImageFile]) -> None:
-        entry.source = files[0].digest()
-        if self.resume:
-            targets = self._targets(entry.partner)
-            found = [
-                marks.inspect(located(target, setting), kind).facts
-                for target, kind in zip(targets, _KINDS, strict=False)
-            ]
-            wanted = entry.source, self._options
-            if all((facts.get("source"), facts.get("options")) == wanted for facts in found):
-                facts = found[0]
-                entry.reading = facts["reading"]
-                entry.results = [(facts["conn"], facts["inside"], targets[0])]
-                entry.notes = (RESUMED, OPEN_STROKES)[: 1 + facts["open"]]
-                return
-        super().load(entry, setting, files)
-        if self.per_label and _is_on_white(entry.data.picture):
-            raise ImageError(
-                "its background is white, and --per-label needs 0 or transparency there"
-            )
-
-    def compute(self, backend: Backend, batch: Any) -> list[_Result | ImageError]:
+    def working_bytes(self) -> float:
+        how = self.how
         if self.per_label:
-            return [self._fill_labels(backend, values) for values in batch]
-        curves = uploaded(backend, batch)
-        filled, diagonal, faults = enclose(backend, curves, self.how)
-        inside = backend.area(filled ^ curves)
-        counts = rows_of(backend, 8 - 4 * diagonal, inside, self._are_open(backend, curves, filled))
-        words = backend.download(filled.words)
-        results: list[_Result | ImageError] = [
-            _Result(Bits(words[index : index + 1], curves.width), *row)
-            for index, row in enumerate(counts)
-        ]
-        if faults is not None:
-            for index, cause in explain_faults(backend, curves, faults).items():
-                results[index] = ImageError(f"{cause}; use --method fill")
+            return 200
+        if self.instances or how.even_odd or how.method.endswith("-net"):
+            return 60
+        if self.previews:
+            return 24
+        if how.max_hole is not None or how.ndim == 3:
+            return 20
+        return 2 if how.walls else 0
+
+    def seconds_without_numba(self, size: Size) -> float:
+        how = self.how
+        needs_components = how.even_odd or how.max_hole is not None or how.ndim == 3
+        if needs_components or self.per_label or self.instances:
+            return float("inf")
+        if how.method != "fill":
+            return 0
+        return size.width * size.height * (size.width + size.height) / 2 * _PIXEL_SECONDS["fill"]
+
+    def recurrence_seconds(self, size: Size) -> float:
+        if self.how.method in ("fill", "ray"):
+            return 0
+        steps = 1 if self.how.method == "ray-net" else size.width + size.height
+        if self.how.steps is not None:
+            steps = min(self.how.steps, steps)
+        return size.width * size.height * steps * _PIXEL_SECONDS[self.how.method]
+
+    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
+        if isinstance(data, LabelMap):
+            return self._fill_labels(device, data)
+        if self.instances:
+            return self._number_regions(device, data)
+        backend, curves = device.backend, data.bits
+        enclosed = enclose(backend, curves, self.how)
+        results = self._results(device, data, curves, enclosed.filled, enclosed.conn.number)
+        masks = select_region(curves, enclosed.filled, self.region)
+        if data.layout is None:
+            results.outputs = white_on_black(device, masks, self.bits or 1)
+        else:
+            tones = BLACK_AND_WHITE
+            if self.bits != 8 and data.layout.format not in ("slices", "TIFF"):
+                tones = _ZERO_AND_ONE
+            results.outputs = [MaskInTones(device.download(masks), None, tones, data.layout)]
+        if self.previews:
+            results.previews = Preview.each(
+                device,
+                data.items,
+                preview.preview_indices,
+                [curves, enclosed.filled],
+                preview.COLOURS,
+            )
+        if enclosed.faults is not None:
+            for index, cause in explain_faults(backend, curves, enclosed.faults).items():
+                error = ImageError("{cause}", "use --method fill", "--method", cause=cause)
+                results.failures[index] = Failure.of(error)
         return results
 
-    def _are_open(self, backend: Backend, curves: Bits, filled: Bits) -> Array:
-        """Whether an image of thin strokes ends with more shapes than it has insides."""
-        is_open = are_thin(backend, curves) & (self.how.max_hole is None and self.how.steps is None)
-        if is_open.any():
-            shapes = backend.euler_number(filled, 8)
-            is_open &= shapes > backend.euler_number(filled ^ curves, 4)
-            # Small solid spots are narrow too, but short.
-            is_long = backend.area(curves) > SMALLEST_WIDE_STROKE * shapes
-            is_open &= is_long | are_thin(backend, curves, width=2)
-        return is_open
+    def _number_regions(self, device: Device, data: Masks) -> Results:
+        numbers, counts, enclosed = number_regions(device.backend, data.bits, self.how, self.region)
+        filled, conn = enclosed.filled, enclosed.conn.number
+        results = self._results(device, data, data.bits, filled, conn, objects=counts)
+        results.outputs = numbered_outputs(device, data, numbers, counts)
+        if self.previews:
+            results.previews = Preview.each(
+                device,
+                data.items,
+                preview.instance_indices,
+                [numbers, data.bits],
+                preview.INSTANCE_COLOURS,
+            )
+        return results
 
-    def _fill_labels(self, backend: Backend, values: Array) -> _Result:
-        labels = backend.upload(values)
+    def _fill_labels(self, device: Device, data: LabelMap) -> Results:
+        backend, labels = device.backend, data.pixels
         filled, conn = fill_labels(backend, labels, self.how)
-        inside = (filled != labels).sum().reshape(1)
-        is_open = self._are_open(backend, backend.pack(labels[None]), backend.pack(filled[None]))
-        return _Result(backend.download(filled), conn, int(inside[0]), bool(is_open[0]))
-
-    def finish(self, entry: Entry, result: _Result, setting: Setting) -> None:
-        curves, (filled, conn, inside, is_open) = entry.data, result
-        facts: dict[str, Any] = {"kind": "mask", "source": entry.source, "options": self._options}
-        facts |= {"reading": entry.reading, "conn": conn, "inside": inside, "open": is_open}
-        if self.per_label:
-            values, picture = curves
-            labels = filled * (values == 0) if self.region == "inside" else filled
-            files = [encode_labels(labels, picture.palette, picture.is_colour, facts)]
-        else:
-            files = [encode_mask(select_region(curves, filled, self.region), self.bits, facts)]
-        if self.preview_folder:
-            pixels = (
-                (curves.values[None] != 0, filled[None] != 0)
-                if self.per_label
-                else (unpack(curves), unpack(filled))
+        curves, masks = backend.pack(labels), backend.pack(filled)
+        results = self._results(device, data, curves, masks, conn.number)
+        if self.region == "inside":
+            filled = filled * (labels == 0)
+        results.outputs = [ChangedLabels(backend.download(filled), data.on_host())]
+        if self.previews:
+            results.previews = Preview.each(
+                device, 1, preview.preview_indices, [curves, masks], preview.COLOURS
             )
-            indices = preview.preview_indices(*pixels)[0]
-            files.append(
-                encode_labels(indices, preview.COLOURS, False, facts | {"kind": "preview"})
+        if _is_on_white(data):
+            error = ImageError(
+                "its background is white, and --per-label needs 0 or transparency there"
             )
+            results.failures[0] = Failure.of(error)
+        return results
 
-        targets = self._targets(entry.partner)
-        # The mask goes last, so a row with an error has none.
-        for target, data, kind in reversed(list(zip(targets, files, _KINDS, strict=False))):
-            may_replace = None if self.overwrite else partial(marks.is_replaceable, kind=kind)
-            try:
-                write_whole(located(target, setting), data, self.run_id, may_replace)
-            except FileExistsError as error:
-                raise ImageError(
-                    f"{target} exists, and is not a {kind} as `segment` wrote it; pass --overwrite"
-                ) from error
-            except OSError as error:
-                raise ImageError(f"cannot write {target}: {describe(error)}") from error
-        entry.results = [(conn, inside, targets[0])]
-        entry.notes = (OPEN_STROKES,) * is_open
+    def _results(
+        self,
+        device: Device,
+        data: Masks | LabelMap,
+        curves: Bits,
+        filled: Bits,
+        conn: Any,
+        **more: Array,
+    ) -> Results:
+        backend, how = device.backend, self.how
+        holes = filled ^ curves
+        inside = backend.area(holes).reshape(data.items, -1).sum(axis=1)
+        hints: dict[str, Any] = dict.fromkeys(self.notes, False)
+        if how.max_hole is None and how.steps is None and how.ndim == 2:
+            hints["open"] = has_leaks(backend, curves, filled)
+            if self.doubts_side:
+                hints["dark_lines"] = _has_only_dark_lines(backend, curves)
+        return results_for(device, data, conn=conn, inside=inside, **hints, **more)
 
-    def abandon(self, item: Item) -> None:
-        for target in self._targets(item[1]):
-            discard(temporary_for(target, self.run_id))
+
+def _has_only_dark_lines(backend: Backend, curves: Bits) -> Array:
+    """Whether each image is mostly white, with thin dark lines."""
+    area, pixels = backend.area(curves), curves.height * curves.width
+    doubtful: Array = (area > MOSTLY_WHITE * pixels) & (area < pixels)
+    if doubtful.any():
+        which = namespace(area).flatnonzero(doubtful)
+        doubtful[which] = are_strokes(backend, ~curves[which])
+    return doubtful
 
 
-def _is_on_white(picture: Picture) -> bool:
+def _is_on_white(data: LabelMap) -> bool:
     """Paper would be one more label, and would fill the ink."""
-    if picture.own or is_partly_transparent(picture):
+    picture, backend = data.stored.picture, CpuBackend()
+    if picture.own or data.layout or not picture.white:
+        return False
+    is_white = (picture.brightness == picture.white) & (data.stored.values != 0)
+    if not are_paper(*shares(backend, backend.pack(is_white[None])))[0]:
         return False
     # 255 round a grey map is the usual mark for pixels to ignore, unless there is only ink.
-    if not picture.is_colour and extent(picture, "brightness").levels != 2:
-        return False
-    return is_paper(pack(picture.brightness[None] == picture.white))
+    ink = picture.brightness[~is_white]
+    return picture.is_colour or bool(len(ink) and ink.min() == ink.max())

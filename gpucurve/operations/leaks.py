@@ -41,6 +41,15 @@ def has_leaks(backend: Backend, curves: Bits, filled: Bits) -> Array:
     return backend.upload(leaks)
 
 
+def are_strokes(backend: Backend, shapes: Bits) -> Array:
+    """For each image, whether its shapes are narrow and long, and so neither solid nor specks."""
+    xp = namespace(shapes.words)
+    length, pieces = _length(backend, shapes), xp.maximum(backend.euler_number(shapes, 8), 1)
+    widths = backend.area(shapes) / xp.maximum(length, 1)
+    are_long: Array = length > pieces * (STROKE_WIDTHS * widths + STROKE_PIXELS)
+    return are_long & (widths <= WIDEST_STROKE)
+
+
 def _length(backend: Backend, shapes: Bits) -> Array:
     """Half the outline: the pixels that are not the top left of a full 2×2 block."""
     if shapes.height == 1:

@@ -68,6 +68,18 @@ class CpuBackend:
 
         return loops.count_holes(curves, conn)
 
+    def levels_of(self, values: Array, cuts: Array) -> Array:
+        _require_numba()
+        import gpucurve.backends.cpu.euler_curve as loops
+
+        return loops.levels_of(values, cuts)
+
+    def sum_levels(self, levels: Array, count: int, conn: Connectivity) -> Array:
+        _require_numba()
+        import gpucurve.backends.cpu.euler_curve as loops
+
+        return loops.sum_levels(levels, count, conn)
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         _require_numba()
         import gpucurve.backends.cpu.components as loops

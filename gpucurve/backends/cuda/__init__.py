@@ -1,7 +1,7 @@
 """The primitives as CUDA kernels. Each module launches the file of its name in kernels/."""
 
 from gpucurve.arrays import Array
-from gpucurve.backends.cuda import bit_quads, coloring, components, fill, pack, ray
+from gpucurve.backends.cuda import bit_quads, coloring, components, euler_curve, fill, pack, ray
 from gpucurve.backends.cuda.device import Device
 from gpucurve.backends.protocol import NO_FAULT, Joined
 from gpucurve.bits import Bits
@@ -53,6 +53,12 @@ class CudaBackend:
 
     def count_holes(self, curves: Bits, conn: Connectivity) -> Array:
         return fill.count_holes(self.device, curves, conn)
+
+    def levels_of(self, values: Array, cuts: Array) -> Array:
+        return euler_curve.levels_of(self.device, values, cuts)
+
+    def sum_levels(self, levels: Array, count: int, conn: Connectivity) -> Array:
+        return euler_curve.sum_levels(self.device, levels, count, conn)
 
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         return components.list_runs(self.device, bits, grid, wait)

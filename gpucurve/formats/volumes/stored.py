@@ -96,4 +96,4 @@ class StoredVolume(Volume):
             samples, white = samples.view(np.uint8), 1
         elif samples.dtype.kind == "u":
             white = np.iinfo(samples.dtype).max
-        return Picture(samples, white, palette=self._voxels.palette, own=bool(self.mark))
+        return Picture(samples, white, palette=self._voxels.palette, own=self.is_white_on_black)

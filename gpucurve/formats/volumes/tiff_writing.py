@@ -12,6 +12,8 @@ from gpucurve.formats.volumes.volume import MARK_START, Output
 
 # One of the tags that TIFF leaves free for private use.
 MARK_TAG = 65117
+# GDAL's.
+NODATA_TAG = 42113
 _MOST_CLASSIC_BYTES = 2**32 - 2**25
 _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
 _OME_UNITS = {"um": "\N{MICRO SIGN}m", "angstrom": "Å", "inch": "in"}
@@ -20,6 +22,7 @@ _OME_UNITS = {"um": "\N{MICRO SIGN}m", "angstrom": "Å", "inch": "in"}
 class TiffHeader(NamedTuple):
     is_ome: bool = False
     calibration: Calibration | None = None
+    nodata: float | None = None
 
 
 def encode_tiff(header: TiffHeader, output: Output) -> bytes:
@@ -43,14 +46,16 @@ def encode_tiff(header: TiffHeader, output: Output) -> bytes:
 
     file = io.BytesIO()
     with tifffile.TiffWriter(file, bigtiff=is_big, imagej=suits_imagej, ome=as_ome) as writer:
-        mark = (MARK_TAG, "s", 0, MARK_START + output.mark().encode(), True)
+        tags = [(MARK_TAG, "s", 0, MARK_START + output.mark().encode(), True)]
+        if header.nodata is not None:
+            tags.append((NODATA_TAG, "s", 0, f"{header.nodata:.17g}".encode(), True))
         writer.write(
             values,
             compression="zlib",
             compressionargs={"level": 1},
             maxworkers=1,
             metadata=metadata,
-            extratags=[mark],
+            extratags=tags,
             **options,
         )
     return file.getvalue()

@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError
-from gpucurve.files.marks import FORMAT
+from gpucurve.files.marks import AS_INPUT, FORMAT
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 
@@ -108,6 +108,11 @@ class Volume(ABC):
 
     @abstractmethod
     def slice_at(self, index: int) -> Picture: ...
+
+    @property
+    def is_white_on_black(self) -> bool:
+        """Whether its mark says so. An output in its input's own values is read as that was."""
+        return bool(self.mark) and f'"{AS_INPUT}":' not in self.mark
 
     def digest(self) -> str:
         """The SHA-256 of its one file, or of the digests of its files."""

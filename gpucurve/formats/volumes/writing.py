@@ -12,7 +12,7 @@ from gpucurve.arrays import Array
 from gpucurve.errors import ImageError
 from gpucurve.files.finding import stem_of
 from gpucurve.files.marks import Existing
-from gpucurve.formats.calibration import Calibration, calibration_at
+from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.volumes.opening import open_volume
 from gpucurve.formats.volumes.volume import Layout, Output
 from gpucurve.formats.writing import encode_labels
@@ -71,10 +71,12 @@ def encode_volume(
     return [(".tif", _encode_tiff(calibration, output))]
 
 
-def encode_label_tiff(labels: Array, facts: dict[str, Any], like: str | None = None) -> bytes:
-    """One (height, width) label map as a marked 32-bit TIFF, calibrated as the image `like`."""
-    calibration = calibration_at(like) if like else None
-    return _encode_tiff(calibration, Output(_storable(labels.astype(np.uint32)[None]), None, facts))
+def encode_image_tiff(samples: Array, facts: dict[str, Any], nodata: float | None = None) -> bytes:
+    """One image of (height, width, 1 or 3) samples as a marked TIFF, where `nodata` is void."""
+    from gpucurve.formats.volumes.tiff_writing import TiffHeader, encode_tiff
+
+    values = samples[None] if samples.shape[-1] == 3 else samples[None, ..., 0]
+    return encode_tiff(TiffHeader(nodata=nodata), Output(_storable(values), None, facts))
 
 
 def read_mark(path: str, kind: str | None = None) -> Existing:

@@ -1,0 +1,94 @@
+"""Cut a run's series into chunks, and see that a folder which is split has its reading first."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from gpucurve.batch.items import Chunk, Folder, Series
+from gpucurve.batch.pools import Pool
+from gpucurve.batch.worker import Worker
+from gpucurve.reading.folder import FolderReading
+
+
+class Chunker:
+    """A folder that fits in one chunk is left to its worker, which can then decode it only once."""
+
+    def __init__(
+        self,
+        series: Iterable[Series],
+        pool: Pool,
+        wait_for: Callable[[Future[FolderReading]], FolderReading],
+    ) -> None:
+        self._series, self._pool, self._wait_for = deque(series), pool, wait_for
+        # How much of the first series has been handed out.
+        self._taken = 0
+        self.left = sum(map(len, self._series))
+        self._asked: dict[Folder, Future[FolderReading]] = {}
+        self._readings: dict[Folder, FolderReading] = {}
+        self._awaited: tuple[Folder, int] | None = None
+
+    def peek(self, size: int, ahead: bool = True) -> Chunk:
+        """The next items: at least one, and at most `size`. `ahead` prepares later folders."""
+        chunk: Chunk = []
+        room = size
+        for series in self._series:
+            if chunk and len(series) > room:
+                break
+            start = 0 if chunk else self._taken
+            chunk.append(self._with_readings(series, size, ahead)[start : start + room])
+            room -= len(chunk[-1])
+        return chunk
+
+    def take(self, size: int) -> Chunk:
+        chunk = self.peek(size)
+        for part in chunk:
+            self.left -= len(part)
+            self._taken += len(part)
+            if self._taken == len(self._series[0]):
+                self._series.popleft()
+                self._taken = 0
+        return chunk
+
+    def forget_questions(self) -> None:
+        """After the pool has dropped its work."""
+        self._asked.clear()
+
+    def read_alone(self) -> str:
+        """Give up the sample that is awaited, as it kills its worker. Returns the folder's path."""
+        assert self._awaited
+        folder, side = self._awaited
+        task = partial(Worker.choose, folder=Folder(folder.path, []), side=side)
+        self._asked[folder] = self._pool.submit(task)
+        return folder.path
+
+    def _with_readings(self, series: Series, size: int, ahead: bool) -> Series:
+        folders = list(series.folders)
+        for side, folder in enumerate(series.folders):
+            if not self._is_split(series, folder, size):
+                continue
+            assert isinstance(folder, Folder)
+            if folder not in self._readings:
+                self._awaited = folder, side
+                self._ask(series, size)
+                # The next folders' readings are chosen meanwhile.
+                for later in islice(self._series, 2 * self._pool.workers if ahead else 0):
+                    self._ask(later, size)
+                self._readings[folder] = self._wait_for(self._asked[folder])
+                del self._asked[folder]
+            folders[side] = self._readings[folder]
+        return replace(series, folders=tuple(folders))
+
+    def _is_split(self, series: Series, folder: object, size: int) -> bool:
+        if not isinstance(folder, Folder):
+            return False
+        return folder in self._readings or len(series) > size or len(folder.names) > len(series)
+
+    def _ask(self, series: Series, size: int) -> None:
+        for side, folder in enumerate(series.folders):
+            is_new = folder not in self._readings and folder not in self._asked
+            if isinstance(folder, Folder) and is_new and self._is_split(series, folder, size):
+                task = partial(Worker.choose, folder=folder, side=side)
+                self._asked[folder] = self._pool.submit(task)

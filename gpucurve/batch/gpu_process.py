@@ -1,0 +1,173 @@
+"""One process holds the GPU, and the workers hand it their loads through shared memory.
+
+Threads beside the GPU would be simpler, but 16 of them queue for the interpreter until they are
+several times slower than the CPU alone.
+"""
+
+import mmap
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection, wait
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import gpucurve.process as process
+from gpucurve.backends import choice
+from gpucurve.backends.protocol import Backend
+from gpucurve.batch.devices import Device
+from gpucurve.batch.job import Answer, Data, Load, Operation, compute
+from gpucurve.errors import ImageError
+
+# Larger messages go through the pipe, which is ten times as slow. Only what is used takes memory.
+MAILBOX_BYTES = 2**25
+# Each has its own stream, so that one's copies and Python overlap another's kernels.
+SERVING_THREADS = 4
+
+
+class Mailbox:
+    """One end of a pipe, whose messages keep their arrays in shared memory."""
+
+    def __init__(self, connection: Connection, memory: Any) -> None:
+        self.connection, self._memory = connection, memory
+
+    @classmethod
+    def pair(cls, context: Any) -> tuple["Mailbox", "Mailbox"]:
+        if sys.platform == "linux":
+            memory = mmap.mmap(-1, MAILBOX_BYTES)
+        else:
+            memory = context.RawArray("B", MAILBOX_BYTES)
+        one, other = context.Pipe()
+        return cls(one, memory), cls(other, memory)
+
+    def send(self, message: Any) -> None:
+        memory, places = np.frombuffer(self._memory, np.uint8), [(0, 0)]
+
+        def is_left_in_pipe(buffer: pickle.PickleBuffer) -> bool:
+            data = np.frombuffer(buffer.raw(), np.uint8)
+            start = places[-1][1] + -places[-1][1] % 16
+            if start + len(data) > len(memory):
+                return True
+            places.append((start, start + len(data)))
+            memory[start : start + len(data)] = data
+            return False
+
+        data = pickle.dumps(message, 5, buffer_callback=is_left_in_pipe)
+        self.connection.send((data, places[1:]))
+
+    def receive(self, copy: bool) -> Any:
+        """Without `copy`, the arrays last only until the next `send`."""
+        data, places = self.connection.recv()
+        memory = np.frombuffer(self._memory, np.uint8)
+        parts = [memory[start:stop] for start, stop in places]
+        return pickle.loads(data, buffers=[part.copy() for part in parts] if copy else parts)
+
+
+class RemoteGpu:
+    """A worker's line to the GPU's process."""
+
+    name = "cuda"
+
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox = mailbox
+
+    def run(self, operation: Operation[Data], load: Load[Data]) -> Answer:
+        try:
+            self._mailbox.send((operation, load))
+            reply: tuple[str, Answer | Exception] = self._mailbox.receive(copy=True)
+        except (EOFError, OSError):
+            # The GPU's process has died. The parent starts both anew, as after any death.
+            os._exit(1)
+        self.name, answer = reply
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+class Trial(NamedTuple):
+    """Seconds for each item of a few real ones, with the GPU."""
+
+    reading: float
+    computing: float
+
+
+class GpuProcess:
+    """Forked at once, before there are threads. It leaves CUDA alone until `start`."""
+
+    def __init__(
+        self, workers: int, context: Any, try_out: Callable[[Backend, Any], Trial]
+    ) -> None:
+        self.mailboxes, served = zip(*(Mailbox.pair(context) for _ in range(workers)), strict=True)
+        self._control, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(served, theirs, try_out), daemon=True)
+        with process.signals_held():
+            self._process.start()
+        self.started: float | None = None
+
+    def start(self, sample: Any = None) -> None:
+        """With a `sample`, it first tries that out."""
+        self.started = perf_counter()
+        self._control.send(sample)
+
+    def has_answered(self) -> bool:
+        return bool(self._control.poll())
+
+    def answer(self) -> Trial | None:
+        """Waits for CUDA, and raises `NoGpuError` if it does not start."""
+        try:
+            answer: Trial | choice.NoGpuError | None = self._control.recv()
+        except (EOFError, OSError):
+            answer = choice.NoGpuError("CUDA crashed as it started")
+        if isinstance(answer, choice.NoGpuError):
+            self.stop()
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        # Not joined, as the driver takes tenths of a second to let a process go.
+        self._process.kill()
+
+
+def _serve(
+    mailboxes: Sequence[Mailbox], control: Connection, try_out: Callable[[Backend, Any], Trial]
+) -> None:
+    process.start_child()
+    try:
+        sample = control.recv()
+        choice.sleep_while_waiting()
+        backend = choice.open_gpu()
+        control.send(None if sample is None else try_out(backend, sample))
+    except EOFError:
+        return
+    except Exception as error:  # Whatever stops the trial, the CPU can do the job.
+        control.send(choice.NoGpuError(str(error)))
+        return
+    shares = [mailboxes[index::SERVING_THREADS] for index in range(SERVING_THREADS)]
+    for share in filter(None, shares[1:]):
+        threading.Thread(target=_answer, args=(Device(backend), share), daemon=True).start()
+    _answer(Device(backend), shares[0])
+
+
+def _answer(device: Device, mailboxes: Sequence[Mailbox]) -> None:
+    choice.use_own_stream()
+    by_connection: dict[object, Mailbox] = {mailbox.connection: mailbox for mailbox in mailboxes}
+    while True:
+        for ready in wait([mailbox.connection for mailbox in mailboxes]):
+            answer: Answer | Exception
+            try:
+                operation, load = by_connection[ready].receive(copy=False)
+                answer = compute(operation, load, device)
+            except EOFError:
+                return
+            except (ImageError, OSError) as error:
+                answer = error
+            # CuPy's own errors would make the worker import CuPy.
+            except MemoryError:
+                answer = MemoryError()
+            except Exception as error:
+                answer = RuntimeError(str(error))
+            by_connection[ready].send((device.backend.name, answer))

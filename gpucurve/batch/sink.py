@@ -1,0 +1,165 @@
+"""Write each item's output without losing anything, and keep what an earlier run made."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import imagecodecs
+import numpy as np
+
+from gpucurve.batch.items import Entry
+from gpucurve.batch.results import Output
+from gpucurve.errors import ImageError, describe
+from gpucurve.files import marks
+from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.files.naming import Naming
+from gpucurve.files.targets import replaces_an_input
+
+RESUMED = "kept from an earlier run: {count}"
+STALE = "an earlier run's output remains for {count} that failed now ({files})"
+PREVIEW = "preview"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sink:
+    # Both end in a separator.
+    folder: str
+    preview_folder: str | None
+    naming: Naming
+    # What the marks call these outputs. One kind never replaces another.
+    kind: str
+    command: str
+    # All the options that shape an output, as text.
+    options: str
+    # Tells one input folder's outputs from another's.
+    origin: str
+    # The operation's columns and notes, which each mark records.
+    columns: tuple[str, ...]
+    notes: Mapping[str, str]
+    overwrite: bool
+    # The folders that lie inside an input folder, where a file that is not ours may be an input.
+    among_inputs: tuple[str, ...]
+    resume: bool
+    run_id: str
+
+    def resumes(self, entry: Entry, base: str) -> bool:
+        """Finish the entry from its output's mark, if that shows it to be still right."""
+        if not self.resume:
+            return False
+        wanted = {"source": entry.digest, "options": self.options, "folder": entry.folder_digest}
+        for target in self._targets(entry):
+            facts = marks.inspect(os.path.join(base, target), self.kind).facts
+            if _agree(wanted, facts) and self._has_preview(entry, base, wanted):
+                entry.reading, entry.output = facts["reading"], target
+                entry.rows = [tuple(facts[name] for name in self.columns)]
+                entry.notes += (
+                    RESUMED,
+                    *(text for key, text in self.notes.items() if facts.get(key)),
+                )
+                return True
+        return False
+
+    def write(
+        self, entry: Entry, base: str, row: dict[str, Any], output: Output, preview: Output | None
+    ) -> None:
+        """`row` has the operation's columns and notes. Raises ImageError."""
+        facts = {"kind": self.kind, "source": entry.digest, "options": self.options}
+        facts |= {"reading": entry.reading, **row}
+        marked = {**facts, "origin": self.origin, "folder": entry.folder_digest}
+        stem = entry.relative + self.naming.stem(entry.name)
+        files = output.encode(marked)
+        # A folder of slices is one output.
+        entry.output = self.folder + stem + files[0][0].partition(os.sep)[0]
+        location = os.path.join(base, entry.output) if base else entry.output
+        if self.resume and self._is_unchanged(entry, base, facts, files[0][1]):
+            entry.notes += (RESUMED,)
+            return
+        # The output goes last, so a row with an error has none.
+        if preview and self.preview_folder:
+            for ending, data in preview.encode(marked | {"kind": PREVIEW}):
+                self._write(self.preview_folder, stem + ending, base, data, PREVIEW)
+        for ending, data in files:
+            self._write(self.folder, stem + ending, base, data, self.kind)
+        if self.naming.may_need_tiff:
+            self._remove_other_formats(entry, base, location)
+
+    def mention_stale_output(self, entry: Entry, base: str) -> None:
+        """For an entry that failed. Its old output is not deleted, as it may be the only copy."""
+        entry.output = None
+        for target in self._targets(entry):
+            if entry.failure and marks.inspect(os.path.join(base, target), self.kind).facts:
+                remedies = (entry.failure.remedy, f"{target} is from an earlier run")
+                entry.failure = entry.failure._replace(remedy="; ".join(filter(None, remedies)))
+                entry.notes = (STALE,)
+
+    def abandon(self, entry: Entry) -> None:
+        """Clear what a stopped worker may have left of this item."""
+        for target in self._targets(entry):
+            discard(temporary_for(target, self.run_id))
+        if self.preview_folder:
+            discard(temporary_for(self._preview_target(entry), self.run_id))
+
+    def _targets(self, entry: Entry) -> Iterator[str]:
+        return (self.folder + entry.relative + name for name in self.naming.outputs(entry.name))
+
+    def _preview_target(self, entry: Entry) -> str:
+        return f"{self.preview_folder}{entry.relative}{self.naming.stem(entry.name)}.png"
+
+    def _has_preview(self, entry: Entry, base: str, wanted: dict[str, Any]) -> bool:
+        if not self.preview_folder:
+            return True
+        path = os.path.join(base, self._preview_target(entry))
+        return _agree(wanted, marks.inspect(path, PREVIEW).facts)
+
+    def _is_unchanged(self, entry: Entry, base: str, facts: dict[str, Any], data: bytes) -> bool:
+        """Whether a PNG whose mark has no folder's reading, or another, is still right."""
+        assert entry.output
+        path = os.path.join(base, entry.output)
+        facts = {key: facts[key] for key in facts if key not in self.notes}
+        if not path.endswith(".png") or not _agree(facts, marks.inspect(path, self.kind).facts):
+            return False
+        with open(path, "rb") as file:
+            same = np.array_equal(imagecodecs.png_decode(file.read()), imagecodecs.png_decode(data))
+        return same and self._has_preview(entry, base, facts | {"kind": PREVIEW})
+
+    def _write(self, folder: str, name: str, base: str, data: bytes, kind: str) -> None:
+        target = folder + name
+        location = os.path.join(base, target) if base else target
+        try:
+            write_whole(location, data, self.run_id, partial(self._permit, folder, target, kind))
+        except OSError as error:
+            cause = "cannot write {target}: " + describe(error)
+            raise ImageError(cause, target=target) from error
+
+    def _permit(self, folder: str, target: str, kind: str, location: str) -> None:
+        if (self.overwrite and folder not in self.among_inputs) or marks.inspect(
+            location, kind
+        ).replaceable:
+            return
+        if folder in self.among_inputs:
+            raise replaces_an_input(target)
+        raise ImageError(
+            "{target} exists, and is not a {what} as `{command}` wrote it",
+            "pass --overwrite",
+            "--overwrite",
+            target=target,
+            what=kind,
+            command=self.command,
+        )
+
+    def _remove_other_formats(self, entry: Entry, base: str, written: str) -> None:
+        """An earlier run may have needed TIFF where this one did not, or the other way round."""
+        for target in self._targets(entry):
+            location = os.path.join(base, target)
+            if location != written and os.path.isfile(location):
+                facts = marks.inspect(location, self.kind).facts
+                if facts.get("source") == entry.digest:
+                    with suppress(OSError):
+                        os.unlink(location)
+
+
+def _agree(wanted: dict[str, Any], facts: dict[str, Any]) -> bool:
+    return bool(facts) and all(key in facts and facts[key] == wanted[key] for key in wanted)

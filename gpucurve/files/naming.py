@@ -1,0 +1,30 @@
+"""What an input's output is called."""
+
+from typing import NamedTuple
+
+from gpucurve.files.finding import stem_of
+from gpucurve.files.volumes import volume_stem
+
+
+class Naming(NamedTuple):
+    in_3d: bool
+    # Whether there may be values that the usual format cannot hold.
+    may_need_tiff: bool
+
+    def stem(self, name: str) -> str:
+        return volume_stem(name) if self.in_3d else stem_of(name)
+
+    def outputs(self, name: str) -> list[str]:
+        """The usual name first, and then any other that the output may get."""
+        stem = self.stem(name)
+        if not self.in_3d:
+            return [stem + ".png", stem + ".tif"] if self.may_need_tiff else [stem + ".png"]
+        # The format goes by content, so a name may say another.
+        ending = name.rstrip("/\\")[len(stem) :].lower()
+        endings = [
+            ending,
+            ending.replace(".nhdr", ".nrrd"),
+            ending.replace(".tiff", ".tif"),
+            ".tif",
+        ]
+        return [stem + each for each in dict.fromkeys(endings)]

@@ -1,0 +1,77 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpucurve.arrays import Array
+from gpucurve.batch.devices import Device
+from gpucurve.batch.job import Operation
+from gpucurve.batch.results import Output, Results
+from gpucurve.bits import Bits
+from gpucurve.jobs.columns import Shown, results_for
+from gpucurve.jobs.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
+from gpucurve.operations.clean import Cleaned, Cleaning, clean_bits, clean_label_maps
+from gpucurve.operations.preview import CHANGE_COLOURS, change_indices
+from gpucurve.reading.tones import Tones
+from gpucurve.sources.data import LabelMap, Masks
+
+
+@dataclass(frozen=True)
+class Clean(Operation[Masks | LabelMap]):
+    conn: int
+    how: Cleaning
+    per_label: bool
+    in_3d: bool
+    previews: bool
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return Shown(depth=self.in_3d).around(Cleaned._fields[1:])
+
+    @property
+    def working_bytes(self) -> float:
+        return 200 if self.per_label else 20
+
+    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
+        backend = device.backend
+        after: Bits | Array
+        if isinstance(data, LabelMap):
+            after, *counts = clean_label_maps(backend, data.pixels, self.conn, self.how)
+            outputs: Sequence[Output] = [ChangedLabels(backend.download(after), data.on_host())]
+        else:
+            after, *counts = clean_bits(backend, data.bits, self.conn, self.how)
+            if data.void is not None:
+                after = after & ~data.void
+            outputs = _in_their_own_values(device, data, after)
+        columns = dict(zip(Cleaned._fields[1:], counts, strict=True))
+        results = results_for(device, data, conn=self.conn, **columns)
+        results.outputs = outputs
+        if self.previews:
+            results.previews = Preview.each(
+                device, data.items, change_indices, [data.pixels, after], CHANGE_COLOURS
+            )
+        return results
+
+
+def _in_their_own_values(device: Device, data: Masks, cleaned: Bits) -> Sequence[Output]:
+    depths = set(map(_plain_depth, set(data.tones)))
+    if data.layout is None and len(depths) == 1 and (depth := depths.pop()):
+        return white_on_black(device, cleaned, depth)
+    masks = device.download(cleaned)
+    void = None if data.void is None else device.download(data.void)
+    if data.layout:
+        return [MaskInTones(masks, void, data.tones[0], data.layout)]
+    outputs: list[Output] = []
+    for index, tones in enumerate(data.tones):
+        one = slice(index, index + 1)
+        if depth := _plain_depth(tones):
+            outputs += white_on_black(device, cleaned[one], depth)
+        else:
+            outputs.append(MaskInTones(masks[one], None if void is None else void[one], tones))
+    return outputs
+
+
+def _plain_depth(tones: Tones) -> int | None:
+    """1 or 8 for the grey PNG files that the codec writes."""
+    form = tones.form
+    if form.palette or form.nodata is not None or tones[1:] != ((0,), (form.white,), None):
+        return None
+    return {1: 1, 255: 8}.get(int(form.white or 0))
