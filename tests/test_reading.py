@@ -39,12 +39,21 @@ from tests.png_writer import chunk
 pytestmark = pytest.mark.usefixtures("here")
 
 
+def own(pixels):
+    return png(pixels, 0, 8, extra=chunk(b"tEXt", b"gpucurve\0{}"))
+
+
 def with_thumbnail():
     with tifffile.TiffWriter("a.tif") as file:
         file.write(tones(0, 255))
         file.write(tones(0, 255)[::4, ::4], subfiletype=1)
     return "a.tif"
 
+
+NOISE = np.random.default_rng(0).integers(0, 256, MASK.shape, np.uint8)
+DOTS = NOISE // 5 * (np.indices(MASK.shape) % 7 % 5 == 0).all(0)
+RIM = ndimage.binary_dilation(MASK) & ~MASK
+STEPS = np.digitize(-np.hypot(*np.ogrid[-60:60, -60:60]), [-50, -40, -25, -10])
 
 FORMS = {
     "0 and 255": lambda: save("a.png", MASK),
@@ -87,6 +96,7 @@ FORMS = {
     "inverted ramp of labels": lambda: with_palette("a.png", LABELS, RAMP),
     "cream for void": lambda: with_palette("a.png", VOID, VOC),
     "cream among colours": lambda: save("a.png", VOC[VOID]),
+    "own labels": lambda: own(np.where(LABELS == 2, 255, LABELS)),
     "equally bright colours": lambda: save("a.png", tones([0, 9, 0, 255], [15, 0, 7, 255])),
     "labels 100 and 200": lambda: save("a.png", np.uint8([0, 100, 200])[LABELS]),
     "16-bit labels": lambda: save("a.png", np.uint16([0, 300, 60000])[LABELS]),
@@ -300,6 +310,20 @@ MESSAGES = {
         lambda: save("a.png", ndimage.gaussian_filter(np.uint8([0, 255, 60])[LABELS], 0.7)),
         "--threshold",
     ),
+    "colour photograph on black": (
+        lambda: save(
+            "a.png", np.pad(skimage.data.astronaut()[::4, ::4], [(99, 99), (99, 99), (0, 0)])
+        ),
+        "--threshold",
+    ),
+    "posterised colour photograph": (
+        lambda: (
+            Image.fromarray(skimage.data.astronaut()[::4, ::4]).quantize(12).save("a.png")
+            or "a.png"
+        ),
+        "--threshold",
+    ),
+    "JPEG of small labels": (lambda: save("a.jpg", LABELS.astype(np.uint8) * 3), "--threshold"),
     "specks": (
         lambda: save("a.png", PHOTO * (np.indices(MASK.shape) % 3 == 0).all(0)),
         "--threshold",
@@ -347,6 +371,28 @@ def test_messages(write, message):
         (FORMS["colour labels"], {"label": "#FA0000"}, LABELS == 2),
         (FORMS["16-bit labels"], {"label": 300}, LABELS == 1),
         (FORMS["labels"], {"label": [1, 2]}, MASK),
+        (lambda: own(PHOTO), {}, PHOTO > 0),
+        (lambda: own(~OUTLINE * 255), {}, ~OUTLINE),
+        (lambda: save("a.png", NOISE % 12), {}, NOISE % 12 > 0),
+        (lambda: save("a.png", np.uint8([0, 1, 2])[NOISE % 3]), {}, NOISE % 3 > 0),
+        (lambda: save("a.png", DOTS), {}, DOTS > 0),
+        (lambda: save("a.png", np.where(RIM, 127, MASK * np.uint8(255))), {}, RIM | MASK),
+        (lambda: save("a.png", np.uint8([0, 60, 120, 180, 240])[STEPS]), {}, STEPS > 0),
+        (lambda: save("a.png", (STEPS + (STEPS > 0) * 4).astype(np.uint8)), {}, STEPS > 0),
+        (
+            lambda: save("a.png", np.dstack([tones(0, 255), tones(9, 200)])),
+            {"foreground": "alpha"},
+            MASK,
+        ),
+        (lambda: save("a.png", np.dstack([0 * SOFT, SOFT])), {"threshold": 9}, SOFT > 9),
+        (
+            lambda: save("a.png", np.dstack([tones(30, 220), tones(255, 0, RIM)])),
+            {"foreground": "light"},
+            MASK,
+        ),
+        (lambda: save("a.png", np.uint8([255, 0, 30])[LABELS]), {"foreground": "dark"}, MASK),
+        (lambda: save("a.png", VOC[VOID]), {"threshold": 99}, VOID == 255),
+        (FORMS["white first among hues"], {"threshold": 127}, ~MASK),
         (FORMS["labels"], {"label": "#020202"}, LABELS == 2),
         (FORMS["labels"], {"label": "#020200"}, LABELS < 0),
         (FORMS["labels"], {"ignore": 1}, LABELS == 2),
@@ -396,7 +442,7 @@ def test_max_pixels(kind):
 
 
 def test_a_fraction_for_a_threshold_suggests_the_file_s_units():
-    with pytest.raises(gpucurve.ImageError, match="--threshold 127$"):
+    with pytest.raises(gpucurve.ImageError, match=r"--threshold 127$"):
         gpucurve.read_mask(save("a.png", SOFT), threshold=0.5)
     assert np.array_equal(gpucurve.read_mask(tiff(SOFT / 255), threshold=0.5), SOFT > 127)
 

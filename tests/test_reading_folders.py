@@ -132,6 +132,7 @@ FOLDERS = {
     "nested labels": ((NESTED, NESTED > 0), (BLURRED, BLURRED > 127)),
     "three classes": (
         (np.uint8([0, 127, 127, 255])[NESTED], NESTED > 0),
+        (tones(40, 255), FULL),
         (np.where(OUTLINE, 127, tones(0, 255, SPOT)), OUTLINE | SPOT),
         (VOID, VOID > 0),
     ),
@@ -329,6 +330,18 @@ VOTES = {
     "drawings with wide ink": [(~OUTLINE, OUTLINE)] * 2 + [(ROWS < 50, ROWS >= 50)],
     "half drawings, half masks": [(~OUTLINE, OUTLINE), (SPOT, SPOT)] * 3
     + [(~GAPPED, "--foreground"), (255 - SOFT_OUTLINE, SOFT_OUTLINE > 63)],
+    "mostly drawings, and many masks": [(~OUTLINE, OUTLINE)] * 3 + [(SPOT, SPOT)] * 2,
+    "wide faint terraces": [(BLURRED, BLURRED > 127)] * 2
+    + [((COLUMNS // 30).astype(np.uint8), EMPTY)] * 3,
+    "labels outvote a soft file": [(SMALL, MASK)] * 3
+    + [(BLURRED, BLURRED > 127), (np.where(OUTLINE, 127, tones(0, 255, SPOT)), OUTLINE | SPOT)],
+    "a faint file beside masks": [(MASK, MASK)] * 3
+    + [(BLURRED, BLURRED > 127), (BLURRED // 9, EMPTY)],
+    "void all over": [(indexed(VOID, VOC), MASK), (indexed(tones(255, 255), VOC), EMPTY)],
+    "mostly void": [(np.where(SPOT, SMALL, 255).astype(np.uint8), "--ignore")],
+    "soft, with white tiles": [(BLURRED, "--foreground")] + [(FULL, "--foreground")] * 9,
+    "transparent beside opaque tiles": [(clear(SOFT), SOFT > 127)]
+    + [(clear(FULL * 255), FULL)] * 2,
     "indices 1 and 2": [(indexed(1 + MASK, VOC), "--label")],
     "1 and mostly 2": [(tones(2, 1, SPOT), "--label")],
     "white borders": [(~MASK, "--foreground"), (FULL, "--foreground")],

@@ -178,7 +178,7 @@ def _vote(shapes: Sequence[Evidence], side: Side) -> tuple[Kind, Question | None
 def contradicts(evidence: Evidence, values: Values) -> bool:
     """Whether a file of three values or more is plainly not of its folder's kind."""
     profile, kind = evidence.facts.profile, evidence.kind
-    if kind in (Kind.BLANK, Kind.TWO_VALUES) or evidence.by_alpha:
+    if kind in (Kind.BLANK, Kind.TWO_VALUES):
         return False
     if values.kind is Kind.LABELS:
         return profile.many and profile.strong and kind in (Kind.SOFT, Kind.PHOTOGRAPH)
@@ -217,7 +217,7 @@ def _flat_values(
     elif side == "dark" and is_on_paper:
         return values._replace(background=paper)
 
-    if side == "alpha" or form.own:
+    if form.own:
         return values
     may_be_void = side != "dark" and options.ignore is None and values.has_small_labels
     if may_be_void and any(each.has_stray_255 for each in flat):
@@ -237,7 +237,7 @@ def _soft_values(
     shapes: Sequence[Evidence], options: ReadingOptions, side: Side, is_drawings: bool
 ) -> Values:
     unsure = [each for each in shapes if each.kind not in (Kind.TWO_VALUES, Kind.LABELS)]
-    soft = [each for each in shapes if each.kind is Kind.SOFT] or unsure or shapes
+    soft = [each for each in shapes if each.kind is Kind.SOFT] or shapes
     scale = mode(each.scale for each in soft)
     is_mostly_soft = 2 * len(unsure) > len(shapes)
     is_dark = side in ("dark", "index")

@@ -104,7 +104,7 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
 
 
 def full_scale(form: Form, lowest: float, highest: float) -> float:
-    if form.white and (states_scale(form) or form.palette):
+    if form.white and states_scale(form):
         return form.white
     if lowest < 0 or highest > 255:
         return 0

@@ -17,8 +17,6 @@ from gpucurve.reading.rules import BLACK, colour_of, luma
 
 def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, facts: Facts) -> bool:
     """Whether the census leaves open that the file contradicts its folder."""
-    if options.foreground == "alpha":
-        return not facts.tones and convention.values.kind is not Kind.SOFT
     if options.foreground == "auto" and facts.clear != (convention.side == "alpha"):
         return facts.clear or len(facts.tones) != 1
     if facts.tones or options.threshold is not None:
@@ -142,13 +140,10 @@ def _rule_of_tones(
         is_blank = len(tones) == 1 and colours[0] != (1, 1, 1)
         if values.is_mostly_soft or is_cut or is_blank or luma(colours[0]) > values.level:
             return _soft_rule(convention, form)
-    if (
-        min(tones[-1]) == 255
-        and 0 < max(tones[0]) < SMALL
-        and may_be_void(convention, options, form)
-    ):
-        if values.kind is Kind.LABELS or colours[0] in values.foregrounds:
-            raise questions.UNDECLARED_VOID.error()
+    is_label = values.kind is Kind.LABELS or colours[0] in values.foregrounds
+    is_stray = is_label and min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
+    if is_stray and may_be_void(convention, options, form):
+        raise questions.UNDECLARED_VOID.error()
     if values.kind is Kind.LABELS or (side == "index" and values.kind is not Kind.SOFT):
         return _labels_rule(convention, form)
 

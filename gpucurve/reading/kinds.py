@@ -81,11 +81,11 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
 
     if not sample.lossy and (sample.samples.dtype.kind != "f" or not (plane % 1).any()):
         if runs.long >= 1 / 2:
-            # A posterised photograph has flat patches too, but ragged ones.
-            is_flat = narrow or not (grey and runs.single > 1 / 6)
-            if is_flat and few and ramps and narrow:
+            if few and ramps and narrow:
                 return Kind.EITHER
-            if is_flat and (few or not ramps):
+            # A posterised photograph has flat patches too, but ragged ones.
+            is_ragged = grey and runs.single > 1 / 6
+            if not is_ragged and (few or not ramps):
                 return Kind.LABELS
         elif runs.ramping < 1 / 3 and not grey and _coherent_share(plane, between) >= 3 / 4:
             return Kind.LABELS
@@ -95,7 +95,7 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
             return Kind.EITHER
     if narrow:
         return Kind.FAINT if scale else Kind.PHOTOGRAPH
-    if grey or (runs.alone >= 3 / 4 and not sample.lossy):
+    if grey or runs.alone >= 3 / 4:
         return Kind.PHOTOGRAPH
     if (not ramps and _is_broadly_grey(strength)) or (not few and _has_faint_plateau(strength)):
         return Kind.PHOTOGRAPH
@@ -126,7 +126,7 @@ def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tupl
 def _is_broadly_grey(strength: Array) -> bool:
     """As a photograph on a black surround is. An edge's middle tones are a narrow band."""
     middle = (strength > 1 / 8) & (strength < 7 / 8)
-    for _ in range(3):
+    for _ in range(2):
         middle = middle[:-2] & middle[1:-1] & middle[2:]
         middle = middle[:, :-2] & middle[:, 1:-1] & middle[:, 2:]
     return bool(np.count_nonzero(middle) > np.count_nonzero(strength > 1 / 8) / 3)

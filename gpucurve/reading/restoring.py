@@ -14,7 +14,7 @@ def picture_of(changed: Bits, mask: Mask, picture: Picture) -> Picture:
     """One image on the host in its file's own off, on and void values, and palette.
 
     `mask` is what `picture` was read as. Soft and lossy files give 0 and 255, as do labels that
-    were merged. If those have void, it stays, and they take the value of the first pixel that is on.
+    were merged. If those have void, it stays, and they take the first value that is on.
     """
     is_on, was_on = unpack(changed)[0], unpack(mask.bits)[0]
     has_two_values = mask.values == "two values"
