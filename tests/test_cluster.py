@@ -148,6 +148,25 @@ def test_a_run_that_cannot_go_on(cluster, event):
         assert ("no longer answers" if event == "scheduler dies" else "no workers") in result.err
 
 
+@pytest.mark.parametrize("trouble", ["paused", "frozen", "frozen later"])
+def test_workers_that_will_never_work(cluster, trouble):
+    (worker,) = cluster.add_workers(1, stuck_on("in/0.png"))
+    copies("in", 50)
+    if trouble == "paused":
+        cluster.client.run(
+            lambda dask_worker: setattr(dask_worker.memory_manager, "memory_limit", 10**6)
+        )
+    if trouble == "frozen":
+        worker.send_signal(signal.SIGSTOP)
+    process = start("euler", "in", "--cluster", cluster.file, before=IMPATIENT)
+    if trouble == "frozen later":
+        wait_until(lambda: os.path.lexists("stuck"))
+        worker.send_signal(signal.SIGSTOP)
+    result = finish(process)
+    assert result.status == 2
+    assert ("--memory-limit" if trouble == "paused" else "no worker has answered") in result.err
+
+
 @pytest.mark.parametrize(
     ("before", "message"),
     [

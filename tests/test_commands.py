@@ -49,6 +49,51 @@ def test_a_large_folder_of_mixed_sizes(device):
         assert np.array_equal(load(f"in_segmented/{index}.png"), masks[order[index]])
 
 
+def test_a_folder_is_read_one_way_by_any_number_of_workers():
+    """Alone, the blank file would be full, and the faint one would get a message."""
+    outline = np.pad(np.pad(np.zeros((20, 20), bool), 1, constant_values=True), 5)
+    copies("in/drawings", 300, ~outline)
+    save("in/drawings/150.png", np.ones_like(outline))
+    soft = oracles.ndimage.gaussian_filter(np.pad(np.full((12, 12), 255, np.uint8), 10), 1)
+    copies("in/soft", 300, soft)
+    save("in/soft/150.png", soft // 3)
+    save("in/soft/150/inside.png", outline)
+    results = [gpucurve("measure", "in", "--workers", workers) for workers in (1, 3)]
+    assert results[0].out == results[1].out
+    areas = {row["file"]: int(row["area"]) for row in results[0].rows}
+    assert areas["in/drawings/150.png"] == areas["in/soft/150.png"] == 0
+    masks = library.read_masks("in")
+    assert masks.sum(axis=(1, 2)).tolist() == list(areas.values())
+    named = gpucurve("measure", "in/drawings/150.png", "in/soft/0.png", "in/drawings/0.png")
+    assert named.column("area") == ["0", str(areas["in/soft/0.png"]), str(outline.sum())]
+
+
+def test_folders_of_one_file_are_decoded_once_and_not_in_the_parent():
+    for index in range(300):
+        save(f"in/{index}/a.png")
+    counting = """
+import os
+from gpucurve.formats.png import PngFile
+parent, picture = os.getpid(), PngFile.picture
+def counted(file, *page):
+    with open("decoded", "a") as log:
+        log.write("parent" if os.getpid() == parent else "x")
+    return picture(file, *page)
+PngFile.picture = counted
+"""
+    assert gpucurve("euler", "in", before=counting).column("euler") == ["0"] * 300
+    with open("decoded") as log:
+        assert log.read() == "x" * 300
+
+
+def test_filling_white_cells_between_dark_lines_draws_a_hint():
+    lines = np.zeros((90, 90), bool)
+    lines[10::20], lines[11::20], lines[:, 10::20], lines[:, 11::20] = True, True, True, True
+    save("in/cells.png", ~lines)
+    assert "pass --foreground dark" in gpucurve("segment", "in").err
+    assert "--foreground" not in gpucurve("segment", "in", "--foreground", "light").err
+
+
 def test_folders_are_walked_in_natural_order():
     names = ["2.png", "10.PNG", "a/1.tif", "a2.bmp", "A10.gif", "b/c/007.png"]
     for name in [*names, ".hidden.png", ".git/1.png"]:

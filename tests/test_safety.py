@@ -183,6 +183,52 @@ class TestReplacing:
         assert "would replace the input" in result.rows[0]["error"]
         assert Path("in/a.png").read_bytes() == before
 
+    @pytest.mark.parametrize("command", ["segment", "label", "clean --min-size 2"])
+    @pytest.mark.parametrize("output", ["in/sub", "linked"])
+    def test_nor_one_in_the_output_folder(self, command, output):
+        save("in/a.png")
+        before = save(f"{output}/a.png", NOISE).read_bytes()
+        os.symlink("../linked", "in/link")
+        result = gpucurve(*command.split(), "in", "-o", output, "--overwrite")
+        assert "would replace the input" in result.rows[0]["error"]
+        assert Path(output, "a.png").read_bytes() == before
+
+    def test_nor_a_link_on_the_way_to_one(self):
+        save("store/x.png")
+        for folder, target in (("middle", "../store/x.png"), ("in", "../middle/a.png")):
+            os.mkdir(folder)
+            os.symlink(target, f"{folder}/a.png")
+        result = gpucurve("segment", "in", "-o", "middle", "--overwrite")
+        assert "would replace the input" in result.rows[0]["error"]
+        assert os.path.islink("middle/a.png")
+
+    def test_a_default_folder_keeps_to_one_input_folder(self):
+        save("project/A/imgs/a.png")
+        save("project/B/imgs/a.png", NOISE)
+        assert gpucurve("segment", "A/imgs", cwd="project").status == 0
+        os.rename("project", "moved")
+        result = gpucurve("segment", "B/imgs", cwd="moved")
+        assert (result.status, "-o" in result.err) == (2, True)
+        assert np.array_equal(load("moved/imgs_segmented/a.png"), FILLED)
+        assert gpucurve("segment", "A/imgs", cwd="moved").status == 0
+        assert gpucurve("segment", "B/imgs", "-o", "imgs_segmented", cwd="moved").status == 0
+
+    def test_the_old_mask_of_a_file_that_now_fails_is_named(self):
+        copies("in", 2)
+        gpucurve("segment", "in", "-o", "out")
+        os.truncate("in/1.png", 50)
+        result = gpucurve("segment", "in", "-o", "out")
+        assert result.column("output") == ["out/0.png", ""]
+        assert "out/1.png is from an earlier run" in result.rows[1]["error"]
+        assert np.array_equal(load("out/1.png"), FILLED)
+
+    def test_generate_leaves_none_of_a_larger_run(self):
+        gpucurve("generate", "data", "--count", 5)
+        save("data/curves/polar_000004.png")
+        assert "removed 5 files" in gpucurve("generate", "data", "--count", 2, "--seed", 1).err
+        assert len(files_under("data/inside")) == 2
+        assert files_under("data/curves")[2:] == ["polar_000004.png"]
+
     def test_only_a_mask_replaces_a_mask(self):
         gpucurve("generate", "data", "--count", 1)
         gpucurve("segment", "data/curves", "-o", "masks")
@@ -254,6 +300,25 @@ class TestResume:
             not in gpucurve("segment", "a.png", "-o", "out", "--resume", *option.split()).err
         )
 
+    def test_a_mask_whose_reading_has_changed_is_made_again(self):
+        """Its new neighbours show the blank file to be paper."""
+        drawing = ~np.zeros((30, 30), bool)
+        drawing[10:20, 10:20], drawing[11:19, 11:19] = False, True
+        save("in/blank.png", np.ones_like(drawing))
+        gpucurve("segment", "in", "-o", "out")
+        assert load("out/blank.png").all()
+        save("in/drawing.png", drawing)
+        assert "earlier run" not in gpucurve("segment", "in", "-o", "out", "--resume").err
+        assert not load("out/blank.png").any()
+        save("in/further.png", drawing[::-1])
+        assert "earlier run: 2" in gpucurve("segment", "in", "-o", "out", "--resume").err
+
+    def test_a_mark_of_a_later_format_is_not_trusted(self):
+        later = "from gpucurve.files import marks; marks.FORMAT = 99"
+        gpucurve("segment", save("a.png"), "-o", "out", before=later)
+        result = gpucurve("segment", "a.png", "-o", "out", "--resume")
+        assert (result.status, "earlier run" in result.err) == (0, False)
+
     def test_a_mark_of_format_1(self):
         """As the first release wrote it. Later ones must still keep this mask."""
         Path("a.png").write_bytes(
@@ -300,7 +365,7 @@ class TestStopping:
         assert names
         assert all(np.array_equal(load(f"out/{name}"), expected) for name in names)
 
-    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
     def test_a_signal(self, number):
         process, workers = self.stuck_run()
         os.killpg(process.pid, number)
@@ -331,11 +396,12 @@ def interrupt(*_):
         )
         assert gpucurve("euler", "in", "--device", "cpu", before=before).status == 130
 
-    def test_an_interrupted_report_leaves_the_old_one(self):
+    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+    def test_an_interrupted_report_leaves_the_old_one(self, number):
         Path("rows.csv").write_text("old")
         process, _ = self.stuck_run("euler", "in", "-o", "rows.csv")
-        process.send_signal(signal.SIGINT)
-        assert finish(process).status == 130
+        process.send_signal(number)
+        assert finish(process).status == 128 + number
         assert Path("rows.csv").read_text() == "old"
         assert sorted(os.listdir()) == ["in", "rows.csv", "stuck"]
 
@@ -368,6 +434,22 @@ def interrupt(*_):
         assert result.column("file") == [f"in/{index}.png" for index in range(200)]
         assert [row["file"] for row in result.rows if row["error"]] == ["in/101.png"] * always
         self.assert_masks_are_whole()
+
+    def test_a_sampled_file_that_kills_its_worker(self):
+        copies("in", 20, NOISE)
+        dying = """
+import os, sys
+from gpucurve.batch import planning
+parent, planning.FORK_SECONDS = os.getpid(), 0
+sys.addaudithook(
+    lambda event, args: event == "open" and args[0] == "in/7.png" and os.getpid() != parent
+    and os.kill(os.getpid(), 9)
+)
+"""
+        result = gpucurve("measure", "in", "--workers", 2, "--device", "cpu", before=dying)
+        assert [row["file"] for row in result.rows if row["error"]] == ["in/7.png"]
+        assert result.column("holes").count(str(oracles.holes(NOISE, 8))) == 19
+        assert "read alone" in result.err
 
     def test_a_closed_pipe_ends_quietly(self):
         copies("in", 5000)

@@ -77,12 +77,13 @@ class ProcessPool(Pool):
     def _start(self) -> None:
         context = process_context()
         # A killed worker never returns its share, so each pool has a new budget.
-        budget = Budget(self._memory, context)
+        # It must outlive this call, as spawned workers open its locks by name.
+        self._budget = Budget(self._memory, context)
         self._processes = []
         self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
         for gpu in self._gpu.lines(self.workers):
             ours, theirs = context.Pipe()
-            arguments = (theirs, self._job, self._setting, budget, gpu)
+            arguments = (theirs, self._job, self._setting, self._budget, gpu)
             self._processes.append(context.Process(target=_work, args=arguments, daemon=True))
             with process.signals_held():
                 self._processes[-1].start()

@@ -1,0 +1,220 @@
+"""Files that a GPU decodes give the CPU's rows and masks, and `auto` goes by what it measures."""
+
+import os
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from gpucurve.backends import choice
+from gpucurve.backends.cuda.png import CudaPngCodec
+from gpucurve.batch import switching
+from gpucurve.batch.budget import Budget
+from gpucurve.batch.gpu_process import Trial
+from gpucurve.batch.items import series_of
+from gpucurve.batch.job import Job
+from gpucurve.batch.outcome import Outcome
+from gpucurve.batch.rows import Formatter
+from gpucurve.batch.worker import GPU_DIFFERED, InProcess, Setting, Worker
+from gpucurve.files.finding import find_images
+from gpucurve.jobs.measure import Measure
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources.masks import MaskSource
+from tests import oracles, png_writer
+from tests.commands import files_under, gpucurve, load, save
+
+pytestmark = pytest.mark.usefixtures("here")
+FILES = 30
+EMULATING = """
+from gpucurve.backends import choice
+from gpucurve.backends.cuda import CudaBackend
+from tests.emulator import EmulatedDevice
+choice.open_gpu = lambda: CudaBackend(EmulatedDevice())
+choice.require_cupy = choice.require_driver = choice.use_own_stream = int
+"""
+COUNTING = """
+from gpucurve.backends.cuda.png import CudaPngCodec
+decode = CudaPngCodec.decode
+def counted(codec, batch):
+    with open("decoded", "a") as log:
+        log.write("x" * batch.files)
+    return decode(codec, batch)
+CudaPngCodec.decode = counted
+"""
+LARGE_JOB = "from gpucurve.batch import planning; planning.PLAIN_FILE_SECONDS = 1\n"
+
+
+def blobs(seed):
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(24, 70)), 2)
+    return field > 0.05
+
+
+def with_palette(labels):
+    image = Image.fromarray(labels)
+    image.putpalette([0, 0, 0, *range(30, 255)])
+    return image
+
+
+FORMS = {
+    "grey": lambda mask: Image.fromarray(mask * np.uint8(255)),
+    "bit": Image.fromarray,
+    "deep": lambda mask: Image.fromarray(mask * np.uint16(1000)),
+    "labels": lambda mask: with_palette(ndimage.label(mask)[0].astype(np.uint8)),
+    "red": lambda mask: Image.fromarray(mask[..., None] * np.uint8([200, 0, 0])),
+    "soft": lambda mask: Image.fromarray(ndimage.gaussian_filter(mask * np.uint8(255), 0.6)),
+}
+
+
+def make_folder(form, count=FILES):
+    """With files that the GPU must hand back among the sound ones."""
+    os.makedirs(f"in/{form}")
+    for index in range(count):
+        FORMS[form](blobs(index % 40)).save(f"in/{form}/{index}.png")
+    data = Path(f"in/{form}/7.png").read_bytes()
+    start = data.index(b"IDAT") - 4
+    stream = zlib.compress(b"\7" * 100 + os.urandom(30))
+    damaged = data[:start] + png_writer.chunk(b"IDAT", stream) + png_writer.chunk(b"IEND", b"")
+    Path(f"in/{form}/7.png").write_bytes(damaged)
+    save(f"in/{form}/8.bmp", blobs(8))
+    os.remove(f"in/{form}/8.png")
+
+
+@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    if request.param == "gpu":
+        return choice.open_gpu()
+    return request.getfixturevalue("emulated_backend")
+
+
+def measured(gpu):
+    job = Job(MaskSource(ReadingOptions()), Measure(8))
+    setting = Setting(Formatter("csv", job.columns), "cuda", use_numba=True)
+    worker = Worker(job, setting, Budget(None), gpu and InProcess(gpu))
+    return worker.run(series_of(find_images(["in"]), {}), on_gpu=True)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_rows_and_messages_are_those_of_the_cpu(backend, form, monkeypatch):
+    make_folder(form)
+    decoded, decode = [], CudaPngCodec.decode
+    monkeypatch.setattr(
+        CudaPngCodec,
+        "decode",
+        lambda self, batch: decoded.append(batch.files) or decode(self, batch),
+    )
+    outcome, expected = measured(backend), measured(None)
+    assert decoded == [FILES - 1]
+    assert (outcome.text, outcome.notes) == (expected.text, [])
+    assert [path for path, _ in outcome.failures] == [f"in/{form}/7.png"]
+    if form != "soft":
+        first = outcome.text.decode().splitlines()[0].split(",")
+        assert int(first[5]) == oracles.objects(blobs(0), 8)
+
+
+def test_a_gpu_that_decodes_wrongly_is_dropped(backend, monkeypatch):
+    make_folder("grey")
+    apply = CudaPngCodec.apply
+
+    def shifted(*arguments):
+        on, void = apply(*arguments)
+        return replace(on, words=on.words[:, ::-1].copy()), void
+
+    monkeypatch.setattr(CudaPngCodec, "apply", shifted)
+    outcome = measured(backend)
+    assert outcome.text == measured(None).text
+    assert [note for _, note in outcome.notes] == [GPU_DIFFERED]
+    assert outcome.devices == {("cpu", "")}
+
+
+@pytest.mark.parametrize("command", ["segment", "clean --min-size 9 --max-hole 4", "label"])
+def test_outputs_are_those_of_the_cpu(backend, command):
+    make_folder("grey", 200)
+    before = LARGE_JOB + COUNTING + (EMULATING if "emulator" in backend.name else "")
+    results = {
+        device: gpucurve(
+            *command.split(), "in", "-o", device, "--device", device, "--workers", 1, before=before
+        )
+        for device in ("cpu", "cuda")
+    }
+    assert os.path.getsize("decoded") > 100
+    assert "differed" not in results["cuda"].err
+    assert results["cuda"].out.replace("cuda/", "cpu/") == results["cpu"].out
+    assert files_under("cuda") == files_under("cpu")
+    for name in files_under("cpu"):
+        assert np.array_equal(load(f"cuda/{name}"), load(f"cpu/{name}"))
+
+
+def test_auto_moves_over_in_the_middle_of_a_run(backend):
+    make_folder("bit", 4000)
+    # Each file is slow on the CPU until the GPU's process has decoded some.
+    slow = """
+import os, time
+from gpucurve.batch import switching
+from gpucurve.batch.worker import Worker
+switching.LEAST_START_SECONDS, switching.TRIAL_SHARE, switching.TRIAL_SECONDS = 0, 10, 2
+run = Worker.run
+def slowly(worker, chunk, on_gpu):
+    seconds = 0 if on_gpu else 0.03 * sum(map(len, chunk))
+    time.sleep(seconds)
+    outcome = run(worker, chunk, on_gpu)
+    outcome.seconds["read"] += seconds
+    return outcome
+Worker.run = slowly
+"""
+    before = slow + (EMULATING if "emulator" in backend.name else "")
+    result = gpucurve("euler", "in", "--workers", 1, before=before)
+    assert "on cpu and cuda" in result.err
+    assert result.out == gpucurve("euler", "in", "--device", "cpu").out
+
+
+class FakeProcess:
+    started, is_stopped = None, False
+
+    def __init__(self, trial):
+        self.trial = trial
+
+    def start(self, sample):
+        self.started = 0
+
+    def has_answered(self):
+        return self.trial is not None
+
+    def answer(self):
+        return self.trial
+
+    def stop(self):
+        self.is_stopped = True
+
+
+@pytest.mark.parametrize(
+    ("left", "trial", "on_the_gpu", "expected"),
+    [
+        (1000, Trial(1e-5, 1e-5), 2e-5, switching.TOO_SHORT),
+        (10**6, Trial(1e-5, 1e-5), 2e-5, None),
+        # Alone it would win, but four workers must share it.
+        (10**6, Trial(1e-5, 3e-4), 2e-5, switching.SLOWER),
+        (10**6, Trial(1e-5, 1e-5), 2e-3, switching.SLOWER),
+        (10**6, None, 2e-5, switching.TOO_SHORT),
+    ],
+    ids=["short job", "fast", "shared", "slow after all", "never starts"],
+)
+def test_what_auto_chooses(monkeypatch, left, trial, on_the_gpu, expected):
+    process = FakeProcess(trial)
+    monkeypatch.setattr(switching, "GpuProcess", lambda *_: process)
+    monkeypatch.setattr(switching, "perf_counter", lambda: 1000)
+    chooser = switching.MeasuredChoice(None, None, 4, None)
+    for _ in range(40):
+        outcome = Outcome(items=50, on_gpu=chooser.on_gpu)
+        outcome.seconds["read"] = 50 * (on_the_gpu if chooser.on_gpu else 1e-3)
+        chooser.observe(outcome, left, list_of)
+    assert (chooser.on_gpu, chooser.reason) == (expected is None, expected)
+    assert (process.started is None) == (left == 1000)
+    assert process.is_stopped == (trial is None or trial.computing > 1e-4)
+
+
+def list_of(files):
+    return [None] * files
