@@ -1,17 +1,22 @@
 """The docs cover the product, and their examples run."""
 
 import re
+import subprocess
+import sys
 
 import click
 import pytest
 
 import gpucurve
 from gpucurve.cli import COMMANDS, cli
-from tests.commands import ROOT
+from tests.commands import ENVIRONMENT, ROOT, save
 
 PAGES = {
     path.name: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
+MANUAL = [
+    f"{page}.md" for page in ("commands", "segment", "outputs", "objects", "compare", "volumes")
+]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -21,7 +26,7 @@ def test_every_command_and_option_is_described(name):
     assert f"gpucurve {name}" in command.help
     for option in command.params:
         if isinstance(option, click.Option):
-            assert f"`{option.opts[-1]}" in PAGES["commands.md"] + PAGES["segment.md"]
+            assert f"`{option.opts[-1]}" in "".join(map(PAGES.get, MANUAL))
 
 
 def test_every_function_is_described():
@@ -36,3 +41,10 @@ def test_python_examples_run(page, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_the_example_of_a_new_command_runs(here):
+    (example,) = re.findall(r"```python\n(.*?)```", PAGES["design.md"], re.DOTALL)
+    script = f"from gpucurve.cli.euler import *\nfrom gpucurve.jobs.euler import *\n{example}area()"
+    output = subprocess.check_output([sys.executable, "-c", script, save("a.png")], env=ENVIRONMENT)
+    assert output.splitlines() == [b"file,width,height,reading,area,error", b"a.png,7,5,light,12,"]

@@ -65,7 +65,11 @@ FORMS = {
     "deep": lambda mask: Image.fromarray(mask * np.uint16(1000)),
     "labels": lambda mask: with_palette(ndimage.label(mask)[0].astype(np.uint8)),
     "red": lambda mask: Image.fromarray(mask[..., None] * np.uint8([200, 0, 0])),
-    "soft": lambda mask: Image.fromarray(ndimage.gaussian_filter(mask * np.uint8(255), 0.6)),
+    "soft": lambda mask: (
+        Image.fromarray(mask * np.uint8(255))
+        .resize((280, 96), Image.Resampling.NEAREST)
+        .rotate(9, Image.Resampling.BILINEAR)
+    ),
 }
 
 
