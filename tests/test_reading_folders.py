@@ -233,7 +233,10 @@ def in_batches(paths, reading):
                 picture = read_picture(paths[index], LIMIT)
                 assert picture.form == form
                 for ours, theirs in zip(census_of(picture), decoded.census, strict=True):
-                    assert np.array_equal(ours[0], theirs[file])
+                    # A decoder's census lacks the alpha that a colour key gives.
+                    assert np.array_equal(ours[0], theirs[file]) or (
+                        stored.transparency and not rule
+                    )
                 if rule:
                     masks, void = codec.apply(decoded, [rule], np.zeros(batch.files, int))
                     mask = masks[file : file + 1]
@@ -377,6 +380,13 @@ def test_one_question_for_a_folder_and_its_answers(name, options, expected):
     errors = read_folder(save_all(images), ReadingOptions(), LIMIT, False)
     assert len({error.kind for error in errors}) == 1
     assert_outcomes(read(images, **options)[: len(expected)], expected)
+
+
+def test_a_colour_key_leaves_its_batch():
+    path = save("a.png", tones(255, 0), transparency=255)
+    reading = choose_reading([path], ReadingOptions(), LIMIT, False)
+    assert not in_batches([path], reading)
+    assert np.array_equal(outcome(general(path, reading)), MASK)
 
 
 def test_repairs_count_for_a_drawing():

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import zlib
 
 import imagecodecs
@@ -25,6 +26,9 @@ ADAM7 = (
     (1, 2, 0, 1),
 )
 MOST_DEFLATE_RATIO = 1032
+
+# Otherwise libpng's remarks on sound interlaced files would be printed.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class PngFile(ImageFile):
