@@ -140,7 +140,10 @@ class Sink:
         ).replaceable:
             return
         if folder in self.among_inputs:
-            raise replaces_an_input(target)
+            error = replaces_an_input(target)
+            if kind == PREVIEW:
+                error.remedy, error.option = "name another folder with --preview", "--preview"
+            raise error
         raise ImageError(
             "{target} exists, and is not a {what} as `{command}` wrote it",
             "pass --overwrite",

@@ -184,7 +184,7 @@ class Worker(Generic[Data]):
         if not sink:
             return
 
-        names = (*operation.columns, *operation.notes)
+        names = (*sink.columns, *sink.notes)
         previews: Sequence[Output | None] = results.previews or [None] * len(entries)
         made = zip(entries, results.one_row_each(names), results.outputs, previews, strict=True)
         for entry, row, output, preview in made:

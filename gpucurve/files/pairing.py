@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpucurve.errors import Failure, ImageError, OptionError
@@ -26,67 +26,99 @@ class Match(NamedTuple):
     failure: Failure | None = None
 
 
-def pair_in_order(predicted: Sequence[Group], truth: Sequence[Group]) -> list[Match]:
-    ours, theirs = list(_files(predicted)), list(_files(truth))
-    if len(ours) != len(theirs):
+class Side(NamedTuple):
+    """The predictions, or the truths."""
+
+    groups: list[Group]
+    # What each file pairs by: its relative path without the extension and the suffix.
+    keys: dict[File, str]
+
+    @classmethod
+    def of(
+        cls, found: Sequence[Group], stem_of: Callable[[str], str], suffix: str, option: str
+    ) -> "Side":
+        """The files whose stems end in `suffix`, which `option` gave. It may have an extension."""
+        groups: list[Group] = []
+        keys = {}
+        for group in found:
+            names = []
+            for name in group.names:
+                stem = stem_of(name)
+                key = stem if stem.endswith(suffix) else name
+                if key.endswith(suffix) or group.error:
+                    keys[File(len(groups), name)] = group.relative + key.removesuffix(suffix)
+                    names.append(name)
+            if names:
+                groups.append(group._replace(names=names))
+        if not groups:
+            raise OptionError("no name ends in the {" + option + "} {text!r}", text=suffix)
+        return cls(groups, keys)
+
+
+def pair_in_order(predicted: Side, truth: Side) -> list[Match]:
+    if len(predicted.keys) != len(truth.keys):
         raise OptionError(
             "{pair} order needs equal counts, not {ours} and {theirs}",
-            ours=len(ours),
-            theirs=len(theirs),
+            ours=len(predicted.keys),
+            theirs=len(truth.keys),
         )
-    return list(map(Match, ours, theirs))
+    return list(map(Match, predicted.keys, truth.keys))
 
 
-def pair_by_name(
-    predicted: Sequence[Group], truth: Sequence[Group], stem_of: Callable[[str], str]
-) -> list[Match]:
-    """By relative path without the extension. Truths that nothing predicts come last."""
-    keys = {file: predicted[file.group].relative + stem_of(file.name) for file in _files(predicted)}
-    uses = Counter(keys.values())
+def pair_by_name(predicted: Side, truth: Side) -> list[Match]:
+    """A truth's name may add a suffix. Truths that nothing predicts come last."""
+    uses = Counter(predicted.keys.values())
     theirs: dict[str, list[File]] = defaultdict(list)
-    for file in _files(truth):
-        theirs[truth[file.group].relative + stem_of(file.name)].append(file)
-    with_suffix = _with_suffix(uses, theirs)
+    for file, key in truth.keys.items():
+        theirs[key].append(file)
+    longer = _with_suffixes(uses, theirs)
+    usual = _usual_suffixes(longer)
 
     matches, taken = [], set()
-    for file, key in keys.items():
-        partners = theirs.get(key) or with_suffix.get(key, [])
-        taken.update(partners)
-        error = None
-        if not partners:
-            error = ImageError("it has no partner among the truths", "see --pair order")
-        elif len(partners) > 1 and key not in theirs:
-            names = " and ".join(partner.name for partner in partners[:2])
-            remedy = "keep one kind of truth in the folder"
-            error = ImageError("its truth could be either of {names}", remedy, names=names)
+    for file, key in predicted.keys.items():
+        partners, suffixes, error = theirs.get(key, []), longer.get(key, set()), None
+        # Where most images have several kinds of truth, one that has a single kind may lack ours.
+        choices = suffixes | usual
+        if len(suffixes) > 1 or (suffixes & usual and len(usual) > 1):
+            taken.update(each for suffix in suffixes for each in theirs[key + suffix])
+            error = ImageError(
+                "its truth could end in any of {suffixes}",
+                "choose one with --truth-suffix",
+                "--truth-suffix",
+                suffixes=", ".join(sorted(choices)),
+            )
+        elif suffixes & usual:
+            partners = theirs[key + min(suffixes)]
+        if not partners and not error:
+            error = ImageError(
+                "it has no partner among the truths",
+                "see --predicted-suffix, --truth-suffix and --pair order",
+            )
         elif len(partners) > 1 or uses[key] > 1:
             error = ImageError("several files share its name without the extension")
+        taken.update(partners)
         partner = partners[0] if len(partners) == 1 else None
         matches.append(Match(file, partner, Failure.of(error) if error else None))
     alone = Failure.of(ImageError("this truth has no partner among the predictions"))
-    return matches + [Match(None, file, alone) for file in _files(truth) if file not in taken]
+    return matches + [Match(None, file, alone) for file in truth.keys if file not in taken]
 
 
-def _with_suffix(ours: Counter[str], theirs: dict[str, list[File]]) -> dict[str, list[File]]:
-    """For each prediction with no truth of its own name, the truths that add a suffix to it.
+def _with_suffixes(ours: Counter[str], theirs: dict[str, list[File]]) -> dict[str, set[str]]:
+    """For each prediction with no truth of its own name, the suffixes that truths add to it.
 
-    A suffix must have a letter and be the one that most truths share, since a_1 and a_mask_2 are
-    more likely other images than the truth of a.
+    A suffix must have a letter, since a_1 is more likely another image than the truth of a.
     """
-    found: dict[str, list[tuple[str, File]]] = defaultdict(list)
+    found: dict[str, set[str]] = defaultdict(set)
     for key in theirs.keys() - ours.keys():
         cuts = [at for at, letter in enumerate(key) if letter in _SEPARATORS and key[:at] in ours]
         if cuts and key[: cuts[-1]] not in theirs:
             stem, suffix = key[: cuts[-1]], key[cuts[-1] :]
             if os.sep not in suffix and any(map(str.isalpha, suffix)):
-                found[stem] += [(suffix, file) for file in theirs[key]]
-    uses = Counter(suffix for each in found.values() for suffix, _ in each)
-    common = {suffix for suffix in uses if 2 * uses[suffix] > len(found)}
-    return {
-        stem: sorted(file for suffix, file in each if suffix in common)
-        for stem, each in found.items()
-    }
+                found[stem].add(suffix)
+    return found
 
 
-def _files(groups: Sequence[Group]) -> Iterator[File]:
-    return (File(index, name) for index, group in enumerate(groups) for name in group.names)
+def _usual_suffixes(found: dict[str, set[str]]) -> set[str]:
+    """Those that most have. Among names in _mask, a_2_mask is the truth of a_2 and not of a."""
+    uses = Counter(suffix for suffixes in found.values() for suffix in suffixes)
+    return {suffix for suffix in uses if 2 * uses[suffix] > len(found)}

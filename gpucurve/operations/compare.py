@@ -1,46 +1,56 @@
-"""Betti number errors and Dice, of a prediction against the truth."""
+"""Dice, Betti errors, Betti matching, clDice and HD95, of a prediction against the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, Literal, overload
 
 from gpucurve.arrays import Array, namespace
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
-from gpucurve.components import Components
-from gpucurve.connectivity import Connectivity
-from gpucurve.label_runs import label_runs
 from gpucurve.operations.arguments import (
+    AnyConn,
     Batch,
     Conn,
     Images,
+    Spacing,
     as_batch,
-    require_choice,
+    checked_conn,
+    checked_spacing,
     require_count,
 )
-from gpucurve.operations.planes import group_labels
-from gpucurve.operations.tiles import count_tiles, in_tiles
-from gpucurve.runs import Grid, sum_by
+from gpucurve.operations.comparisons import (
+    AnyComparison,
+    Comparison,
+    ScoredComparison,
+    VolumeComparison,
+)
+from gpucurve.operations.scoring import Columns, Scoring, checked_scores
+from gpucurve.operations.sides import LabelSides, MaskSides
 
 
-class Comparison(NamedTuple):
-    """Errors are absolute differences. With tiles, all but `dice` are means over the tiles."""
-
-    objects: Array
-    objects_truth: Array
-    holes: Array
-    holes_truth: Array
-    objects_error: Array
-    holes_error: Array
-    euler_error: Array
-    dice: Array
-
-
+@overload
 def compare(
-    predicted: Images, truth: Images, conn: Conn = 8, *, tile: int | None = None
-) -> Comparison:
+    predicted: Images, truth: Images, conn: Conn | None = None, *, tile: int | None = None
+) -> Comparison: ...
+@overload
+def compare(
+    predicted: Images,
+    truth: Images,
+    conn: AnyConn | None = None,
+    *,
+    tile: int | None = None,
+    scores: str | Iterable[str] = (),
+    spacing: Spacing = None,
+    ndim: Literal[2, 3] = 2,
+) -> Any: ...
+def compare(
+    predicted: Images,
+    truth: Images,
+    conn: AnyConn | None = None,
+    *,
+    tile: int | None = None,
+    scores: str | Iterable[str] = (),
+    spacing: Spacing = None,
+    ndim: Literal[2, 3] = 2,
+) -> AnyComparison:
     """Score each predicted mask against its truth.
 
     Parameters
@@ -49,52 +59,89 @@ def compare(
         Shape (..., height, width), on one device. Non-zero is foreground. Floats with fractions
         are taken for probabilities, and raise ValueError.
     conn
-        The objects' connectivity, 4 or 8.
+        The objects' connectivity: 4 or 8 (the default), and for volumes 6 or 26 (the default).
     tile
-        Count the topology in each block of this many pixels a side, partial ones too.
+        Count the topology in each block of this many pixels a side, partial ones too, and give
+        the means over the blocks. `dice`, `cldice` and `hd95` stay those of the whole.
+    scores
+        Any of "matching", "cldice" and "hd95". The last two need the extra `gpucurve[scores]`,
+        and are computed on the host.
+    spacing
+        A pixel's size, or one for each axis. `hd95` is then in its unit.
+    ndim
+        3 makes the last three axes a volume, (depth, height, width).
 
     Returns
     -------
-    Named fields in the shape of the leading axes: the `objects` and `holes` of each side, the
-    absolute errors of those and of the Euler number, and `dice`. Dice is always that of the whole
-    image, and is 1 for two empty masks.
+    Named fields in the shape of the leading axes. Of the last three, those not asked for are None.
+
+    objects, holes, objects_truth, holes_truth
+        The Betti numbers. Volumes have `tunnels` and `cavities` in place of `holes`.
+    objects_error, holes_error, euler_error
+        Absolute differences.
+    dice
+        1 for two empty masks.
+    objects_matching_error, holes_matching_error
+        How many of either side have no match in the other. Volumes have `cavities_matching_error`,
+        and their tunnels are not matched.
+    cldice
+        1 for two empty masks, and 0 if one is empty.
+    hd95
+        0 for two empty masks, and NaN if one is empty.
 
     >>> int(compare([[1, 0, 1]], [[1, 1, 1]]).objects_error)
     1
+    >>> moved = compare([[1, 0, 0]], [[0, 0, 1]], scores=["matching", "hd95"], spacing=0.5)
+    >>> int(moved.objects_error), int(moved.objects_matching_error), float(moved.hd95)
+    (0, 2, 1.0)
     """
-    with _as_pair(predicted, truth, conn, tile) as (ours, theirs):
+    how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
+    with _as_pair(predicted, truth, ndim) as (ours, theirs):
         _refuse_fractions("predicted", ours.array)
         _refuse_fractions("truth", theirs.array)
-        scores = compare_bits(ours.backend, ours.packed(), theirs.packed(), conn, tile)
-        return Comparison(*map(ours.shaped, scores))
+        sides = MaskSides(ours.backend, ours.packed(), theirs.packed(), how.conn, ours.depth)
+        columns = how.of_masks(sides, sizes)
+        return _named(how, {name: ours.shaped(column) for name, column in columns.items()})
 
 
 def compare_labels(
-    predicted: Images, truth: Images, conn: Conn = 8, *, tile: int | None = None
-) -> tuple[Array, Comparison] | tuple[Array, Array, Comparison]:
+    predicted: Images,
+    truth: Images,
+    conn: AnyConn | None = None,
+    *,
+    tile: int | None = None,
+    scores: str | Iterable[str] = (),
+    spacing: Spacing = None,
+    ndim: Literal[2, 3] = 2,
+) -> tuple[Any, ...]:
     """`compare` each non-zero value of two label maps as if it were alone.
 
-    Both have shape (..., height, width), and the options are those of `compare`. Returns the
-    labels of either map in ascending order, and their scores. For a batch these follow a third
-    array, which gives each entry's index in the flattened leading axes.
+    Both have shape (..., height, width), or with `ndim=3` (..., depth, height, width), and the
+    options are those of `compare`. Returns the labels of either map in ascending order, and their
+    scores. For a batch these follow a third array, which gives each entry's index in the flattened
+    leading axes.
 
     >>> labels, scores = compare_labels([[1, 0, 2]], [[1, 3, 0]])
     >>> labels.tolist(), scores.dice.tolist()
     ([1, 2, 3], [1.0, 0.0, 0.0])
     """
-    with _as_pair(predicted, truth, conn, tile) as (ours, theirs):
-        table = compare_label_maps(ours.backend, ours.label_maps(), theirs.label_maps(), conn, tile)
+    how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
+    with _as_pair(predicted, truth, ndim) as (ours, theirs):
+        maps = ours.label_maps(), theirs.label_maps()
+        sides = LabelSides(ours.backend, *maps, how.conn, ours.depth)
+        table = sides.image, sides.label, _named(how, how.of_labels(sides, sizes))
         return table if ours.leading else table[1:]
 
 
-@contextmanager
-def _as_pair(
-    predicted: Images, truth: Images, conn: int, tile: int | None
-) -> Iterator[tuple[Batch, Batch]]:
-    require_choice("conn", conn, (4, 8))
+def _checked(conn: int | None, tile: int | None, scores: str | Iterable[str], ndim: int) -> Scoring:
     if tile is not None:
         require_count("tile", tile, 1)
-    with as_batch(predicted) as ours, as_batch(truth) as theirs:
+    return Scoring(checked_conn(conn, ndim), ndim, tile, checked_scores(scores))
+
+
+@contextmanager
+def _as_pair(predicted: Images, truth: Images, ndim: int) -> Iterator[tuple[Batch, Batch]]:
+    with as_batch(predicted, item_axes=ndim) as ours, as_batch(truth, item_axes=ndim) as theirs:
         shapes = [batch.leading + batch.size for batch in (ours, theirs)]
         if shapes[0] != shapes[1]:
             raise ValueError(f"the prediction has shape {shapes[0]}, and the truth {shapes[1]}")
@@ -111,83 +158,7 @@ def _refuse_fractions(name: str, values: Array) -> None:
         )
 
 
-def compare_bits(
-    backend: Backend, predicted: Bits, truth: Bits, conn: int, tile: int | None
-) -> Comparison:
-    """`compare` of packed images."""
-
-    def betti(bits: Bits) -> tuple[Array, Array]:
-        holes = backend.count_holes(bits, Connectivity.of(conn))
-        return backend.euler_number(bits, conn) + holes, holes
-
-    if tile is None:
-        counts = _counts_and_errors(*betti(predicted), *betti(truth))
-    else:
-        sums = namespace(truth.words).zeros((7, len(truth)), np.int64)
-        pixels = backend.unpack(predicted), backend.unpack(truth)
-        for images, ours, theirs in in_tiles(*pixels, tile):
-            found = _counts_and_errors(*betti(backend.pack(ours)), *betti(backend.pack(theirs)))
-            for field, each in zip(sums, found, strict=True):
-                field[images] += each.reshape(images.stop - images.start, -1).sum(axis=1)
-        counts = list(sums / count_tiles(truth.shape, tile))
-    total = backend.area(predicted) + backend.area(truth)
-    return Comparison._make([*counts, _dice(backend.area(predicted & truth), total)])
-
-
-def compare_label_maps(
-    backend: Backend, predicted: Array, truth: Array, conn: int, tile: int | None
-) -> tuple[Array, Array, Comparison]:
-    """`compare_labels` of (images, height, width): each entry's image and label, and the scores."""
-    xp = namespace(truth)
-    image, label, total, counts = _count_labels(backend, predicted, truth, conn)
-    values = xp.unique(label)
-    keys = image * len(values) + xp.searchsorted(values, label)
-
-    def sum_by_entry(images: Array, labels: Array, amounts: Array) -> Array:
-        own_keys = images * len(values) + xp.searchsorted(values, labels.astype(values.dtype))
-        return sum_by(xp.searchsorted(keys, own_keys), len(keys), amounts)
-
-    if tile is not None:
-        sums = xp.zeros((len(counts), len(keys)), np.int64)
-        for images, ours, theirs in in_tiles(predicted, truth, tile):
-            tiles, labels, _, found = _count_labels(backend, ours, theirs, conn)
-            owners = images.start + tiles // (len(ours) // (images.stop - images.start))
-            for field, each in zip(sums, found, strict=True):
-                field += sum_by_entry(owners, labels, each)
-        counts = list(sums / count_tiles(truth.shape, tile))
-
-    agreed = xp.where(predicted == truth, truth, xp.zeros((), truth.dtype))
-    shared, labels = label_runs(backend, agreed, Grid.of(truth.shape, 2))
-    overlap = sum_by_entry(shared.images, labels, shared.ends - shared.starts)
-    return image, label, Comparison._make([*counts, _dice(overlap, total)])
-
-
-def _count_labels(
-    backend: Backend, predicted: Array, truth: Array, conn: int
-) -> tuple[Array, Array, Array, list[Array]]:
-    """For each label in each pair: the image, the label, its area on both sides, and the counts."""
-    xp = namespace(truth)
-    sides = [Components.of(backend, side, Connectivity.of(conn)) for side in (predicted, truth)]
-    groups, image, label = group_labels(
-        xp.concatenate([parts.images() for parts in sides]),
-        xp.concatenate([parts.labels() for parts in sides]),
-    )
-    betti: list[Array] = []
-    for parts, own in zip(sides, xp.split(groups, [len(sides[0])]), strict=True):
-        betti += sum_by(own, len(label)), sum_by(own, len(label), 1 - parts.outlines()[0])
-    total = sum_by(groups, len(label), xp.concatenate([parts.sizes() for parts in sides]))
-    return image, label, total, _counts_and_errors(*betti)
-
-
-def _counts_and_errors(
-    objects: Array, holes: Array, objects_truth: Array, holes_truth: Array
-) -> list[Array]:
-    more_objects, more_holes = objects - objects_truth, holes - holes_truth
-    errors = map(abs, (more_objects, more_holes, more_objects - more_holes))
-    return [objects, objects_truth, holes, holes_truth, *errors]
-
-
-def _dice(overlap: Array, total: Array) -> Array:
-    xp = namespace(total)
-    dice: Array = xp.where(total == 0, 1.0, 2 * overlap / xp.maximum(total, 1))
-    return dice
+def _named(how: Scoring, columns: Columns) -> AnyComparison:
+    if how.ndim == 3:
+        return VolumeComparison(**columns)
+    return ScoredComparison(**columns) if how.scores else Comparison(**columns)

@@ -1,5 +1,6 @@
-"""Pairs of images cut into square tiles, a bounded number at a time."""
+"""Pairs of images or volumes cut into squares or cubes, a bounded number at a time."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 
@@ -10,29 +11,36 @@ MOST_TILES = 2**17
 
 
 def count_tiles(shape: tuple[int, ...], size: int) -> int:
-    """In each image of (images, height, width), partial ones too."""
-    return ceil_div(shape[1], size) * ceil_div(shape[2], size)
+    """In an image or volume of this shape, partial ones too."""
+    return math.prod(ceil_div(side, size) for side in shape)
 
 
 def in_tiles(predicted: Array, truth: Array, size: int) -> Iterator[tuple[slice, Array, Array]]:
-    """Some images at a time, or part of one, with the tiles of both sides."""
-    count, height, width = truth.shape
-    across = min(ceil_div(width, size), MOST_TILES)
-    down = min(ceil_div(height, size), MOST_TILES // across)
-    many, tall, wide = MOST_TILES // (across * down), down * size, across * size
-    for first, top, left in product(
-        range(0, count, many), range(0, height, tall), range(0, width, wide)
-    ):
-        images = slice(first, min(first + many, count))
-        part = images, slice(top, min(top + tall, height)), slice(left, min(left + wide, width))
-        yield images, _tiles(predicted[part], size), _tiles(truth[part], size)
+    """Some items at a time, or part of one, with the tiles of both sides.
+
+    Both have shape (items, height, width) or (items, depth, height, width), and so do the tiles.
+    """
+    room, steps = MOST_TILES, []
+    for side in reversed(truth.shape[1:]):
+        tiles = min(ceil_div(side, size), room)
+        steps.append(tiles * size)
+        room //= tiles
+    cuts = [
+        [slice(start, min(start + step, side)) for start in range(0, side, step)]
+        for side, step in zip(truth.shape, [room, *reversed(steps)], strict=True)
+    ]
+    for part in product(*cuts):
+        yield part[0], _tiles(predicted[part], size), _tiles(truth[part], size)
 
 
-def _tiles(images: Array, size: int) -> Array:
-    """Each image's tiles in reading order. Zeros complete the partial ones, and add nothing."""
-    count, height, width = images.shape
-    tall, wide = min(size, height), min(size, width)
-    padded = namespace(images).pad(images, ((0, 0), (0, -height % tall), (0, -width % wide)))
-    grid = padded.reshape(count, ceil_div(height, tall), tall, ceil_div(width, wide), wide)
-    tiles: Array = grid.swapaxes(2, 3).reshape(-1, tall, wide)
+def _tiles(items: Array, size: int) -> Array:
+    """Each item's tiles in reading order. Zeros complete the partial ones, and add nothing."""
+    tile, padding, split = [], [(0, 0)], [len(items)]
+    for side in items.shape[1:]:
+        tile.append(min(size, side))
+        padding.append((0, -side % tile[-1]))
+        split += ceil_div(side, tile[-1]), tile[-1]
+    grid = namespace(items).pad(items, padding).reshape(split)
+    which_tile, within_tile = range(1, len(split), 2), range(2, len(split), 2)
+    tiles: Array = grid.transpose(0, *which_tile, *within_tile).reshape(-1, *tile)
     return tiles
