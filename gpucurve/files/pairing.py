@@ -74,7 +74,8 @@ def pair_by_name(predicted: Side, truth: Side) -> list[Match]:
     longer = _with_suffixes(uses, theirs)
     usual = _usual_suffixes(longer)
 
-    matches, taken = [], set()
+    matches: list[Match] = []
+    taken: set[File] = set()
     for file, key in predicted.keys.items():
         partners, suffixes, error = theirs.get(key, []), longer.get(key, set()), None
         # Where most images have several kinds of truth, one that has a single kind may lack ours.

@@ -12,23 +12,16 @@ from gpucurve.operations.sides import Sides, run_before
 def matching_errors(sides: Sides) -> tuple[Array, Array]:
     """For each pair: the objects of either side that have no match, and the holes or cavities."""
     joint, _, is_shared = _in_the_union(sides)
-    objects = sides.objects[0].counts() + sides.objects[1].counts() - 2 * joint.count(is_shared)
-    ours, theirs = (
-        holes.parts.count(unmatched)
-        for holes, unmatched in zip(sides.holes, unmatched_holes(sides), strict=True)
-    )
-    return objects, ours + theirs
+    objects, holes = (ours + theirs for ours, theirs in zip(*sides.counts, strict=True))
+    matched_holes = sides.holes[0].parts.count(_are_among(*_hole_keys(sides)))
+    return objects - 2 * joint.count(is_shared), holes - 2 * matched_holes
 
 
 def unmatched_holes(sides: Sides) -> list[Array]:
     """For each side, a bool for each part of its `holes`."""
-    xp = namespace(sides.holes[0].enclosed)
-    keys = [
-        xp.where(holes.enclosed, pixels, NO_PIXEL)
-        for holes, pixels in zip(sides.holes, sides.last_shared_pixels(), strict=True)
-    ]
+    keys = _hole_keys(sides)
     return [
-        holes.enclosed & ((own == NO_PIXEL) | ~xp.isin(own, others))
+        holes.enclosed & ~_are_among(own, others)
         for holes, own, others in zip(sides.holes, keys, reversed(keys), strict=True)
     ]
 
@@ -54,3 +47,20 @@ def _in_the_union(sides: Sides) -> tuple[Components, list[Array], Array]:
     holds = namespace(owners).zeros((2, len(joint)), bool)
     holds[0][homes[0]] = holds[1][homes[1]] = True
     return joint, homes, holds[0] & holds[1]
+
+
+def _hole_keys(sides: Sides) -> list[Array]:
+    """The pixel by which each hole matches. It has none if the other mask covers it."""
+    return [
+        namespace(pixels).where(holes.enclosed, pixels, NO_PIXEL)
+        for holes, pixels in zip(sides.holes, sides.last_shared_pixels(), strict=True)
+    ]
+
+
+def _are_among(keys: Array, others: Array) -> Array:
+    # This takes fewer calls than `isin`, and most images have few holes.
+    xp = namespace(keys)
+    ordered = xp.sort(xp.concatenate([others, xp.full(1, NO_PIXEL)]))
+    nearest = ordered[xp.searchsorted(ordered, keys, side="right") - 1]
+    found: Array = (nearest == keys) & (keys != NO_PIXEL)
+    return found

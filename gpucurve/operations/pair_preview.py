@@ -21,7 +21,7 @@ PAIR_COLOURS = np.array(
     ],
     np.uint8,
 )
-MARK_RADIUS = 6
+MARK_RADIUS = 4
 
 
 class Marks(NamedTuple):
@@ -60,7 +60,7 @@ def pair_indices(predicted: Bits, truth: Bits, differing: Bits | None, marks: li
         # The two sides' marks differ in size, so that neither hides the other.
         radius = MARK_RADIUS if colour == PREDICTED_MARK else MARK_RADIUS + 2
         spots = pack(centres)
-        indices[unpack(grown(spots, radius) ^ grown(spots, radius - 2))[0]] = colour
+        indices[unpack(grown(spots, radius) ^ grown(spots, radius - 1))[0]] = colour
     return indices
 
 

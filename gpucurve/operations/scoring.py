@@ -99,7 +99,9 @@ class Scoring:
         return self._means(sums, sides)
 
     def _topology(self, sides: Sides) -> Columns:
-        ours, theirs = sides.betti_numbers()
+        # Matching finds an image's objects and holes anyway.
+        is_counted = self.ndim == 2 and "matching" in self.scores
+        ours, theirs = sides.counts if is_counted else sides.betti_numbers()
         counts = [count for both in zip(ours, theirs, strict=True) for count in both]
         more = [one - other for one, other in zip(ours, theirs, strict=True)]
         # The Euler number is objects minus holes, or objects minus tunnels plus cavities.

@@ -38,7 +38,7 @@ def hd95(predicted: Array, truth: Array, spacing: tuple[float, ...] | None) -> f
 
     Both masks have a margin of background.
     """
-    from scipy.spatial import KDTree
+    from scipy.spatial import KDTree  # type: ignore[import-untyped]
 
     edges = [_boundary(predicted), _boundary(truth)]
     pixels = [np.flatnonzero(edge) for edge in edges]

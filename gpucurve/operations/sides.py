@@ -56,6 +56,14 @@ class Sides(ABC):
     def objects(self) -> list[Components]:
         return [Components.of_runs(self.backend, runs, self.conn) for runs in self.runs]
 
+    @cached_property
+    def counts(self) -> list[tuple[Array, ...]]:
+        """How many `objects`, and how many `holes`, each pair has."""
+        return [
+            (objects.counts(), holes.parts.count(holes.enclosed))
+            for objects, holes in zip(self.objects, self.holes, strict=True)
+        ]
+
     def betti_numbers(self) -> list[tuple[Array, ...]]:
         """The objects and holes of each pair, or its objects, tunnels and cavities."""
         numbers: list[tuple[Array, ...]] = []
@@ -65,7 +73,7 @@ class Sides(ABC):
             if self.conn.ndim == 2:
                 numbers.append((objects, objects - euler))
             else:
-                cavities = self.holes[side].parts.count(self.holes[side].enclosed)
+                cavities = self.counts[side][1]
                 numbers.append((objects, objects + cavities - euler, cavities))
         return numbers
 

@@ -1,10 +1,12 @@
 """Predictions beside their truths."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from gpucurve.batch.budget import Budget
 from gpucurve.batch.items import Entry, Folder
 from gpucurve.batch.job import Context, Load, Size, Source
 from gpucurve.errors import Failure, ImageError
+from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.data import Item, LabelMap, Masks, Pair, Ready
-from gpucurve.sources.images import failing
+from gpucurve.sources.images import ImageSource, failing
 from gpucurve.sources.labels import LabelSource
 from gpucurve.sources.masks import MaskSource
 
@@ -32,9 +35,13 @@ class MaskPairs(PairSource[Masks]):
     reads_folders = True
 
     @cached_property
+    def ours(self) -> MaskSource:
+        # A pair has one spacing, which either file may state.
+        return replace(self.predicted, spacing=None)
+
+    @cached_property
     def truth(self) -> MaskSource:
-        # Only the prediction needs a calibration.
-        return replace(self.predicted, options=for_truths(self.predicted.options), spacing=None)
+        return replace(self.ours, options=for_truths(self.predicted.options))
 
     def size_of(self, path: str) -> Size:
         size = self.predicted.size_of(path)
@@ -54,23 +61,23 @@ class MaskPairs(PairSource[Masks]):
         # The prediction holds the budget for both, and waiting for more could never end.
         beside = context._replace(budget=Budget(None))
         readings: dict[int, FolderReading] = {}
-        for some, ours in self.predicted.batches(entries, context):
+        for some, ours in self.ours.batches(entries, context):
             assert isinstance(ours, Masks)
             truths = [self._truth_of(entry, readings, beside) for entry in some]
             places: dict[Entry, tuple[Masks, int]] = {}
             for read, piece in self.truth.pieces(truths, beside):
                 assert isinstance(piece, Masks)
                 places |= {truth: (piece, index) for index, truth in enumerate(read)}
-            for entry, truth in zip(some, truths, strict=True):
-                try:
+            alike: dict[Geometry | None, list[int]] = defaultdict(list)
+            for index, (entry, truth) in enumerate(zip(some, truths, strict=True)):
+                with failing(entry):
                     require_match(entry, truth)
-                except ImageError as error:
-                    entry.failure = Failure.of(error)
-            kept = [index for index, entry in enumerate(some) if not entry.failure]
-            if kept:
+                    geometry = _shared_geometry(self.predicted, entry, truth)
+                    alike[geometry].append(index)
+            for geometry, kept in alike.items():
+                predicted = replace(_picked([(ours, index) for index in kept]), geometry=geometry)
                 theirs = _picked([places[truths[index]] for index in kept])
-                pair = Pair(_picked([(ours, index) for index in kept]), theirs)
-                yield [some[index] for index in kept], Ready(pair)
+                yield [some[index] for index in kept], Ready(Pair(predicted, theirs))
 
     def _truth_of(
         self, entry: Entry, readings: dict[int, FolderReading], context: Context
@@ -96,12 +103,13 @@ class LabelPairs(PairSource[LabelMap]):
         beside = context._replace(budget=Budget(None))
         for entry in entries:
             with failing(entry), self.labels.opened(entry, context) as file:
-                geometry, truth = self.labels.geometry_of(entry.location), truth_of(entry, context)
+                truth = truth_of(entry, context)
                 entry.reading = truth.reading = "labels"
                 picture = file.picture()
                 with about_the_truth(entry), self.labels.opened(truth, beside) as other:
                     their_picture = other.picture()
                 require_match(entry, truth)
+                geometry = _shared_geometry(self.labels, entry, truth)
                 as_colours = are_matched_by_colour(picture, their_picture)
                 ours = self.labels.label_map(picture, geometry, as_colours)
                 with about_the_truth(entry):
@@ -167,6 +175,20 @@ def are_matched_by_colour(ours: Picture, theirs: Picture) -> bool:
         for each in (ours, theirs)
     )
     return any(theirs_at.get(colour, index) != index for colour, index in ours_at.items())
+
+
+def _shared_geometry(source: ImageSource[Any], entry: Entry, truth: Entry) -> Geometry | None:
+    """A model's PNG states no pixel size, where its truth may. Two that do must agree."""
+    if source.spacing != "file":
+        return source.geometry_of(entry.location)
+    from gpucurve.formats.calibration import calibration_at
+    from gpucurve.formats.volumes import Layout, require_aligned
+
+    stating = [each.location for each in (entry, truth) if calibration_at(each.location)]
+    found = [source.geometry_of(path) for path in stating or [entry.location]]
+    layouts = [Layout("TIFF", ".tif", (1, 1, 1), each) for each in found if each]
+    require_aligned(layouts[0], layouts[-1])
+    return found[0]
 
 
 def _of_truth(entry: Entry, failure: Failure) -> ImageError:

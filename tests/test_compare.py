@@ -1,0 +1,193 @@
+"""`compare` and `compare_labels` against each definition, read literally."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+from skimage.measure import euler_number
+from skimage.morphology import skeletonize
+
+import gpucurve
+from gpucurve.operations import tiles
+from tests.oracles import grid
+
+ALL = ("matching", "cldice", "hd95")
+# For each connectivity: the axes, and SciPy's rank for the objects and for the background.
+RANKS = {4: (2, 1, 2), 8: (2, 2, 1), 6: (3, 1, 3), 26: (3, 3, 1)}
+
+
+def parts(mask, rank):
+    """Each component as a set of pixels."""
+    numbers, count = ndimage.label(mask, ndimage.generate_binary_structure(mask.ndim, rank))
+    return [set(map(tuple, np.argwhere(numbers == each + 1))) for each in range(count)]
+
+
+def topology(predicted, truth, conn):
+    ndim, rank, background_rank = RANKS[conn]
+    predicted, truth = np.pad(predicted, 1), np.pad(truth, 1)
+    row, objects, holes, eulers = {}, [], [], []
+    for mask, side in ((predicted, ""), (truth, "_truth")):
+        objects.append(parts(mask, rank))
+        holes.append(parts(~mask, background_rank)[1:])
+        eulers.append(euler_number(mask, rank))
+        row["objects" + side] = len(objects[-1])
+        row[("holes" if ndim == 2 else "cavities") + side] = len(holes[-1])
+        if ndim == 3:
+            row["tunnels" + side] = len(objects[-1]) + len(holes[-1]) - eulers[-1]
+    for name in [name for name in row if "_" not in name]:
+        row[name + "_error"] = abs(row[name] - row[name + "_truth"])
+    row["euler_error"] = abs(eulers[0] - eulers[1])
+
+    joined = parts(predicted | truth, rank)
+    matches = sum(all(any(each <= part for each in side) for side in objects) for part in joined)
+    row["objects_matching_error"] = len(objects[0]) + len(objects[1]) - 2 * matches
+    free = set(map(tuple, np.argwhere(~predicted & ~truth)))
+    ours, theirs = ({max(hole & free) for hole in side if hole & free} for side in holes)
+    name = "holes_matching_error" if ndim == 2 else "cavities_matching_error"
+    return row | {name: len(holes[0]) + len(holes[1]) - 2 * len(ours & theirs)}
+
+
+def overlap(predicted, truth, spacing):
+    if not (predicted.any() and truth.any()):
+        same = predicted.any() == truth.any()
+        return {"dice": float(same), "cldice": float(same), "hd95": 0 if same else math.nan}
+    shares = []
+    for mask, other in ((predicted, truth), (truth, predicted)):
+        skeleton = skeletonize(mask) if skeletonize(mask).any() else mask
+        shares.append((skeleton & other).sum() / skeleton.sum())
+    edges = [mask & ~ndimage.binary_erosion(mask) for mask in (predicted, truth)]
+    distances = cdist(*(np.argwhere(edge) * np.array(spacing) for edge in edges))
+    return {
+        "dice": 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum()),
+        "cldice": 2 * math.prod(shares) / sum(shares) if sum(shares) else 0,
+        "hd95": max(np.percentile(distances.min(axis), 95) for axis in (0, 1)),
+    }
+
+
+def expected(predicted, truth, conn, tile, spacing):
+    size = tile or max(truth.shape)
+    cuts = [[slice(at, at + size) for at in range(0, side, size)] for side in truth.shape]
+    rows = [topology(predicted[cut], truth[cut], conn) for cut in product(*cuts)]
+    means = {name: np.mean([row[name] for row in rows]) for name in rows[0]}
+    return means | overlap(predicted, truth, spacing)
+
+
+def assert_rows(result, rows):
+    assert set(result._fields) == set(rows[0])
+    for name, column in result._asdict().items():
+        np.testing.assert_allclose(column, [row[name] for row in rows], err_msg=name)
+
+
+def label_pairs(conn):
+    """Maps that are mostly one label, so that it has holes. Predictions are partly right."""
+    ndim, random = RANKS[conn][0], np.random.default_rng(conn)
+    shape = (5, 9, 67) if ndim == 2 else (5, 6, 7, 9)
+    truth, other = random.choice([0, 2, 7], (2, *shape), p=[0.12, 0.1, 0.78])
+    predicted = np.where(random.random(shape) < 0.3, other, truth)
+    predicted[1][predicted[1] == 2] = 5
+    predicted[2] = truth[3] = predicted[4] = truth[4] = 0
+    return predicted.astype(np.uint8), truth.astype(np.int32)
+
+
+def options_for(conn, tile):
+    ndim = RANKS[conn][0]
+    return {"tile": tile, "scores": ALL, "spacing": (2.0, 0.5, 0.75)[-ndim:], "ndim": ndim}
+
+
+@pytest.mark.parametrize("tile", [None, 5])
+@pytest.mark.parametrize("conn", RANKS)
+def test_masks(run, conn, tile):
+    predicted, truth = (np.concatenate([maps == 7, maps[:1] == 2]) for maps in label_pairs(conn))
+    options = options_for(conn, tile)
+    rows = [
+        expected(*pair, conn, tile, options["spacing"])
+        for pair in zip(predicted, truth, strict=True)
+    ]
+    assert_rows(run(gpucurve.compare, predicted, truth, conn, **options), rows)
+
+
+@pytest.mark.parametrize("tile", [None, 5])
+@pytest.mark.parametrize("conn", RANKS)
+def test_label_maps(run, conn, tile):
+    (predicted, truth), options = label_pairs(conn), options_for(conn, tile)
+    images, labels, result = run(gpucurve.compare_labels, predicted, truth, conn, **options)
+    entries = [
+        (at, label) for at in range(5) for label in np.union1d(predicted[at], truth[at]) if label
+    ]
+    assert list(zip(images, labels, strict=True)) == entries
+    masks = [(predicted[at] == label, truth[at] == label) for at, label in entries]
+    assert_rows(result, [expected(*pair, conn, tile, options["spacing"]) for pair in masks])
+
+
+@pytest.mark.parametrize("conn", RANKS)
+def test_matching_at_every_density(conn):
+    ndim, random = RANKS[conn][0], np.random.default_rng(1)
+    shape = (30, 11, 12) if ndim == 2 else (30, 6, 6, 7)
+    density = np.linspace(0.1, 0.97, 30).reshape(-1, *[1] * ndim)
+    predicted, truth = random.random((2, *shape)) < density
+    rows = [topology(*pair, conn) for pair in zip(predicted, truth, strict=True)]
+    options = {"scores": "matching", "ndim": ndim}
+    of_labels = gpucurve.compare_labels(predicted, truth, conn, **options)[2]
+    for result in (gpucurve.compare(predicted, truth, conn, **options), of_labels):
+        for name in rows[0]:
+            assert getattr(result, name).tolist() == [row[name] for row in rows], name
+
+
+def test_matching_sees_right_counts_in_wrong_places(run):
+    ring = grid("###..../#.#..../###....")
+    result = run(gpucurve.compare, ring, ring[:, ::-1].copy(), scores=["matching"])
+    assert (result.objects_error, result.holes_error) == (0, 0)
+    assert (result.objects_matching_error, result.holes_matching_error) == (2, 2)
+    assert result.cldice is result.hd95 is None
+
+
+def test_the_first_objects_match_only_if_they_meet():
+    assert gpucurve.compare([[1, 0, 0]], [[0, 0, 1]], scores="matching").objects_matching_error == 2
+
+
+def test_a_shape_that_thinning_erases_is_its_own_skeleton():
+    cube = np.pad(np.ones((2, 2, 2), bool), 1)
+    assert not skeletonize(cube).any()
+    assert gpucurve.compare(cube, cube, scores="cldice", ndim=3).cldice == 1
+
+
+def test_memory_order_changes_nothing():
+    pair = [maps[0] == 7 for maps in label_pairs(6)]
+    options = options_for(6, None)
+    in_fortran_order = gpucurve.compare(*map(np.asfortranarray, pair), 6, **options)
+    assert in_fortran_order == gpucurve.compare(*pair, 6, **options)
+
+
+def test_tiles_of_a_volume_may_come_in_parts(monkeypatch):
+    pair, options = label_pairs(26), {"tile": 2, "scores": "matching", "ndim": 3}
+    whole = gpucurve.compare(*pair, **options), gpucurve.compare_labels(*pair, **options)[2]
+    monkeypatch.setattr(tiles, "MOST_TILES", 11)
+    np.testing.assert_equal(gpucurve.compare(*pair, **options), whole[0])
+    np.testing.assert_equal(gpucurve.compare_labels(*pair, **options)[2], whole[1])
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_nothing_to_score(run, ndim):
+    blank, options = np.zeros((3,) * ndim, np.uint8), {"scores": ALL, "ndim": ndim}
+    labels, result = run(gpucurve.compare_labels, blank, blank, **options)
+    assert {len(labels), *map(len, result)} == {0}
+    none = blank[None][:0]
+    assert set(map(len, run(gpucurve.compare, none, none, **options))) == {0}
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ({"scores": ["hausdorff"]}, "matching, cldice, hd95"),
+        ({"conn": 26}, "for volumes"),
+        ({"conn": 8, "ndim": 3}, "6, 26"),
+        ({"ndim": 3}, "depth, height, width"),
+        ({"spacing": (1, 2, 3)}, "spacing"),
+    ],
+)
+def test_wrong_options(options, text):
+    with pytest.raises(ValueError, match=text):
+        gpucurve.compare([[1]], [[1]], **options)
