@@ -40,12 +40,12 @@ class Context(NamedTuple):
     on_gpu: bool
     budget: Budget
     # What the operation takes for each pixel.
-    working_bytes: float
-    sink: Sink | None
+    working_bytes: float = 0
+    sink: Sink | None = None
     # What relative paths start from, where a worker's own folder may differ.
-    base: str
+    base: str = ""
     # How many threads one item may use, where there are fewer items than cores.
-    threads: int
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,15 @@ class Loaded(Generic[Given]):
     readings: list[str | None] | None = None
     # And the first few masks, on the host, for the worker to check.
     proof: bytes = b""
+
+
+def kept(entries: list[Entry], readings: list[str | None] | None) -> list[Entry]:
+    """Note the readings that a device found. The source reads the other entries again, alone."""
+    if readings is None:
+        return entries
+    for entry, reading in zip(entries, readings, strict=True):
+        entry.reading = reading
+    return [entry for entry in entries if entry.reading]
 
 
 class Load(ABC, Generic[Given]):

@@ -12,7 +12,7 @@ from gpucurve.backends.protocol import Backend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Chunk, Entry, Folder
-from gpucurve.batch.job import Answer, Context, Data, Job, Load, Operation, compute
+from gpucurve.batch.job import Answer, Context, Data, Job, Load, Operation, compute, kept
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
@@ -116,11 +116,7 @@ class Worker(Generic[Data]):
             return
 
         self._outcome.devices.add((computer.name, self._holder(computer)))
-        if answer.readings is not None:
-            for entry, reading in zip(entries, answer.readings, strict=True):
-                entry.reading = reading
-            # The source reads the others again, on the CPU.
-            entries = [entry for entry in entries if entry.reading]
+        entries = kept(entries, answer.readings)
         if answer.results is not None:
             started = perf_counter()
             self._finish(entries, answer.results)

@@ -13,7 +13,7 @@ import numpy as np
 from gpucurve.backends.png_codec import PngBatch
 from gpucurve.batch.budget import SMALL_BYTES
 from gpucurve.batch.items import Entry, Folder
-from gpucurve.batch.job import Context, Load
+from gpucurve.batch.job import Context, Load, kept
 from gpucurve.bits import pack
 from gpucurve.errors import ImageError
 from gpucurve.formats import png_format
@@ -216,10 +216,8 @@ def _decode_here(entries: list[Entry], load: PngLoad, context: Context) -> Itera
             masks, names = load.read(context.cpu)
         except MemoryError:  # The reader of one will say so, or manage.
             return
-        for entry, name in zip(entries, names, strict=True):
-            entry.reading = name
         if masks is not None:
-            yield [entry for entry in entries if entry.reading], masks
+            yield kept(entries, names), masks
 
 
 def _fitting_pixels(context: Context) -> int:
