@@ -27,4 +27,4 @@ from gpucurve.operations.volume import volume_euler_number as volume_euler_numbe
 from gpucurve.operations.volume import volume_label_euler_numbers as volume_label_euler_numbers
 from gpucurve.reading.api import read_labels as read_labels
 from gpucurve.reading.api import read_mask as read_mask
-from gpucurve.reading.many import read_masks as read_masks
+from gpucurve.sources.many import read_masks as read_masks

@@ -25,7 +25,7 @@ class Folder:
 
     def paths(self, base: str) -> list[str]:
         folder = os.path.join(base, self.path)
-        return [folder + name for name in self.names]
+        return [folder + name for name in dict.fromkeys(self.names)]
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ class Entry:
 def folders_of(groups: Sequence[Group]) -> Iterator[Folder]:
     """Each group's folder. Subfolders split a folder into several groups, as do several PATHs."""
     folders: dict[tuple[str, bool], Folder] = {}
-    keys = [(group.folder, group.is_named) for group in groups]
+    places = {folder: os.path.abspath(folder) for folder in {group.folder for group in groups}}
+    keys = [(places[group.folder], group.is_named) for group in groups]
     for key, group in zip(keys, groups, strict=True):
         folders.setdefault(key, Folder(group.folder, [])).names += group.names
     return (folders[key] for key in keys)
@@ -123,7 +124,7 @@ def series_of(groups: Sequence[Group], refused: Mapping[str, Failure]) -> list[S
         elif refused:
             paths = {name: group.folder + name for name in group.names}
             failures = {name: refused[path] for name, path in paths.items() if path in refused}
-        if group.is_named and folder is last_folder:
+        if group.is_named and folder is last_folder and group.folder == series[-1].path:
             # A shell's glob names thousands of neighbours, which then travel together.
             names, earlier_failures = series[-1].names, series[-1].failures
             assert isinstance(names, list)

@@ -10,7 +10,7 @@ from gpucurve.formats.picture import Picture
 from gpucurve.formats.png import PngFile
 
 DEFAULT_MAX_PIXELS = 2**31
-_FIRST_READ = 2**16
+FIRST_READ = 2**16
 # Without the second flag, opening a named pipe would wait for ever.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _SIGNATURES = {
@@ -25,7 +25,7 @@ _SIGNATURES = {
 def read_start(path: str) -> bytes:
     descriptor = os.open(path, _READ_FLAGS)
     try:
-        return os.read(descriptor, _FIRST_READ)
+        return os.read(descriptor, FIRST_READ)
     finally:
         os.close(descriptor)
 
@@ -42,7 +42,7 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     start = read_start(path)
     name = format_of(start)
     if name == "PNG":
-        return PngFile(path, start, len(start) < _FIRST_READ, compiled)
+        return PngFile(path, start, len(start) < FIRST_READ, compiled)
     if name == "TIFF":
         from gpucurve.formats.tiff import TiffFile
 

@@ -17,8 +17,7 @@ from gpucurve.batch.job import Context, Load, kept
 from gpucurve.bits import pack
 from gpucurve.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.opening import _FIRST_READ as FIRST_READ
-from gpucurve.formats.opening import read_start
+from gpucurve.formats.opening import FIRST_READ, read_start
 from gpucurve.formats.picture import Picture
 from gpucurve.pixels import Rule
 from gpucurve.reading.alone import digest_of, read_alone
