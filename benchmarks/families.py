@@ -13,7 +13,7 @@ FAMILIES = ("outlines", "blobs", "vessels", "mazes", *NOISE)
 
 
 def make(family: str, size: int, count: int, seed: int) -> np.ndarray:
-    """Distinct bool images of shape (count, size, size)."""
+    """Distinct images of shape (count, size, size). They are bool, but "greys" are uint8."""
     if family in ("outlines", "mazes"):
         kind = "polar" if family == "outlines" else "maze"
         # Peers fill the pocket of a curve that touches itself at a corner, so leave those out.
@@ -29,6 +29,9 @@ def make(family: str, size: int, count: int, seed: int) -> np.ndarray:
         field = cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
         if family == "blobs":
             images.append(field > 0.2)
+        elif family == "greys":
+            grain = rng.standard_normal(field.shape, np.float32)
+            images.append((128 + 40 * field + 4 * grain).clip(0, 255).astype(np.uint8))
         else:
             # The field's zero crossings are winding lines, two pixels wide.
             sides = (field > 0).view(np.uint8)
@@ -53,3 +56,22 @@ def pores(size: int, seed: int) -> np.ndarray:
     keys = [cv2.resize(plane, (size, size), interpolation=cv2.INTER_CUBIC) for plane in coarse]
     blend = [(z // 16, z % 16 / 16) for z in range(size)]
     return np.stack([keys[key] * (1 - part) + keys[key + 1] * part > 0.3 for key, part in blend])
+
+
+def tree(size: int, seed: int) -> np.ndarray:
+    """A bool cube that is nearly empty: branching tubes and a few specks, as an airway mask is."""
+    rng, volume = np.random.default_rng(seed), np.zeros((size,) * 3, np.uint8)
+    tips = [np.array([0, size / 2, size / 2])]
+    for generation in range(7):
+        radius, length = max(int(size / 36 * 0.7**generation), 1), size / 4 * 0.8**generation
+        starts, tips = tips * 2, []
+        for start in starts:
+            end = (start + length * rng.uniform((0.3, -1, -1), 1)).clip(0, size - 1)
+            for z, y, x in np.linspace(start, end, int(length) + 2).astype(int).tolist():
+                cv2.circle(volume[z], (x, y), radius, 1, -1)
+            tips.append(end)
+    volume[tuple(rng.integers(0, size, (3, 50)))] ^= 1
+    return volume.view(bool)
+
+
+VOLUMES = {"sparse": tree, "dense": pores}

@@ -1,22 +1,25 @@
-"""Folders of PNGs in the forms that people have, and commands run on them."""
+"""Folders of PNGs in the forms that people have."""
 
+import argparse
 import io
-import os
-import shutil
-import subprocess
-import sys
+import tempfile
 import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import cv2
 import families
+import harness
 import numpy as np
 from PIL import Image
 
-GPUCURVE = (sys.executable, "-m", "gpucurve")
 DISTINCT_PIXELS = 2**25
-# Taken now, as starting a Dask cluster changes how malloc works in every later child.
-ENVIRONMENT = dict(os.environ)
+# Each pass of an interlaced PNG: its first row, its step down, its first column, its step across.
+ADAM7 = ((0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2))
+ADAM7 += ((1, 2, 0, 1),)
 
 
 def encode(mask: np.ndarray, form: str) -> bytes:
@@ -29,6 +32,8 @@ def encode(mask: np.ndarray, form: str) -> bytes:
         grey = np.where(mask, cv2.connectedComponents(grey)[1] % 20 + 1, 0).astype(np.uint8)
     if form == "soft":
         grey = cv2.GaussianBlur(grey, (5, 5), 0)
+    if form == "16-bit soft":
+        grey = cv2.GaussianBlur(mask * np.uint16(65535), (0, 0), 2)
     image = Image.fromarray({"1-bit": mask, "16-bit": mask * np.uint16(65535)}.get(form, grey))
     if form.startswith("palette"):
         image.putpalette([0, 0, 0, *np.random.default_rng(0).integers(30, 190, 765).tolist()])
@@ -39,8 +44,6 @@ def encode(mask: np.ndarray, form: str) -> bytes:
 
 def _interlaced(grey: np.ndarray) -> bytes:
     """Neither Pillow nor OpenCV writes these."""
-    from gpucurve.formats.png import ADAM7
-
     passes = (grey[top::down, left::across] for top, down, left, across in ADAM7)
     raw = b"".join(np.pad(each, ((0, 0), (1, 0))).tobytes() for each in passes)
     header = grey.shape[1].to_bytes(4) + grey.shape[0].to_bytes(4) + bytes([8, 0, 0, 0, 1])
@@ -49,28 +52,59 @@ def _interlaced(grey: np.ndarray) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-def write_folder(folder: Path, family: str, side: int, count: int, form: str, seed: int) -> Path:
-    """Up to 256 distinct images, repeated as files of their own."""
+def made_files(family: str, side: int, count: int, form: str, seed: int) -> list[bytes]:
+    """Up to 256 distinct images."""
     distinct = min(count, max(DISTINCT_PIXELS // side**2, 2), 256)
-    files = [encode(mask, form) for mask in families.make(family, side, distinct, seed)]
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    for index in range(count):
-        (folder / f"{index:06}.png").write_bytes(files[index % distinct])
-    return folder
+    with ThreadPoolExecutor(harness.cores()) as pool:
+        masks = families.make(family, side, distinct, seed)
+        return list(pool.map(partial(encode, form=form), masks))
 
 
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT
-    )
-    if result.returncode:
-        sys.exit(f"{' '.join(result.args)} failed:\n{result.stderr}")
-    return result
+class Scratch:
+    """Makes each input folder once. Outputs stay until the end, as ext4 is slow after deleting."""
+
+    def __init__(self, inputs: Path, outputs: Path, seed: int) -> None:
+        self.inputs, self.outputs, self.seed = inputs, outputs, seed
+
+    def output(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.outputs))
+
+    def made(self, family: str, side: int, count: int, form: str = "Pillow") -> Path:
+        files = partial(made_files, family, side, count, form, self.seed)
+        return self.folder(f"{family}-{side}-{form}", count, files)
+
+    def folder(
+        self, name: str, count: int, make: Callable[[], list[bytes]], suffix: str = ".png"
+    ) -> Path:
+        """What `make` gives, repeated as `count` files of their own, all in the page cache."""
+        folder = self.inputs / f"{name}-{count}-seed{self.seed}".replace(" ", "-")
+        threads = harness.cores()
+        if folder.exists():
+            for path in folder.iterdir():
+                path.read_bytes()
+            return folder
+
+        files, unfinished = make(), self.output()
+
+        def write(first: int) -> None:
+            for index in range(first, count, threads):
+                with open(f"{unfinished}/{index:06}{suffix}", "wb") as file:
+                    file.write(files[index % len(files)])
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(write, range(threads)))
+        return unfinished.rename(folder)
 
 
-def settle(inputs: Path) -> None:
-    """Let the next run find its files cached, and no earlier writes pending."""
-    for path in inputs.iterdir():
-        path.read_bytes()
-    os.sync()
+def parser(description: str | None) -> argparse.ArgumentParser:
+    common = harness.parser(description)
+    common.add_argument("--scratch", type=Path, help="keep the input folders here between runs")
+    return common
+
+
+@contextmanager
+def scratch(options: argparse.Namespace) -> Iterator[Scratch]:
+    if options.scratch:
+        options.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.scratch) as outputs:
+        yield Scratch(options.scratch or Path(outputs), Path(outputs), options.seed)

@@ -1,72 +1,110 @@
-"""Prove and time the kernels on a GPU: the tests, compute-sanitizer, and kernels.py.
+"""Prove and time gpucurve on a GPU: the tests, compute-sanitizer, and then the benchmarks.
 
-Writes each log, kernels.json and summary.json into a folder, and prints a short table.
+Writes each step's log, the benchmarks' JSON and summary.json into a folder.
 """
 
 import argparse
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import harness
+
 ROOT = Path(__file__).parents[1]
+# The most seconds that each step may take, and one test.
+LIMITS = {"tests": 300, "memcheck": 120, "racecheck": 180}
+LIMITS |= {"kernels": 180, "png_kernels": 120, "gpu_commands": 300}
+TEST_LIMIT = 120
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
-# Between them these launch every kernel, at every kind of width and alignment.
+# Between them these launch every kernel, which every_kernel.py checks.
 SANITIZED = (
-    "tests/test_euler.py",
-    "tests/test_segment.py",
-    "tests/test_arrays.py",
-    "tests/test_repairs.py",
+    "tests/test_arrays.py::test_strided_input",
+    "tests/test_arrays.py::test_fortran_order_gives_the_same",
+    "tests/test_components.py::test_reductions_and_painting",
+    "tests/test_components.py::test_choosing",
+    "tests/test_components.py::test_joining_pairs",
+    "tests/test_euler.py::test_quads_and_euler_at_word_edges",
+    "tests/test_euler_curve.py::test_batches_with_many_ties",
+    "tests/test_measure.py::test_measure",
+    "tests/test_measure_volume.py::test_batches_and_fortran_order",
+    "tests/test_png_codec.py::test_files_of_libraries",
+    "tests/test_png_codec.py::test_masks_come_back",
+    "tests/test_png_streams.py::test_each_fault_is_handed_back",
+    "tests/test_repairs.py::test_the_innermost_label_wins",
+    "tests/test_segment.py::test_ray_is_the_papers_inner_product",
+    "tests/test_segment.py::test_steps_are_the_papers_recurrence",
 )
-SANITIZED_CASES = "(word_edges or strided or ray or steps_across or max_hole or parts) and not net"
 
 
-def steps(folder: Path, emulator: bool) -> dict[str, tuple[object, ...]]:
-    timing = (sys.executable, "benchmarks/kernels.py", "--json", folder / "kernels.json")
-    if emulator:
-        # The emulator checks bounds and races by itself.
-        tests = (*PYTEST, *SANITIZED, "-k", f"emulator and {SANITIZED_CASES}")
-        return {"tests": tests, "benchmark": (*timing, "--emulator", "--tiny")}
-    on_gpu = (*PYTEST, "-m", "gpu", "--require-gpu")
-    sanitized = (*on_gpu, "--exact-gpu-memory", *SANITIZED, "-k", SANITIZED_CASES)
-    # CuPy's own `nonzero` draws racecheck warnings.
-    ours = ("--kernel-name-exclude", "kns=cupy_")
-    sanitizer = ("compute-sanitizer", *ours, "--error-exitcode", "1", "--tool")
-    return {
-        "tests": (*on_gpu, "-n", "4"),
-        "memcheck": (*sanitizer, "memcheck", *sanitized),
-        "racecheck": (*sanitizer, "racecheck", *sanitized),
-        "benchmark": timing,
-    }
+def command_of(step: str, folder: Path, options: argparse.Namespace) -> tuple[object, ...]:
+    selection = (*PYTEST, "-p", "benchmarks.every_kernel", *SANITIZED)
+    if step == "tests":
+        # No signal reaches a test that waits for a kernel, so a thread ends its worker.
+        suite = (*PYTEST, f"--timeout={TEST_LIMIT}", "--timeout-method=thread", "--durations=10")
+        if options.emulator:
+            return (*suite, "--collect-only")
+        return (*suite, "--require-gpu", "-n", max(harness.cores() * 3 // 4, 1))
+    if step in ("memcheck", "racecheck"):
+        if options.emulator:
+            # The emulator checks bounds and races by itself.
+            return (*selection, "-k", "emulator")
+        # CuPy's own kernels, and CUB's, are not ours to check. `nonzero` draws warnings.
+        ours = ("--kernel-name-exclude", "kns=cupy_", "--kernel-name-exclude", "kns=cub")
+        sanitizer = ("compute-sanitizer", *ours, "--error-exitcode", 1, "--tool", step)
+        return (*sanitizer, *selection, "-m", "gpu", "--require-gpu", "--exact-gpu-memory")
+
+    script = (sys.executable, f"benchmarks/{step}.py", "--json", folder / f"{step}.json")
+    script += ("--seed", options.seed)
+    if options.emulator:
+        return (*script, "--tiny") if step == "gpu_commands" else (*script, "--tiny", "--emulator")
+    return script
+
+
+def run_step(command: tuple[object, ...], log: Path, limit: float) -> str:
+    with log.open("w") as file:
+        try:
+            process = subprocess.Popen(
+                list(map(str, command)), stdout=file, stderr=file, cwd=ROOT, process_group=0
+            )
+        except FileNotFoundError as error:
+            print(error, file=file)
+            return "failed"
+    try:
+        return "failed" if process.wait(limit) else "passed"
+    except subprocess.TimeoutExpired:
+        return "timed out"
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--steps", nargs="+", choices=LIMITS, default=list(LIMITS))
+    parser.add_argument("--limit", type=float, help="seconds for each step, instead of its own")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--emulator", action="store_true", help="rehearse without a GPU")
     options = parser.parse_args()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
 
     summary = {}
-    for name, command in steps(folder, options.emulator).items():
-        start, log = time.perf_counter(), folder / f"{name}.log"
-        with log.open("w") as file:
-            try:
-                status = subprocess.call(
-                    list(map(str, command)), stdout=file, stderr=file, cwd=ROOT
-                )
-            except FileNotFoundError as error:
-                status = 1
-                print(error, file=file)
+    for step in options.steps:
+        start, log = time.perf_counter(), folder / f"{step}.log"
+        result = run_step(command_of(step, folder, options), log, options.limit or LIMITS[step])
         seconds, lines = time.perf_counter() - start, log.read_text().splitlines()
-        summary[name] = {"passed": status == 0, "seconds": seconds}
-        print(f"{name:10} {'FAILED' if status else 'passed'} in {seconds:.0f} s", flush=True)
-        for line in lines if name == "benchmark" else lines[-2:]:
-            print(f"    {line}")
+        summary[step] = {"result": result, "seconds": seconds}
+        if step in ("tests", "memcheck", "racecheck"):
+            lines = lines[-3:] if result == "passed" else lines[-20:]
+        print(f"{step}: {result} in {seconds:.0f} s", *lines, sep="\n    ", flush=True)
         (folder / "summary.json").write_text(json.dumps(summary, indent=1))
-    sys.exit(not all(step["passed"] for step in summary.values()))
+    sys.exit(any(step["result"] != "passed" for step in summary.values()))
 
 
 if __name__ == "__main__":

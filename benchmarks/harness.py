@@ -4,17 +4,20 @@ import argparse
 import json
 import os
 import platform
+import re
 import statistics
 import sys
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 PACKAGES = (
     *("numpy", "numba", "pillow", "imagecodecs", "isal", "scipy", "scikit-image", "fill-voids"),
-    *("opencv-python-headless", "connected-components-3d", "distributed"),
+    *("opencv-python-headless", "connected-components-3d", "nibabel", "distributed"),
     *("cupy-cuda12x", "cupy-cuda13x", "cucim-cu12", "cucim-cu13"),
 )
 
@@ -52,7 +55,7 @@ def median_seconds(
 
 def require_agreement(name: str, agrees: object) -> None:
     if not agrees:
-        sys.exit(f"{name}: the results differ, so nothing is timed")
+        raise RuntimeError(f"{name}: the results differ, so no time is reported")
 
 
 class Report:
@@ -60,16 +63,34 @@ class Report:
 
     def __init__(self, options: argparse.Namespace, **hardware: object) -> None:
         self.path: Path | None = options.json
+        self.only: str = options.only
         self.rows: list[dict[str, Any]] = []
+        self.failed: list[str] = []
         self.setup = {"seed": options.seed, "cpu": _processor(), "cores": cores(), **hardware}
         self.setup["python"] = platform.python_version()
         installed = {each.name.lower().replace("_", "-"): each for each in metadata.distributions()}
         self.setup |= {name: installed[name].version for name in PACKAGES if name in installed}
         print(", ".join(f"{key} {value}" for key, value in self.setup.items()), flush=True)
 
+    def wants(self, name: str) -> bool:
+        return re.search(self.only, name) is not None
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """A case that fails gets no row, and the others go on. `finish` then fails the run."""
+        try:
+            yield
+        except Exception:
+            print(f"{name}: FAILED\n{traceback.format_exc(limit=-3)}", flush=True)
+            self.failed.append(name)
+
+    def finish(self) -> None:
+        if self.failed:
+            sys.exit("failed: " + "; ".join(self.failed))
+
     def add(self, name: str, seconds: float, peers: dict[str, float], **more: object) -> None:
         row = {"name": name, "seconds": seconds, "peers": peers, **more}
-        line = f"{name:50}{_duration(seconds):>10}"
+        line = f"{name:56}{_duration(seconds):>10}"
         if peers:
             fastest = min(peers, key=peers.__getitem__)
             row["ratio"] = peers[fastest] / seconds
