@@ -1,7 +1,7 @@
-"""Undo PNG's row filters, and pack two-tone rows. Importing this loads Numba.
+"""Undo PNG's row filters. Importing this loads Numba.
 
 `raw` is the inflated stream: for each row, a filter byte and `row_bytes` bytes. Callers have
-checked its length. `step` is the bytes of a pixel, from 1 to 8. Masks are mostly flat, so both
+checked its length. `step` is the bytes of a pixel, from 1 to 8. Masks are mostly flat, so the
 loops look at eight bytes at a time. Numba turns a mix of signed and unsigned into floats, hence U.
 """
 
@@ -12,9 +12,7 @@ from gpucurve.compiling import inline, jit
 
 U = np.uint64
 SUB, UP, AVERAGE, PAETH = 1, 2, 3, 4
-EACH_BYTE = U(0x0101010101010101)
 LOW_SEVEN = U(0x7F7F7F7F7F7F7F7F)
-GATHER_FLAGS = U(0x0102040810204080)
 
 
 @inline
@@ -113,62 +111,3 @@ def _paeth(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
     lower, higher, pivot = min(left, up), max(left, up), 3 * corner - up - left
     nearer = lower ^ (lower ^ corner) & (pivot - higher) >> 63
     return higher ^ (higher ^ nearer) & (lower - pivot) >> 63
-
-
-@inline
-def _pixel(row: Array, x: int, step: int) -> np.uint64:
-    value = U(0)
-    for byte in range(step):
-        value |= U(row[U(x * step + byte)]) << U(8 * byte)
-    return value
-
-
-@jit(allocates=False)
-def pack_two_tones(
-    raw: Array, width: int, step: int, packed: Array
-) -> tuple[bool, np.uint64, np.uint64]:
-    """Set the bits of the zeroed byte rows `packed` where a pixel differs from the first.
-
-    Returns whether there were at most two tones, and the little-endian bytes of each.
-    """
-    row_bytes = width * step
-    first = _pixel(_row(raw, 0, row_bytes), 0, step)
-    # The OR and the AND of every non-zero difference agree only if all are the same.
-    some, every = U(0), ~U(0)
-    for y in range(len(packed)):
-        row, bits = _row(raw, y, row_bytes), packed[y]
-        words, done = _words(row), 0
-        if step == 1:
-            some_bytes, every_byte = U(0), ~U(0)
-            for index in range(U(len(words))):
-                difference = words[index] ^ first * EACH_BYTE
-                flags = (((difference & LOW_SEVEN) + LOW_SEVEN | difference) >> U(7)) & EACH_BYTE
-                some_bytes |= difference
-                every_byte &= difference | ~((flags << U(8)) - flags)
-                bits[index] = flags * GATHER_FLAGS >> U(56)
-            for shift in (32, 16, 8):
-                some_bytes |= some_bytes >> U(shift)
-                every_byte &= every_byte >> U(shift)
-            some, every, done = some | some_bytes & U(255), every & every_byte, len(words)
-
-        words_above = _words(_row(raw, max(y - 1, 0), row_bytes))
-        for group in range(done, (width + 7) // 8):
-            if y and group < width // 8 and _same(words, words_above, group * step, step):
-                bits[group] = packed[y - 1, group]
-                continue
-            for x in range(8 * group, min(8 * group + 8, width)):
-                difference = _pixel(row, x, step) ^ first
-                differs = U(difference != 0)
-                some, every = some | difference, every & (difference | differs - U(1))
-                bits[group] |= differs << U(x & 7)
-        if some and some != every:
-            return False, first, first
-    return True, first, first ^ some
-
-
-@inline
-def _same(words: Array, others: Array, start: int, count: int) -> bool:
-    difference = U(0)
-    for index in range(U(start), U(start + count)):
-        difference |= words[index] ^ others[index]
-    return not difference
