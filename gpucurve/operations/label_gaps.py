@@ -1,4 +1,4 @@
-"""The cavities of every label at once, at a cost that follows the runs and not the labels' number.
+"""The holes or cavities of every label at once, at a cost that follows the runs alone.
 
 A cavity of a label lies in the *gaps* between that label's runs within rows. All else that is not
 the label reaches the outside along its row. So a cavity is a component of gaps that touches neither
@@ -24,7 +24,8 @@ def gaps_of(runs: Runs, conn: Connectivity) -> tuple[Runs, Array]:
 
     # Each row's span, from its first run to its last.
     span_starts, span_ends = runs.starts[xp.roll(ends_row, 1)], runs.ends[ends_row]
-    slack, z = 1 if conn.corners else 0, grid.coordinates(gaps.starts)[0]
+    slack = xp.where(conn.corners_of_each(xp, grid.images)[gaps.images], 1, 0)
+    z = grid.coordinates(gaps.starts)[0]
     for (slices, _), step in zip(EARLIER_ROWS, grid.steps(conn.rows), strict=False):
         for way in (-1, 1):
             start, end = gaps.starts + way * step - slack, gaps.ends + way * step + slack

@@ -14,6 +14,7 @@ from gpucurve.backends.protocol import Backend
 from gpucurve.components import Components
 from gpucurve.connectivity import Connectivity
 from gpucurve.label_runs import label_runs
+from gpucurve.operations.label_gaps import gaps_of
 from gpucurve.runs import Grid, Runs
 
 # `grown` merges what it has whenever this many more runs have gathered.
@@ -56,24 +57,14 @@ class Planes(NamedTuple):
 
 
 def holes_of(backend: Backend, runs: Runs, conn: Connectivity) -> Runs:
-    """The runs of all holes. Only the gaps between two runs of a row can belong to one."""
+    """The runs of all holes or cavities."""
     xp, grid, background = namespace(runs.bounds), runs.grid, conn.background
-    starts, ends, row = runs.starts.copy(), runs.ends.copy(), grid.shifts[2]
-    before = xp.flatnonzero(starts[1:] >> row == starts[:-1] >> row)
-    gaps = Runs.between(grid, ends[before], starts[before + 1])
+    gaps, leaks = gaps_of(runs, background)
     if not len(gaps):
         return gaps
-
-    # A gap leaks unless the shape stretches past both of its ends in every neighbouring row.
-    slack = xp.where(background.corners_of_each(xp, grid.images)[gaps.images], 1, 0)
-    low, high, rows = gaps.starts - slack, gaps.ends + slack, gaps.starts >> row << row
-    leaks = xp.zeros(len(gaps), bool)
-    for back in grid.steps(background.rows):
-        for step in (-back, back):
-            first = xp.minimum(xp.searchsorted(starts, rows + step), len(runs) - 1)
-            last = xp.searchsorted(ends, rows + step + (1 << row)) - 1
-            leaks |= (starts[first] > low + step) | (ends[last] < high + step)
-
+    if conn.ndim == 3:
+        z = grid.coordinates(gaps.starts)[0]
+        leaks |= (z == 0) | (z == grid.depth - 1)
     parts = Components.of_runs(backend, gaps, background)
     is_hole = xp.ones(len(parts), bool)
     is_hole[parts.joined.owners[leaks]] = False
