@@ -401,7 +401,7 @@ class TestWriting:
             assert after.geometry.spacing == pytest.approx(before.geometry.spacing)
             assert after.geometry.unit == before.geometry.unit
             if before.layout.format == "MRC" and values.itemsize == 4:
-                assert path == "out.tif"
+                assert path == f"out{before.layout.suffix}.tif"
             else:
                 assert after.layout[:2] == before.layout[:2]
                 assert after.geometry[2:] == before.geometry[2:]

@@ -79,7 +79,8 @@ class Destination:
                 clear_temporaries(stale)
         longest = max(len(group.relative) + max(map(len, group.names)) for group in groups)
         with _made(folders):
-            series = series_of(groups, refusals(groups, folders, naming.outputs))
+            refused = refusals(groups, folders[1:], naming.previews) if self.preview else {}
+            series = series_of(groups, refused | refusals(groups, folders[:1], naming.outputs))
             widths = {"output": len(folders[0]) + longest}
             job = Job(source, operation, sink)
             summary = run_job(job, inputs.common, groups, series, widths=widths)

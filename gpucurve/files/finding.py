@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
@@ -30,6 +30,8 @@ class Group(NamedTuple):
     error: str | None = None
     # The one name was given as a PATH, and not found in a folder.
     is_named: bool = False
+    # The one name is a folder, whose images are the slices of a volume.
+    is_slices: bool = False
 
 
 def natural_key(name: str) -> str:
@@ -72,70 +74,104 @@ def find_images(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
 
 def walk(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
     """As `find_images`, with a group of no names wherever a folder was skipped."""
-    skipped = {each for each in map(identity, skip) if each}
+    skipped = identities(skip)
     for path in map(as_text, paths):
         if os.path.isdir(path):
-            relative = os.path.join(name_of(path), "") if len(paths) > 1 else ""
-            yield from _walk_folder(_Subfolder(path, relative, ()), skipped)
+            yield from walk_folder(top_of(path, paths), skipped, EXTENSIONS, in_groups)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []
             yield Group(path.removesuffix(name), "", [name], links, is_named=True)
 
 
-class _Subfolder(NamedTuple):
+def identities(paths: Sequence[str]) -> set[Identity]:
+    return {each for each in map(identity, paths) if each}
+
+
+class Subfolder(NamedTuple):
     path: str
     relative: str
     ancestors: tuple[Identity | None, ...]
 
 
-def _walk_folder(top: _Subfolder, skipped: set[Identity]) -> Iterator[Group]:
+class Listing(NamedTuple):
+    """A folder's subfolders and wanted files."""
+
+    # Of both, in natural order.
+    names: list[str]
+    folders: set[str]
+    # The files that are symbolic links.
+    links: set[str]
+
+
+Contents: TypeAlias = list[Group | Subfolder]
+
+
+def top_of(path: str, paths: Sequence[str]) -> Subfolder:
+    return Subfolder(path, os.path.join(name_of(path), "") if len(paths) > 1 else "", ())
+
+
+def walk_folder(
+    top: Subfolder,
+    skipped: set[Identity],
+    endings: tuple[str, ...],
+    arrange: Callable[[Subfolder, Listing], Contents],
+) -> Iterator[Group]:
+    """`arrange` says which items a folder has, and which of its subfolders to enter."""
     # A stack in place of recursion, which would end at a thousand levels.
-    pending: list[Group | _Subfolder] = [top]
+    pending: Contents = [top]
     while pending:
-        entry = pending.pop()
-        if isinstance(entry, Group):
-            yield entry
-        else:
-            pending += reversed(_contents(entry, skipped))
+        place = pending.pop()
+        if isinstance(place, Group):
+            yield place
+            continue
+        own = identity(place.path)
+        if place.ancestors and own in skipped:
+            yield Group(os.path.join(place.path, ""), place.relative, [])
+            continue
+        try:
+            if own is not None and own in place.ancestors:
+                raise OSError(0, "the link loops back to a folder that holds it")
+            listing = _list(place.path, endings)
+        except OSError as error:
+            yield Group(place.path, place.relative, [""], error=describe(error))
+            continue
+        pending += reversed(arrange(place._replace(ancestors=(*place.ancestors, own)), listing))
 
 
-def _contents(place: _Subfolder, skipped: set[Identity]) -> list[Group | _Subfolder]:
-    path, relative, ancestors = place
-    own, folder = identity(path), os.path.join(path, "")
-    if ancestors and own in skipped:
-        return [Group(folder, relative, [])]
+def _list(path: str, endings: tuple[str, ...]) -> Listing:
     names, folders, links = [], set(), set()
-    try:
-        if own is not None and own in ancestors:
-            raise OSError(0, "the link loops back to a folder that holds it")
-        with os.scandir(path) as entries:
-            for entry in entries:
-                name = entry.name
-                if name[0] == ".":
-                    continue
-                is_link = entry.is_symlink()
-                if os.path.isdir(entry.path) if is_link else entry.is_dir():
-                    folders.add(name)
-                elif not name.lower().endswith(EXTENSIONS):
-                    continue
-                elif is_link:
-                    links.add(name)
-                names.append(name)
-    except OSError as error:
-        return [Group(path, relative, [""], error=describe(error))]
-
+    with os.scandir(path) as entries:
+        for entry in entries:
+            name = entry.name
+            if name[0] == ".":
+                continue
+            is_link = entry.is_symlink()
+            if os.path.isdir(entry.path) if is_link else entry.is_dir():
+                folders.add(name)
+            elif not name.lower().endswith(endings):
+                continue
+            elif is_link:
+                links.add(name)
+            names.append(name)
     # Names that differ only in zero-padded numbers are in natural order when in plain order.
     is_padded = len(set("\0".join(names).translate(_ZEROED).split("\0"))) == 1
     names.sort(key=None if is_padded else natural_key)
-    contents: list[Group | _Subfolder] = []
-    for is_folder, alike in groupby(names, folders.__contains__):
+    return Listing(names, folders, links)
+
+
+def in_groups(place: Subfolder, listing: Listing) -> Contents:
+    """Each file is an item, and each subfolder is entered."""
+    folder, relative = os.path.join(place.path, ""), place.relative
+    contents: Contents = []
+    for is_folder, alike in groupby(listing.names, listing.folders.__contains__):
         if is_folder:
-            inside = (*ancestors, own)
             contents += (
-                _Subfolder(folder + name, relative + name + os.sep, inside) for name in alike
+                Subfolder(folder + name, relative + name + os.sep, place.ancestors)
+                for name in alike
             )
         else:
             files = list(alike)
-            contents.append(Group(folder, relative, files, list(filter(links.__contains__, files))))
+            links = list(filter(listing.links.__contains__, files))
+            contents.append(Group(folder, relative, files, links))
     return contents

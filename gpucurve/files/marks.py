@@ -15,6 +15,8 @@ FORMAT = 1
 AS_INPUT = "as_input"
 # Such a PNG has a keyword of its own, which readers take no notice of.
 _AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
+# One of the tags that TIFF leaves free for private use.
+MARK_TAG = 65117
 _TEXT_START = png_format.HEADER_END + 8
 
 
@@ -29,6 +31,11 @@ class Existing(NamedTuple):
 
 def make_mark(compressed: bytes, facts: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, "pixels": deflate_crc32(compressed), **facts}).encode()
+
+
+def says_white_on_black(mark: str) -> bool:
+    """Of a volume's or a TIFF's mark. An output in its input's own values is read as that was."""
+    return bool(mark) and f'"{AS_INPUT}":' not in mark
 
 
 def keyword_for(facts: dict[str, Any]) -> bytes:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpucurve.files.finding import stem_of
-from gpucurve.files.volumes import volume_stem
+from gpucurve.files.volumes import output_ending, volume_stem
 
 
 class Naming(NamedTuple):
@@ -19,12 +19,8 @@ class Naming(NamedTuple):
         stem = self.stem(name)
         if not self.in_3d:
             return [stem + ".png", stem + ".tif"] if self.may_need_tiff else [stem + ".png"]
-        # The format goes by content, so a name may say another.
-        ending = name.rstrip("/\\")[len(stem) :].lower()
-        endings = [
-            ending,
-            ending.replace(".nhdr", ".nrrd"),
-            ending.replace(".tiff", ".tif"),
-            ".tif",
-        ]
-        return [stem + each for each in dict.fromkeys(endings)]
+        usual = stem + output_ending(name)
+        return [usual, usual + ".tif"]
+
+    def previews(self, name: str) -> list[str]:
+        return [self.stem(name) + ".png"]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from gpucurve.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity
+from gpucurve.files.volumes import is_image_name
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40
@@ -19,8 +20,11 @@ class Inputs:
     def __init__(self, groups: Sequence[Group]) -> None:
         self._names: dict[Identity | None, list[list[str]]] = defaultdict(list)
         self._folded: dict[Identity | None, set[str]] = {}
+        self._of_slices: set[Identity | None] = set()
         for group in groups:
             self._names[identity(group.folder)].append(group.names)
+            if group.is_slices:
+                self._of_slices.add(identity(group.folder + group.names[0]))
             for link in group.links:
                 for folder, name in map(os.path.split, _chain_from(group.folder + link)):
                     self._names[identity(folder)].append([name])
@@ -34,8 +38,16 @@ class Inputs:
             self._folded[key] = {_fold(name) for names in self._names[key] for name in names}
         return self._folded[key]
 
+    def lie_in(self, folder: str) -> bool:
+        return bool(self.names_in(folder)) or identity(folder) in self._of_slices
+
     def __contains__(self, path: str) -> bool:
+        # An output that is a folder of slices replaces files within it.
+        if os.path.isdir(path) and self.lie_in(path):
+            return True
         folder, name = os.path.split(path)
+        if is_image_name(name) and identity(folder) in self._of_slices:
+            return os.path.lexists(path)
         return _fold(name) in self.names_in(folder) and os.path.lexists(path)
 
 
@@ -58,7 +70,10 @@ def refusals(
         relative = members[0].relative
         names = [output_names(name)[0] for group in members for name in group.names]
         keys = list(map(_fold, names)) if ignores_case else names
-        folders = [root + relative for root in roots if inputs.names_in(root + relative)]
+        has_slices = any(group.is_slices for group in members)
+        folders = [
+            root + relative for root in roots if has_slices or inputs.lie_in(root + relative)
+        ]
         if not folders and len(set(keys)) == len(keys):
             continue
         sources = ((group.folder, name) for group in members for name in group.names)

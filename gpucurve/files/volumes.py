@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
-from gpucurve.errors import ImageError, describe
+from gpucurve.errors import ImageError
 from gpucurve.files.finding import (
     EXTENSIONS,
+    Contents,
     Group,
-    Identity,
+    Listing,
+    Subfolder,
     as_text,
+    identities,
     identity,
+    in_groups,
     name_of,
-    natural_key,
+    top_of,
+    walk_folder,
 )
 from gpucurve.files.slice_names import are_numbered
 from gpucurve.formats.opening import open_image
@@ -52,23 +56,38 @@ def volume_stem(name: str) -> str:
     ['a.1', 'b', 'c', 'scan.v2']
     """
     name = name_of(name)
-    for ending in (*_VOLUME_FILES, *_TIFF, *EXTENSIONS):
-        if _ends_in(name, (ending,)):
-            return name[: -len(ending)]
-    return name
+    return name[: len(name) - len(_ending_of(name))]
+
+
+def output_ending(name: str) -> str:
+    """Of the output for a volume of this name. It goes by the name, so it is known beforehand.
+
+    >>> [output_ending(name) for name in ("a.NII.gz", "b.seg.nhdr", "c.gif", "scan/")]
+    ['.nii.gz', '.seg.nrrd', '.tif', '']
+    """
+    ending = _ending_of(name_of(name))
+    if ending in EXTENSIONS and ending not in _TIFF:
+        return ".tif"
+    return ending.replace(".nhdr", ".nrrd")
+
+
+def _ending_of(name: str) -> str:
+    endings = (*_VOLUME_FILES, *_TIFF, *EXTENSIONS, ".gz")
+    return next((each for each in endings if _ends_in(name, (each,))), "")
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:
     """Whether there are NIfTI, NRRD or MRC files and no other inputs. The first image ends it."""
     found = False
-    for name in _file_names(paths):
+    for name in file_names(paths):
         if not name.lower().endswith(_ONLY_VOLUMES):
             return False
         found = True
     return found
 
 
-def _file_names(paths: Sequence[str]) -> Iterator[str]:
+def file_names(paths: Sequence[str]) -> Iterator[str]:
+    """Of images and volumes, in any order. The first comes at once, however large its folder."""
     yield from (path for path in paths if not os.path.isdir(path))
     pending, seen = [path for path in paths if os.path.isdir(path)], set()
     while pending:
@@ -95,15 +114,15 @@ def find_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
 
 def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
     """As `find_volumes`, with a group of no names wherever a folder was skipped."""
-    skipped = {each for each in map(identity, skip) if each}
+    skipped = identities(skip)
     for path in map(_as_name, paths):
-        groups = []
-        if os.path.isdir(path):
-            relative = os.path.join(name_of(path), "") if len(paths) > 1 else ""
-            groups = list(_walk(_Folder(path, relative, _alone(path, ""), ()), skipped))
+        groups, is_folder = [], os.path.isdir(path)
+        if is_folder:
+            endings = (*EXTENSIONS, *_VOLUME_FILES)
+            groups = list(walk_folder(top_of(path, paths), skipped, endings, _in_volumes))
         yield from groups
         if not any(group.names for group in groups):
-            yield _alone(path, "")
+            yield _alone(path, "")._replace(is_named=not is_folder, is_slices=is_folder)
 
 
 def _as_name(path: str) -> str:
@@ -120,65 +139,44 @@ def _alone(path: str, relative: str) -> Group:
     return Group(path.removesuffix(name), relative, [name], [name] if os.path.islink(bare) else [])
 
 
-class _Folder(NamedTuple):
-    path: str
-    relative: str
-    # How it is listed if it is a folder of slices.
-    as_volume: Group
-    ancestors: tuple[Identity | None, ...]
-
-
-def _walk(top: _Folder, skipped: set[Identity]) -> Iterator[Group]:
-    pending: list[Group | _Folder] = [top]
-    while pending:
-        entry = pending.pop()
-        if isinstance(entry, Group):
-            yield entry
-        elif entry.ancestors and identity(entry.path) in skipped:
-            yield Group(os.path.join(entry.path, ""), entry.relative, [])
-        else:
-            try:
-                pending += reversed(_contents(entry))
-            except OSError as error:
-                yield Group(entry.path, entry.relative, [""], error=describe(error))
-
-
-def _contents(place: _Folder) -> list[Group | _Folder]:
-    own, folder = identity(place.path), os.path.join(place.path, "")
-    if own is not None and own in place.ancestors:
-        raise OSError(0, "the link loops back to a folder that holds it")
-    with os.scandir(place.path) as entries:
-        is_folder = {each.name: os.path.isdir(each) for each in entries if each.name[0] != "."}
-    names = sorted(is_folder, key=natural_key)
-    files = [name for name in names if not is_folder[name]]
+def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
+    folder = os.path.join(place.path, "")
+    files = [name for name in listing.names if name not in listing.folders]
     volumes = set(filter(is_volume_name, files))
     tiffs = [name for name in files if _ends_in(name, _TIFF)]
     if _are_stacks([folder + name for name in tiffs]):
         volumes.update(tiffs)
     # An image named like a volume is its preview.
     stems = set(map(volume_stem, volumes))
-    images = [name for name in files if is_image_name(name) and volume_stem(name) not in stems]
+    images = [name for name in files if not stems or volume_stem(name) not in stems]
 
-    contents: list[Group | _Folder] = []
+    contents: Contents = []
     if are_numbered(images):
-        contents.append(place.as_volume)
+        parent = os.path.join(os.path.dirname(place.relative.rstrip(os.sep)), "")
+        own = _alone(place.path, parent)
+        links = [os.path.join(own.names[0], name) for name in listing.links]
+        contents.append(own._replace(links=[*own.links, *links], is_slices=True))
         # Folders within a folder of slices hold what was made from them.
         if not volumes:
             return contents
-    inside = (*place.ancestors, own)
-    for name in names:
-        group = _alone(folder + name, place.relative)
-        if name in volumes or name.endswith(".zarr"):
-            contents.append(group)
-        elif is_folder[name]:
-            contents.append(_Folder(folder + name, place.relative + name + os.sep, group, inside))
-    return contents
+    else:
+        # A damaged stack must get its row, and so must one among single images.
+        volumes.update(name for name in tiffs if name in volumes or _pages(folder + name) != 1)
+    # A Zarr store is listed, so that its row says how to convert it.
+    folders = {name for name in listing.folders if not name.endswith(".zarr")}
+    names = [name for name in listing.names if name in volumes or name in listing.folders]
+    return contents + in_groups(place, Listing(names, folders, listing.links))
 
 
 def _are_stacks(paths: list[str]) -> bool:
     """Whether most of these TIFF files have several pages, going by a sample."""
-    votes = []
-    for path in {*paths[:1], *paths[len(paths) // 2 :][:1], *paths[-1:]}:
-        with suppress(ImageError, OSError), open_image(path) as file:
-            votes.append(file.pages > 1)
+    sample = {*paths[:1], *paths[len(paths) // 2 :][:1], *paths[-1:]}
+    votes = [pages > 1 for pages in map(_pages, sample) if pages is not None]
     return votes.count(True) >= max(votes.count(False), 1)
+
+
+def _pages(path: str) -> int | None:
+    """None if the file cannot be read."""
+    with suppress(ImageError, OSError), open_image(path) as file:
+        return file.pages
+    return None

@@ -7,6 +7,8 @@ from typing import Self
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Picture
 
+FOR_A_VOLUME = "for a volume pass --3d, or use `gpucurve volume` where there is no such option"
+
 
 class ImageFile(ABC):
     path: str
@@ -44,5 +46,5 @@ class ImageFile(ABC):
 
 def several_pages(count: int) -> ImageError:
     return ImageError(
-        "has {count} pages", "save each as a file, or pass --3d for a stack", "--3d", count=count
+        "has {count} pages", f"save each as a file, or {FOR_A_VOLUME}", "--3d", count=count
     )

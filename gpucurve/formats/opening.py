@@ -4,8 +4,8 @@ import os
 
 from gpucurve.errors import ImageError
 from gpucurve.formats import png_format
+from gpucurve.formats.image_file import FOR_A_VOLUME, several_pages
 from gpucurve.formats.image_file import ImageFile as ImageFile
-from gpucurve.formats.image_file import several_pages
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.png import PngFile
 
@@ -51,9 +51,12 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
         from gpucurve.formats.other_formats import PillowFile
 
         return PillowFile(path, name)
-    raise ImageError(
-        "not an image (PNG, TIFF, BMP, GIF or JPEG)" if start else "not an image (empty)"
-    )
+    if not start:
+        raise ImageError("not an image (empty)")
+    from gpucurve.files.volumes import is_volume_name
+
+    remedy = FOR_A_VOLUME if is_volume_name(os.path.basename(path)) else ""
+    raise ImageError("not an image (PNG, TIFF, BMP, GIF or JPEG)", remedy)
 
 
 def read_picture(path: str, max_pixels: int, compiled: bool = False) -> Picture:

@@ -15,6 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.files.marks import MARK_TAG, says_white_on_black
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
 from gpucurve.formats.picture import Picture
@@ -97,6 +98,7 @@ class TiffFile(ImageFile):
             self.pages = max(self.pages, math.prod(n for axis, n in axes if axis not in "YXS"))
         # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
         self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
+        self._is_own = says_white_on_black(str(first.tags.valueof(MARK_TAG, "")))
 
     @property
     def decoded_size(self) -> tuple[int, int]:
@@ -114,7 +116,8 @@ class TiffFile(ImageFile):
             if max(ends) > self._file.filehandle.size:
                 raise damaged("cut short")
             samples = stored.asarray(squeeze=False, maxworkers=1)
-            return self._interpret(stored, np.moveaxis(samples[:, 0], 0, 2))
+            picture = self._interpret(stored, np.moveaxis(samples[:, 0], 0, 2))
+            return replace(picture, own=True) if self._is_own else picture
 
     def _interpret(self, page: Any, samples: Array) -> Picture:
         samples = samples.reshape(*samples.shape[:2], -1)

@@ -36,7 +36,7 @@ NO_ALPHA = Question(
 )
 NOT_A_MASK = Question(
     "the images have many levels, and are not clearly masks",
-    "pass --threshold, or for label maps --foreground nonzero",
+    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --foreground nonzero",
     "--threshold",
 )
 TOO_FAINT = NOT_A_MASK._replace(

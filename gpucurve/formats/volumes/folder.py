@@ -30,10 +30,10 @@ class Folder(Slices):
         if odd:
             self.notes = (f"{odd} is not named like the slices, and is left out",)
         with self._naming(0), self._open(0) as first:
-            calibration, self.mark = _header_of(first.path)
+            calibration = _calibration_of(first.path)
         shape = (len(self._names), first.height, first.width)
         geometry = calibration.of_volume() if calibration else Geometry()
-        self.layout = Layout("slices", "", shape, geometry, FolderHeader(self._names, calibration))
+        self.layout = Layout("slices", shape, geometry, FolderHeader(self._names, calibration))
         self.decoded_bytes = first.decoded_bytes
         if use_numba is None:
             use_numba = repays_numba(shape[0] * self.decoded_bytes * SECONDS_SAVED_PER_BYTE)
@@ -61,10 +61,9 @@ class Folder(Slices):
         return f"slice {self._names[index]}"
 
 
-def _header_of(path: str) -> tuple[Calibration | None, str]:
-    """Only TIFF has a calibration, and a PNG's picture tells by itself that it is marked."""
+def _calibration_of(path: str) -> Calibration | None:
     if format_of(read_start(path)) != "TIFF":
-        return None, ""
-    from gpucurve.formats.volumes.tiff import calibration_and_mark
+        return None
+    from gpucurve.formats.volumes.tiff import calibration_in
 
-    return calibration_and_mark(path)
+    return calibration_in(path)

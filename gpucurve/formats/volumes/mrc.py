@@ -47,7 +47,7 @@ def open_mrc(source: Source, selection: Selection) -> Volume:
         axes["T"], axes["Z"] = axes["Z"] // int(header["mz"]), int(header["mz"])
     voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes)
     native = np.array(header).astype(dtypes.HEADER_DTYPE).tobytes()
-    layout = Layout("MRC", _suffix(source), voxels.shape, _geometry(header), native)
+    layout = Layout("MRC", voxels.shape, _geometry(header), native)
     return StoredVolume(layout, voxels, selection, marked_text(header["label"].tobytes()))
 
 
@@ -56,12 +56,6 @@ def _byte_order(block: bytes) -> str:
     header = np.frombuffer(block, dtypes.HEADER_DTYPE.newbyteorder("<"))[0]
     is_little = 0 <= header["mode"] <= _HIGHEST_MODE and 0 <= header["mapc"] <= 3
     return "<" if is_little else ">"
-
-
-def _suffix(source: Source) -> str:
-    name = source.path.lower().removesuffix(".gz")
-    suffix = next((each for each in (".mrcs", ".map", ".rec") if name.endswith(each)), ".mrc")
-    return suffix + ".gz" if source.encoding == "gzip" else suffix
 
 
 def _geometry(header: Any) -> Geometry:

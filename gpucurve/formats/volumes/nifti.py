@@ -44,8 +44,7 @@ def open_nifti(source: Source, version: int, selection: Selection) -> Volume:
     for each in marks:
         header.extensions.remove(each)
     mark = marked_text(marks[0].content) if marks else ""
-    suffix = ".nii.gz" if source.encoding == "gzip" else ".nii"
-    layout = Layout("NIfTI", suffix, voxels.shape, _geometry(header), header)
+    layout = Layout("NIfTI", voxels.shape, _geometry(header), header)
     return StoredVolume(layout, voxels, selection, mark)
 
 

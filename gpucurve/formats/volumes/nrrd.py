@@ -53,8 +53,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
         fields = {name: value for name, value in fields.items() if not name.startswith("Segment")}
     fields["dimension"] = len(spatial)
     mark = fields.pop(MARK_KEYWORD, "")
-    suffix = ".seg.nrrd" if path.lower().endswith((".seg.nrrd", ".seg.nhdr")) else ".nrrd"
-    layout = Layout("NRRD", suffix, voxels.shape, _geometry(fields), fields)
+    layout = Layout("NRRD", voxels.shape, _geometry(fields), fields)
     volume = StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
     volume.paths = list(dict.fromkeys([path, source.path]))
     return volume

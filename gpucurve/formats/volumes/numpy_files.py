@@ -79,9 +79,7 @@ def _open(name: str, header: _Header, selection: Selection, mark: str) -> Volume
         )
     axes = dict(zip("ZYX", [1, *sizes][-3:], strict=True))
     voxels = Voxels(header.source, header.offset, header.dtype, axes)
-    layout = Layout(
-        name, f".{name}", voxels.shape, Geometry(), (header.source.member, header.shape)
-    )
+    layout = Layout(name, voxels.shape, Geometry(), (header.source.member, header.shape))
     kind = FortranVolume if header.is_fortran else StoredVolume
     return kind(layout, voxels, selection, mark)
 

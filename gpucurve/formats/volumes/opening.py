@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 
 from gpucurve.errors import ImageError, library_errors
-from gpucurve.files.volumes import is_image_name
+from gpucurve.files.volumes import is_image_name, output_ending
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, format_of, open_image, read_start
 from gpucurve.formats.volumes.folder import Folder
@@ -35,19 +35,19 @@ def open_volume(
     use_numba
         Whether to read PNG with the Numba loops. By default, if the volume repays loading them.
     """
-    selection = Selection(channel, time)
+    selection, ending = Selection(channel, time), output_ending(path)
     if os.path.isdir(path):
-        names = os.listdir(path)
-        images = [name for name in names if _is_slice(path, name)]
+        images = [name for name in os.listdir(path) if _is_slice(path, name)]
         if len(images) > 1:
             selection.indices({})
             return Folder(path, images, max_pixels, use_numba)
         if not images:
-            refuse_known_folder(names)
+            refuse_known_folder(path)
             raise ImageError("no volumes or numbered slices lie in this folder")
-        path = os.path.join(path, images[0])
+        path, ending = os.path.join(path, images[0]), ending + ".tif"
     with library_errors():
         volume = _open_file(path, selection, max_pixels, bool(use_numba))
+    volume.layout = volume.layout._replace(suffix=ending)
     # Those that hold a file open have checked this before they decoded a slice.
     require_slice_size(*volume.shape[1:], max_pixels)
     return volume
@@ -100,7 +100,7 @@ def _open_pages(
             volume = open_tiff(file, selection, max_pixels)
         else:
             selection.indices({})
-            layout = Layout("TIFF", ".tif", (file.pages, file.height, file.width), Geometry())
+            layout = Layout("TIFF", (file.pages, file.height, file.width), Geometry())
             volume = Pages(file, layout, list(range(file.pages)), max_pixels)
         on_error.pop_all()
     return volume

@@ -59,8 +59,7 @@ class Slices(Volume):
             elif not self._shares_palette(picture):
                 picture = self._in_first_palette(picture)
             alpha = self._alpha_of(picture)
-        own = first.own or self.is_white_on_black
-        return replace(picture, alpha=alpha, own=own, lossy=first.lossy, nodata=first.nodata)
+        return replace(picture, alpha=alpha, own=first.own, lossy=first.lossy, nodata=first.nodata)
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
         slices = self._decoded_ahead(threads)

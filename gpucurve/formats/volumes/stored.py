@@ -8,6 +8,7 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.files.marks import says_white_on_black
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.streams import Source, read_exactly
 from gpucurve.formats.volumes.volume import Layout, Selection, Shape, Volume
@@ -96,4 +97,5 @@ class StoredVolume(Volume):
             samples, white = samples.view(np.uint8), 1
         elif samples.dtype.kind == "u":
             white = np.iinfo(samples.dtype).max
-        return Picture(samples, white, palette=self._voxels.palette, own=self.is_white_on_black)
+        own = says_white_on_black(self.mark)
+        return Picture(samples, white, palette=self._voxels.palette, own=own)

@@ -7,13 +7,14 @@ import numpy as np
 import tifffile
 
 from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration, calibration_of, ome_pixels
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import ImageFile
 from gpucurve.formats.volumes.slices import Pages
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import Source
-from gpucurve.formats.volumes.tiff_writing import MARK_TAG, TiffHeader
+from gpucurve.formats.volumes.tiff_writing import TiffHeader
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, marked_text
 
 # Unless told its axes, tifffile calls the first one channels. More than this many that have no
@@ -29,7 +30,7 @@ def open_tiff(image: ImageFile, selection: Selection, max_pixels: int) -> Volume
         axes, notes = _stacked_axes(file, image.pages, selection)
         shape = (axes["Z"], image.height, image.width)
         geometry = header.calibration.of_volume() if header.calibration else Geometry()
-        layout = Layout("TIFF", _suffix(image.path), shape, geometry, header)
+        layout = Layout("TIFF", shape, geometry, header)
         mark = _mark_of(file)
         volume: Volume
         if len(file.pages) < math.prod(axes.values()):
@@ -45,19 +46,14 @@ def open_tiff(image: ImageFile, selection: Selection, max_pixels: int) -> Volume
     return volume
 
 
-def calibration_and_mark(path: str) -> tuple[Calibration | None, str]:
+def calibration_in(path: str) -> Calibration | None:
     with library_errors(), tifffile.TiffFile(path) as file:
-        return calibration_of(file), _mark_of(file)
+        return calibration_of(file)
 
 
 def _mark_of(file: Any) -> str:
     text = str(file.pages.first.tags.valueof(MARK_TAG, ""))
     return marked_text(text.encode())
-
-
-def _suffix(path: str) -> str:
-    endings = (".ome.tif", ".ome.tiff", ".tiff")
-    return next((each for each in endings if path.lower().endswith(each)), ".tif")
 
 
 def _stacked_axes(
@@ -101,6 +97,14 @@ def _stacked_axes(
         return axes, ("its time points are taken as slices",)
     if list(axes) == ["C"] and selection.channel is None and _is_plain_array(file, axes["C"]):
         return {"Z": axes["C"]}, ("its unnamed channels are taken as slices",)
+    if list(axes) == ["C"] and selection.channel is None:
+        raise ImageError(
+            "has {count} channels of one slice",
+            f"choose one with --channel, from 0 to {axes['C'] - 1}; if they are slices, save it "
+            "with tifffile's metadata={'axes': 'ZYX'}, or use ImageJ's Re-order Hyperstack",
+            "--channel",
+            count=axes["C"],
+        )
     return {"Z": 1, **axes}, ()
 
 

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tifffile
 
+from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import METRES, UNKNOWN
 from gpucurve.formats.volumes.volume import MARK_START, Output
 
-# One of the tags that TIFF leaves free for private use.
-MARK_TAG = 65117
 # GDAL's.
 NODATA_TAG = 42113
 _MOST_CLASSIC_BYTES = 2**32 - 2**25
@@ -44,6 +43,9 @@ def encode_tiff(header: TiffHeader, output: Output) -> bytes:
     elif calibration and as_ome:
         metadata |= _ome_fields(calibration)
 
+    if len(values) == 1:
+        # An image or a slice must load as (height, width).
+        values, metadata["axes"] = values[0], metadata["axes"][1:]
     file = io.BytesIO()
     with tifffile.TiffWriter(file, bigtiff=is_big, imagej=suits_imagej, ome=as_ome) as writer:
         tags = [(MARK_TAG, "s", 0, MARK_START + output.mark().encode(), True)]

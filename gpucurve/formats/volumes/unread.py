@@ -1,9 +1,13 @@
 """Formats that gpucurve knows but does not read, each with a way to convert it."""
 
 import os
+from contextlib import suppress
+from itertools import islice
 
 from gpucurve.errors import ImageError
+from gpucurve.formats.opening import read_start
 
+SAMPLED_FILES = 20
 _BY_SIMPLEITK = "convert it with SimpleITK.WriteImage(SimpleITK.ReadImage(path), 'out.nii.gz')"
 _OR_STREAM = "or give that array to gpucurve.measure_volume"
 _REMEDIES = {
@@ -40,13 +44,17 @@ def refuse_known_file(path: str, start: bytes) -> None:
         raise _refusal("HDF5")
     if start.startswith((b"ObjectType", b"NDims")):
         raise _refusal("MetaImage")
-    refuse_known_folder([os.path.basename(path)])
-
-
-def refuse_known_folder(names: list[str]) -> None:
     for ending, name in _BY_ENDING.items():
-        if any(each.lower().removesuffix(".gz").endswith(ending) for each in names):
+        if path.lower().removesuffix(".gz").endswith(ending):
             raise _refusal(name)
+
+
+def refuse_known_folder(folder: str) -> None:
+    """By its first files at any depth. Scanners nest DICOM series, and give them no endings."""
+    paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in sorted(names))
+    for path in islice(paths, SAMPLED_FILES):
+        with suppress(OSError):
+            refuse_known_file(path, read_start(path))
 
 
 def _refusal(name: str) -> ImageError:

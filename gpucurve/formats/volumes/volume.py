@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from gpucurve.arrays import Array
 from gpucurve.errors import ImageError
-from gpucurve.files.marks import AS_INPUT, FORMAT
+from gpucurve.files.marks import FORMAT
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 
@@ -25,12 +25,12 @@ class Layout(NamedTuple):
 
     # "NIfTI", "NRRD", "MRC", "npy", "npz", "TIFF", or "slices" for a folder.
     format: str
-    # Of an output in this format, such as ".nii.gz". A folder has none.
-    suffix: str
     shape: Shape
     geometry: Geometry
     # What else the format's own writer needs.
     header: Any = None
+    # How an output's name ends, such as ".nii.gz". That of a folder of slices has no ending.
+    suffix: str = ""
 
 
 class Output(NamedTuple):
@@ -108,11 +108,6 @@ class Volume(ABC):
 
     @abstractmethod
     def slice_at(self, index: int) -> Picture: ...
-
-    @property
-    def is_white_on_black(self) -> bool:
-        """Whether its mark says so. An output in its input's own values is read as that was."""
-        return bool(self.mark) and f'"{AS_INPUT}":' not in self.mark
 
     def digest(self) -> str:
         """The SHA-256 of its one file, or of the digests of its files."""

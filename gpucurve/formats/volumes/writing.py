@@ -31,8 +31,8 @@ def encode_volume(
 ) -> list[tuple[str, bytes]]:
     """The files of one output, each with what follows the output's stem in its name.
 
-    That is `like.suffix`, or ".tif" if the format cannot hold the values, or for a folder of slices
-    a separator and each slice's name.
+    That is `like.suffix`, with ".tif" added if the format cannot hold the values, or for a folder
+    of slices a separator and each slice's name.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def encode_volume(
         return [(like.suffix, data)]
     spacing, unit = like.geometry.spacing, like.geometry.unit
     calibration = Calibration(spacing[0], spacing[1], spacing[2], unit) if spacing else None
-    return [(".tif", _encode_tiff(calibration, output))]
+    return [(like.suffix + ".tif", _encode_tiff(calibration, output))]
 
 
 def encode_image_tiff(samples: Array, facts: dict[str, Any], nodata: float | None = None) -> bytes:
