@@ -16,6 +16,7 @@ from gpucurve.errors import ImageError, describe
 from gpucurve.files import marks
 from gpucurve.files.atomic import discard, temporary_for, write_whole
 from gpucurve.files.naming import Naming
+from gpucurve.files.slice_folders import write_slices
 from gpucurve.files.targets import replaces_an_input
 
 RESUMED = "kept from an earlier run: {count}"
@@ -81,8 +82,10 @@ class Sink:
         if preview and self.preview_folder:
             for ending, data in preview.encode(marked | {"kind": PREVIEW}):
                 self._write(self.preview_folder, stem + ending, base, data, PREVIEW)
-        for ending, data in files:
-            self._write(self.folder, stem + ending, base, data, self.kind)
+        if files[0][0].startswith(os.sep):
+            self._write_slices(entry.output, location, {name[1:]: data for name, data in files})
+        else:
+            self._write(self.folder, stem + files[0][0], base, files[0][1], self.kind)
         if self.naming.may_need_tiff:
             self._remove_other_formats(entry, base, location)
 
@@ -133,6 +136,15 @@ class Sink:
         except OSError as error:
             cause = "cannot write {target}: " + describe(error)
             raise ImageError(cause, target=target) from error
+
+    def _write_slices(self, target: str, location: str, slices: dict[str, bytes]) -> None:
+        def permit(path: str) -> None:
+            self._permit(self.folder, os.path.join(target, os.path.basename(path)), self.kind, path)
+
+        try:
+            write_slices(location, slices, self.kind, self.run_id, permit)
+        except OSError as error:
+            raise ImageError("cannot write {target}: " + describe(error), target=target) from error
 
     def _permit(self, folder: str, target: str, kind: str, location: str) -> None:
         if (self.overwrite and folder not in self.among_inputs) or marks.inspect(

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -78,8 +79,12 @@ def _create_by_link(folder: str, path: str, data: bytes) -> bool:
 
 
 def discard(path: str) -> None:
+    """A temporary file, or a temporary folder of slices."""
     with suppress(OSError):
-        os.unlink(path)
+        if os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.unlink(path)
 
 
 def clear_temporaries(folder: str) -> None:
