@@ -1,22 +1,32 @@
 """From a command's paths and options to its items, and to the source that reads them."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpucurve.batch.job import Source
 from gpucurve.batch.rows import printable
 from gpucurve.cli.options import Common
 from gpucurve.cli.running import CannotRun
-from gpucurve.errors import OptionError
+from gpucurve.errors import ImageError, OptionError, describe
 from gpucurve.files.finding import Group, stem_of, walk
-from gpucurve.files.volumes import holds_only_volumes, volume_stem, walk_volumes
+from gpucurve.files.volumes import (
+    file_names,
+    holds_only_volumes,
+    is_volume_name,
+    volume_stem,
+    walk_volumes,
+)
 from gpucurve.jobs.columns import Shown
 from gpucurve.operations.arguments import checked_spacing
 from gpucurve.sources.data import LabelMap, Masks
 from gpucurve.sources.images import Spacing
 from gpucurve.sources.labels import LabelSource
 from gpucurve.sources.masks import MaskSource
+
+if TYPE_CHECKING:
+    from gpucurve.sources.streams import VolumeStreams
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,8 @@ class Inputs:
 
     common: Common
     paths: Sequence[str]
+    # Whether the command has --3d.
+    takes_either: bool = False
 
     @classmethod
     def of(cls, common: Common, paths: Sequence[str]) -> "Inputs":
@@ -33,7 +45,7 @@ class Inputs:
             common = replace(common, in_3d=True)
         if not common.in_3d and (common.channel is not None or common.time is not None):
             raise OptionError("{channel} and {time} are for volumes; pass --3d")
-        return cls(common, paths)
+        return cls(common, paths, takes_either=True)
 
     @property
     def in_3d(self) -> bool:
@@ -70,10 +82,24 @@ class Inputs:
     def walk(self, skip: Sequence[str] = ()) -> list[Group]:
         """With a group of no names wherever a folder was skipped."""
         groups = list(walk_volumes(self.paths, skip) if self.in_3d else walk(self.paths, skip))
-        if not any(group.names for group in groups):
-            where = printable(", ".join(self.paths))
-            raise CannotRun(f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {where}")
+        if not self.in_3d and all(is_volume_name(name) for each in groups for name in each.names):
+            raise CannotRun(printable(self._why_no_images()))
         return groups
+
+    def _why_no_images(self) -> str:
+        from gpucurve.formats.volumes.unread import refuse_known_folder
+
+        message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {', '.join(self.paths[:3])}"
+        if len(self.paths) > 3:
+            message += ", ..."
+        if any(map(is_volume_name, file_names(self.paths))):
+            remedy = "pass --3d" if self.takes_either else "use `gpucurve volume`"
+            return f"{message}; for NIfTI, NRRD, MRC and NumPy files, {remedy}"
+        try:
+            refuse_known_folder(self.paths[0])
+        except ImageError as error:
+            return f"{message}: {describe(error)}"
+        return message
 
     def find(self, skip: Sequence[str] = ()) -> list[Group]:
         return [group for group in self.walk(skip) if group.names]
@@ -92,6 +118,12 @@ class Inputs:
         common = self.common
         options = {"options": common.reading(), "max_pixels": common.max_pixels}
         return options | {"spacing": self.spacing, "channel": common.channel, "time": common.time}
+
+    def streams(self) -> "VolumeStreams":
+        from gpucurve.sources.streams import VolumeStreams
+
+        is_watched = not self.common.quiet and self.common.cluster is None and sys.stderr.isatty()
+        return VolumeStreams(**self.of_volumes(), shows_progress=is_watched)
 
     def masks_or_labels(
         self, keeps_values: bool = False, **reading: Any

@@ -14,7 +14,7 @@ from gpucurve.errors import OptionError
 from gpucurve.files.finding import Group
 from gpucurve.jobs.sweep import FindRange, Sweep
 from gpucurve.sources.greys import GreyImage, GreySource
-from gpucurve.sources.streams import VolumeStream, VolumeStreams
+from gpucurve.sources.streams import VolumeStream
 
 MOST_THRESHOLDS = 2**16
 
@@ -79,7 +79,7 @@ def sweep(
     drawing = Plot(plot, groups, common.overwrite) if plot is not None else None
     source: Source[GreyImage | VolumeStream] = GreySource(common.reading(), common.max_pixels)
     if inputs.in_3d:
-        source = VolumeStreams(**inputs.of_volumes())
+        source = inputs.streams()
 
     ends = None if thresholds else _range_of(source, common, groups)
     job = Job(source, Sweep(conn, thresholds, ends))

@@ -8,7 +8,6 @@ from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
 from gpucurve.cli.running import exit_with, run_job
 from gpucurve.jobs.volume import MeasureVolume
-from gpucurve.sources.streams import VolumeStreams
 
 
 @click.command()
@@ -32,5 +31,5 @@ def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
       gpucurve volume scan/ --threshold 9000 --foreground dark --conn 6
     """
     inputs = Inputs(replace(common, in_3d=True), paths)
-    job = Job(VolumeStreams(**inputs.of_volumes()), MeasureVolume(conn, common.per_label))
+    job = Job(inputs.streams(), MeasureVolume(conn, common.per_label))
     exit_with(run_job(job, common, inputs.find()))

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gpucurve.arrays import Array
 from gpucurve.bits import Bits
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Picture
@@ -100,7 +101,10 @@ class _Witnesses:
         for index in self._sample.intersection(range(start, start + len(slices))):
             if ("sample", index) not in self._kept:
                 keep(("sample", index), index - start)
-        lows, highs = slices.min(axis=1), slices.max(axis=1)
+        highs = slices.max(axis=1)
+        # Nothing unsigned lies below 0, which spares most masks a pass.
+        knows_lowest = self._lowest == 0 and plane.dtype.kind == "u"
+        lows = np.zeros_like(highs) if knows_lowest else slices.min(axis=1)
         if (are_nan := lows != lows).any():
             if "NaN" not in self._kept:
                 keep("NaN", int(are_nan.argmax()))
@@ -118,8 +122,9 @@ class _Witnesses:
             self._highest = high
             keep("highest", int(highs.argmax()))
         has_room_between = high > low if plane.dtype.kind == "f" else high - low > 1
-        if len(self._values) < 3 and has_room_between:
-            between = (slices != low) & (slices != high)
+        if len(self._values) < 3 and has_room_between and not _is_0_or_255(slices, low, high):
+            between = slices != low
+            between &= slices != high
             if between.any():
                 index, at = np.unravel_index(between.argmax(), between.shape)
                 self._values.append(slices[index, at].item())
@@ -148,3 +153,11 @@ class _Witnesses:
         (on, void), (other_on, other_void) = one.apply(values[None]), other.apply(values[None])
         has_void = any(each is not None and each.any() for each in (void, other_void))
         return np.array_equal(on, other_on) and not has_void
+
+
+def _is_0_or_255(values: Array, low: float, high: float) -> bool:
+    """As signed bytes these are 0 and -1, so two quick passes show that there is no other."""
+    if values.dtype != np.uint8 or (low, high) != (0, 255):
+        return False
+    signed = values.view(np.int8)
+    return bool(signed.min() == -1 and signed.max() <= 0)

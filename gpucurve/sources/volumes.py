@@ -10,13 +10,16 @@ import numpy as np
 
 from gpucurve.batch.items import Entry
 from gpucurve.batch.job import Context, Given, Load, Size, Source
+from gpucurve.bits import pack
 from gpucurve.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes import Volume, open_volume, require_aligned
 from gpucurve.reading.labels import labels_of
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.tones import BLACK_AND_WHITE
 from gpucurve.sources.data import LabelMap, Masks, Pair, Ready
+from gpucurve.sources.example_volume import HollowCube
 from gpucurve.sources.images import Spacing, failing, is_resumed
 from gpucurve.sources.masks import own_tones
 from gpucurve.sources.pairs import (
@@ -112,6 +115,10 @@ class VolumeSource(Source[Given]):
 class VolumeMasks(VolumeSource[Masks]):
     keeps_values: bool = False
 
+    def example(self, context: Context) -> Ready[Masks]:
+        cube = HollowCube()
+        return Ready(Masks(pack(cube.voxels), None, cube.geometry, cube.layout, [BLACK_AND_WHITE]))
+
     def loads(
         self, entries: list[Entry], context: Context
     ) -> Iterator[tuple[list[Entry], Load[Masks]]]:
@@ -123,6 +130,10 @@ class VolumeMasks(VolumeSource[Masks]):
 
 
 class VolumeLabels(VolumeSource[LabelMap]):
+    def example(self, context: Context) -> Ready[LabelMap]:
+        cube, plain = HollowCube(), VolumeLabels(ReadingOptions(), self.max_pixels)
+        return Ready(plain.label_map(cube, _whole(cube, threads=1)))
+
     def loads(
         self, entries: list[Entry], context: Context
     ) -> Iterator[tuple[list[Entry], Load[LabelMap]]]:
