@@ -7,6 +7,8 @@ python score_peers.py all PREDICTED TRUTH      # with clDice and HD95
 
 import json
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +16,10 @@ import numpy as np
 def matching(path):
     """Betti-Matching-3D takes the low values for the foreground, which is 4- or 6-connected."""
     from harness import median_seconds
-    from topolosses.losses.betti_matching.src import betti_matching
+
+    # The compiled module alone, since its package imports the libraries of every other loss.
+    sys.path.append(str(Path(find_spec("topolosses").origin).parent / "losses/betti_matching/src"))
+    import betti_matching
 
     levels = 1.0 - np.load(path)
 

@@ -56,7 +56,7 @@ def test_a_suffix_pairs_only_when_there_is_no_doubt(predicted, truth, partners):
     assert paired(predicted, truth) == partners
 
 
-@pytest.mark.parametrize("suffix", ["_labelIds", "_gtFine_labelIds", "_gtFine_labelIds.png"])
+@pytest.mark.parametrize("suffix", ["_labelIds", "gtFine_labelIds", "_gtFine_labelIds.png"])
 def test_named_suffixes(suffix):
     assert paired("x_01_pred x_01_prob", CITYSCAPES, "_pred", suffix) == ["x_01_gtFine_labelIds"]
     with pytest.raises(OptionError, match="no name ends in"):

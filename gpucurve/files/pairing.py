@@ -46,7 +46,9 @@ class Side(NamedTuple):
                 stem = stem_of(name)
                 key = stem if stem.endswith(suffix) else name
                 if key.endswith(suffix) or group.error:
-                    keys[File(len(groups), name)] = group.relative + key.removesuffix(suffix)
+                    if suffix:
+                        key = key.removesuffix(suffix).rstrip(_SEPARATORS)
+                    keys[File(len(groups), name)] = group.relative + key
                     names.append(name)
             if names:
                 groups.append(group._replace(names=names))
