@@ -186,7 +186,7 @@ def _shared_geometry(source: ImageSource[Any], entry: Entry, truth: Entry) -> Ge
 
     stating = [each.location for each in (entry, truth) if calibration_at(each.location)]
     found = [source.geometry_of(path) for path in stating or [entry.location]]
-    layouts = [Layout("TIFF", ".tif", (1, 1, 1), each) for each in found if each]
+    layouts = [Layout("TIFF", (1, 1, 1), each) for each in found if each]
     require_aligned(layouts[0], layouts[-1])
     return found[0]
 
