@@ -1,217 +1,187 @@
 """Time whole commands, start-up included, beside scripts that use every core.
 
 Files are in the page cache, and each run writes to a new folder. The results must agree.
+PYTHONPATH may name another checkout, and commands that it lacks are left out.
 """
 
-import csv
-import io
-import itertools
-import os
+import argparse
+import gzip
 import re
 import statistics
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import families
 import folders
 import harness
+import nibabel
 import numpy as np
-from PIL import Image
+import peers
+import real_masks
+import runs
 
 from gpucurve.curves import KINDS
 
-PEERS = Path(__file__).with_name("peers.py")
-# The column of ours that equals the peer's first result.
-CHECKED = {
-    "euler": "euler",
-    "volume": "euler",
-    "measure": "objects",
-    "compare": "objects_error",
-    "check": "jordan",
-}
-OPENCV = {"segment": ["flood_fill_pool"], "euler": ["contours_euler_pool"]}
-OPENCV |= {"measure": ["measure_pool"], "compare": ["compare_pool"], "check": ["jordan_pool"]}
-OPENCV_ON_DENSE = OPENCV | {"euler": ["histogram_euler_pool"], "measure": ["measure_labelled_pool"]}
-FORMS = (
+CLEAN = f"clean --min-size {peers.MIN_SIZE}"
+# Each command's functions of peers.py. The quickest counts.
+OPENCV = {"euler": ["contours_euler", "cells_euler"], "segment": ["flood_fill"]}
+OPENCV |= {"measure": ["measure"], "compare": ["compare"], "check": ["jordan"]}
+OPENCV |= {"objects": ["objects"], "label": ["label"], CLEAN: ["clean"], "sweep": ["euler_curve"]}
+CC3D = {"volume": ["betti"], "label": ["label"], CLEAN: ["clean"]}
+BOTH = ("euler", "segment")
+OTHER_FORMS = (
+    "OpenCV",
     "1-bit",
     "16-bit",
     "palette",
     "RGB",
     "RGBA",
     "interlaced",
-    "labels",
     "palette labels",
-    "soft",
 )
+# A slower peer shows itself on this share of a large folder, and is spared the rest.
+TRIAL_SHARE, FEWEST_FOR_TRIAL = 10, 10_000
 
 
 class Load(NamedTuple):
-    family: str
-    side: int
+    name: str
     count: int
-    form: str
+    # Makes a folder of so many files.
+    folder: Callable[[int], Path]
     peers: dict[str, list[str]]
 
 
-def pick(peers: dict[str, list[str]], *more: str) -> dict[str, list[str]]:
-    return {command: peers[command] for command in ("segment", "euler", *more)}
+def made_loads(scratch: folders.Scratch, options: argparse.Namespace) -> Iterator[Load]:
+    def load(family: str, side: int, count: int, *commands: str, form: str = "Pillow") -> Load:
+        name = f"{count}×{side}² {family}, {form}"
+        side, count = (min(side, 256), 40) if options.tiny else (side, count)
+        chosen = {command: OPENCV[command] for command in commands or BOTH}
+        if family in ("mazes", "noise-50"):
+            # Tracing contours takes quadratic time on these, and never wins.
+            chosen["euler"] = ["cells_euler"]
+        return Load(name, count, partial(scratch.made, family, side, form=form), chosen)
+
+    yield load("blobs", 32, 200_000)
+    yield load("blobs", 256, 30_000)
+    yield load("blobs", 1024, 20_000)
+    for form in ("labels", "soft", "16-bit soft"):
+        yield load("blobs", 256, 30_000, form=form)
+    yield load("blobs", 1024, 3000, "measure", "compare", "objects", "label", CLEAN)
+    yield load("greys", 512, 1000, "sweep", form="grey")
+    yield load("blobs", 256, 10)
+    side, count = (32, 2) if options.tiny else (256, 32)
+    for family in families.VOLUMES:
+        files = partial(nifti_files, family, side, options.seed)
+        folder = partial(scratch.folder, f"{family}-{side}", make=files, suffix=".nii.gz")
+        yield Load(f"{count}×{side}³ {family}, .nii.gz", count, folder, CC3D)
+    if options.all:
+        yield load("blobs", 256, 30_000, "measure", "compare", "objects", "label", CLEAN)
+        yield load("outlines", 1024, 5000, *BOTH, "check")
+        yield load("blobs", 8192, 100)
+        for family in ("vessels", "mazes", "noise-50"):
+            yield load(family, 1024, 2000)
+        for form in OTHER_FORMS:
+            yield load("blobs", 1024, 4000, form=form)
 
 
-def loads() -> Iterator[Load]:
-    yield Load("blobs", 1024, 5000, "Pillow", pick(OPENCV, "measure", "compare"))
-    yield Load("blobs", 1024, 5000, "OpenCV", pick(OPENCV))
-    yield Load("outlines", 1024, 5000, "Pillow", pick(OPENCV, "check"))
-    yield Load("blobs", 256, 30_000, "Pillow", pick(OPENCV, "measure", "compare"))
-    yield Load("blobs", 256, 30_000, "OpenCV", pick(OPENCV))
-    yield Load("blobs", 32, 200_000, "Pillow", pick(OPENCV))
-    yield Load("blobs", 8192, 100, "Pillow", pick(OPENCV))
-    yield Load("vessels", 1024, 3000, "Pillow", pick(OPENCV))
-    for family, form in itertools.product(("mazes", "noise-50"), ("Pillow", "1-bit")):
-        yield Load(family, 1024, 2000, form, pick(OPENCV_ON_DENSE))
-    for form in FORMS:
-        yield Load("blobs", 1024, 10_000 if form == "1-bit" else 4000, form, pick(OPENCV))
-    usual = {"segment": ["scipy_fill"], "euler": ["skimage_euler"]}
-    yield Load("blobs", 1024, 2000, "Pillow", {key: [f"{usual[key][0]}_pool"] for key in usual})
-    yield Load("blobs", 256, 10, "Pillow", usual)
-    yield Load("pores", 512, 512, "Pillow", {"volume": ["skimage_volume"]})
+def nifti_files(family: str, side: int, seed: int) -> list[bytes]:
+    volumes = (families.VOLUMES[family](side, seed + index).view(np.uint8) for index in range(2))
+    return [gzip.compress(nibabel.Nifti1Image(each.T, np.eye(4)).to_bytes(), 6) for each in volumes]
 
 
-def gpu_loads() -> Iterator[Load]:
-    yield Load("blobs", 1024, 100_000, "Pillow", pick(OPENCV))
-    for count in (100, 10_000):
-        yield Load("blobs", 1024, count, "Pillow", {"segment": [], "euler": []})
-    for count in (1000, 20_000):
-        yield Load("mazes", 1024, count, "1-bit", {"segment": [], "measure": []})
-    for count in (16, 1000):
-        yield Load("outlines", 1024, count, "Pillow", {"segment --method coloring": []})
+def real_loads(scratch: folders.Scratch, options: argparse.Namespace) -> Iterator[Load]:
+    side, count = options.side, 2 * real_masks.MOST_FILES if options.tiny else options.count
+    chosen = {each: OPENCV[each] for each in OPENCV if each.split()[0] in options.commands}
+    for source in map(Path.resolve, options.folder):
+        files = partial(real_masks.tiled_files, source, side)
+        folder = partial(scratch.folder, f"{source.parent.name}-{source.name}-{side}", make=files)
+        yield Load(f"{count}×{side}² real {source.name}", count, folder, chosen)
 
 
-def prepare(load: Load, folder: Path, seed: int) -> Path:
-    if load.family != "pores":
-        return folders.write_folder(folder, *load[:4], seed)
-    folder.mkdir()
-    for index, plane in enumerate(families.pores(load.side, seed)):
-        (folder / f"{index:04}.png").write_bytes(folders.encode(plane, load.form))
-    return folder
+def quickest_reader(folder: Path) -> str:
+    """The peer is told how the folder should be read, and thresholds only where it must."""
+    paths = sorted(folder.glob("*.png"))[: real_masks.MOST_FILES]
+    masks = real_masks.read(paths)
+    for name, read in peers.READERS.items():
+        images = zip(map(read, map(str, paths)), masks, strict=True)
+        if all(np.array_equal(im != 0, mask) and peers.OUTSIDE not in im for im, mask in images):
+            return name
+    raise RuntimeError(f"no reader of peers.py gives our masks of {folder}")
 
 
-class Runs:
-    """Runs commands on one folder, and reduces each result to something comparable."""
+def time_command(
+    report: harness.Report,
+    name: str,
+    command: str,
+    load: Load,
+    scratch: folders.Scratch,
+    turns: int,
+) -> None:
+    inputs, rivals, reader = load.folder(load.count), load.peers[command], "as it is"
+    if load.peers is not CC3D and command != "sweep":
+        reader = quickest_reader(inputs)
 
-    def __init__(self, command: str, inputs: Path, scratch: Path) -> None:
-        self.command, *self.options = command.split()
-        self.inputs, self.scratch, self.summary = inputs, scratch, ""
+    def theirs(folder: Path, peer: str) -> runs.Run:
+        return runs.theirs(command, peer, folder, scratch, "--reader", reader)
 
-    def ours(self, device: str) -> tuple[float, list[Any]]:
-        output = Path(tempfile.mkdtemp(dir=self.scratch))
-        partner = {"segment": ["-o", output], "compare": [self.inputs]}.get(self.command, [])
-        arguments = (self.command, self.inputs, *partner, *self.options, "--device", device)
-        seconds, result = self._timed(*folders.GPUCURVE, *arguments)
-        self.summary = result.stderr
-        if self.command == "segment":
-            return seconds, self._masks(output)
-        rows = sorted(csv.DictReader(io.StringIO(result.stdout)), key=lambda row: row["file"])
-        return seconds, [float(row[CHECKED[self.command]].replace("true", "1")) for row in rows]
-
-    def theirs(self, peer: str) -> tuple[float, list[Any]]:
-        output = Path(tempfile.mkdtemp(dir=self.scratch))
-        partner = {"segment": [output], "compare": [self.inputs]}.get(self.command, [])
-        seconds, result = self._timed(sys.executable, PEERS, peer, self.inputs, *partner)
-        if self.command == "segment":
-            return seconds, self._masks(output)
-        return seconds, [float(line.rpartition(",")[2]) for line in result.stdout.splitlines()]
-
-    def _timed(self, *command: object) -> tuple[float, Any]:
-        folders.settle(self.inputs)
-        start = time.perf_counter()
-        result = folders.run(*command)
-        return time.perf_counter() - start, result
-
-    def _masks(self, output: Path) -> list[Any]:
-        paths = sorted(output.iterdir())
-        return [len(paths), *(np.packbits(Image.open(path)).tobytes() for path in paths[:16])]
-
-
-def time_command(name: str, runs: Runs, peers: list[str], options: Any) -> tuple[float, dict, dict]:
-    contenders = {"auto": runs.ours} | dict.fromkeys(peers, runs.theirs)
-    contenders |= dict.fromkeys(("cpu", "cuda") if options.gpu else (), runs.ours)
-    times: dict[str, list[float]] = {key: [] for key in contenders}
-    expected, notes = None, {}
-    for _ in range(options.repeats):
-        for key, contender in contenders.items():
-            seconds, result = contender(key)
-            expected = expected or result
-            harness.require_agreement(f"{name}, {key}", result == expected)
-            times[key].append(seconds)
-            if options.gpu and key not in peers:
-                shares = re.findall(r"workers' time: (.*)", runs.summary)
-                took = "cuda" if " on cuda" in runs.summary else "cpu"
-                notes[key] = f"{statistics.median(times[key]):.2f} s on {took} ({''.join(shares)})"
+    if len(rivals) > 1 and load.count >= FEWEST_FOR_TRIAL:
+        trial = load.folder(load.count // TRIAL_SHARE)
+        rivals = [min(rivals, key=lambda peer: theirs(trial, peer).seconds)]
+    times: dict[str, list[float]] = {key: [] for key in ("ours", *rivals)}
+    for _ in range(turns):
+        ours = runs.ours(command, inputs, scratch, "--device", "cpu")
+        times["ours"].append(ours.seconds)
+        for peer in rivals:
+            run = theirs(inputs, peer)
+            runs.require_same(f"{name}, {peer}", ours, run)
+            times[peer].append(run.seconds)
     medians = {key: statistics.median(each) for key, each in times.items()}
-    return medians["auto"], {peer: medians[peer] for peer in peers}, notes
+    report.add(name, medians.pop("ours"), medians, peer_reads=reader)
+
+
+def time_peerless(report: harness.Report, scratch: folders.Scratch, count: int) -> None:
+    commands = {"discover": ("discover",), "discover --conn 26": ("discover", "--conn", 26)}
+    for kind in KINDS:
+        arguments = ("generate", scratch.output() / kind, "--kind", kind, "--count", count)
+        commands[f"generate, {count}×42² {kind}"] = arguments
+    for name in filter(report.wants, commands):
+        run = partial(runs.call, *runs.GPUCURVE, *commands[name], "--seed", scratch.seed)
+        report.add(name, harness.wall_seconds(run), {})
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("--folder", type=Path, help="use your own flat folder of 0/255 PNGs")
-    parser.add_argument("--repeats", type=int, default=3, help="report the median of this many")
-    parser.add_argument("--gpu", action="store_true", help="also time --device cpu and cuda")
+    parser = folders.parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--all", action="store_true", help="more families, forms and commands")
+    parser.add_argument("--folder", type=Path, action="append", help="time these PNGs instead")
+    parser.add_argument("--side", type=int, default=256, help="tile each folder's files to this")
+    parser.add_argument("--count", type=int, default=30_000, help="and repeat them to this many")
+    parser.add_argument("--commands", nargs="+", default=BOTH, help="and run these on them")
     options = parser.parse_args()
-    report = harness.Report(options)
-    chosen = list(gpu_loads() if options.gpu else loads())
-    if options.tiny:
-        chosen = [
-            load._replace(side=128, count=128 if load.family == "pores" else 4) for load in chosen
-        ]
-    if options.folder:
-        chosen = [Load("yours", 0, len(os.listdir(options.folder)), "", pick(OPENCV))]
+    report, warm = harness.Report(options), set()
+    offered = re.findall(r"^  (\w+)  ", runs.call(*runs.GPUCURVE, "--help").stdout, re.MULTILINE)
 
-    # The first run on a machine compiles, and is not what is timed.
-    with tempfile.TemporaryDirectory() as scratch:
-        warm = folders.write_folder(
-            Path(scratch, "in"), "blobs", 1024, 4 if options.tiny else 800, "Pillow", 0
-        )
-        for device in ("cpu", "cuda")[: 1 + options.gpu]:
-            for command in ("segment", "euler", "measure", "segment --method coloring --steps 1"):
-                Runs(command, warm, Path(scratch)).ours(device)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        time_loads(chosen, options, report, Path(scratch))
-        if not (options.gpu or options.folder):
-            time_peerless(options, report, Path(scratch))
-
-
-def time_peerless(options: Any, report: harness.Report, scratch: Path) -> None:
-    count = 10 if options.tiny else 100_000
-    commands = {"discover": ("discover",), "discover --conn 26": ("discover", "--conn", 26)}
-    for kind in KINDS:
-        arguments = ("generate", scratch / kind, "--kind", kind, "--count", count)
-        commands[f"generate, {count}×42² {kind}"] = arguments
-    for name, arguments in commands.items():
-        if re.search(options.only, name):
-            run = partial(folders.run, *folders.GPUCURVE, *arguments, "--seed", options.seed)
-            report.add(name, harness.wall_seconds(run), {})
-
-
-def time_loads(chosen: list[Load], options: Any, report: harness.Report, scratch: Path) -> None:
-    """Nothing is deleted meanwhile, as ext4 is slow to make files just after that."""
-    for index, load in enumerate(chosen):
-        size = f"{load.count}×{load.side}² {load.family}, {load.form}"
-        size = f"{load.count} of yours" if options.folder else size
-        wanted = [each for each in load.peers if re.search(options.only, f"{each}, {size}")]
-        if not wanted:
-            continue
-        folders.ENVIRONMENT["SOFT_MASKS"] = "1" * (load.form == "soft")
-        inputs = options.folder or prepare(load, scratch / str(index), options.seed)
-        for command in wanted:
-            name, runs = f"{command}, {size}", Runs(command, inputs, scratch)
-            seconds, times, notes = time_command(name, runs, load.peers[command], options)
-            report.add(name, seconds, times, **notes)
+    with folders.scratch(options) as scratch:
+        for load in (real_loads if options.folder else made_loads)(scratch, options):
+            load = load._replace(folder=cache(load.folder))
+            for command in load.peers:
+                name, in_3d = f"{command}, {load.name}", load.peers is CC3D
+                # Volume files came with `label`.
+                needs = "label" if in_3d else command.split()[0]
+                if not report.wants(name) or needs not in offered:
+                    continue
+                with report.attempt(name):
+                    if (command, in_3d) not in warm and not options.tiny:
+                        # The first run on a machine compiles, and is not what is timed.
+                        some = load.folder(max(load.count // TRIAL_SHARE, 1))
+                        runs.ours(command, some, scratch, "--device", "cpu")
+                        warm.add((command, in_3d))
+                    time_command(report, name, command, load, scratch, options.repeats)
+        if options.all:
+            time_peerless(report, scratch, 10 if options.tiny else 100_000)
+    report.finish()
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ ADAM7 += ((1, 2, 0, 1),)
 
 
 def encode(mask: np.ndarray, form: str) -> bytes:
-    grey = mask * np.uint8(255)
+    grey = mask if form == "grey" else mask * np.uint8(255)
     if form == "OpenCV":
         return cv2.imencode(".png", grey)[1].tobytes()
     if form == "interlaced":

@@ -1,30 +1,40 @@
-"""Peak memory of whole commands, for many small files and for huge ones. Also the parent's time.
+"""Peak memory of whole commands: many small files, huge ones, and awkward ones.
 
 Memory is the proportional set size of the command with all its workers, sampled every 10 ms.
 """
 
-import re
+import csv
 import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import families
 import folders
 import harness
 import numpy as np
 import psutil
-from PIL import Image
+import runs
 
 
-def watch(*arguments: object) -> tuple[float, int, float]:
+class Case(NamedTuple):
+    name: str
+    command: str
+    folder: Callable[[], Path]
+    rows: int
+    # A column, and what it must add up to.
+    total: tuple[str, Callable[[], int]] | None = None
+
+
+def watch(table: Path, *arguments: object) -> tuple[float, int, float]:
     """Seconds, peak bytes, and the parent's processor seconds."""
     start, peak, parent_seconds = time.perf_counter(), 0, 0.0
-    command = [*folders.GPUCURVE, *map(str, arguments), "-q", "--device", "cpu"]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    command = [*runs.GPUCURVE, *map(str, arguments), "--device", "cpu"]
+    with table.open("w") as file:
+        process = psutil.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children()]
@@ -32,51 +42,89 @@ def watch(*arguments: object) -> tuple[float, int, float]:
             parent_seconds = sum(process.cpu_times()[:2])
         time.sleep(0.01)
     if process.returncode:
-        sys.exit(f"{' '.join(command)} failed")
+        raise RuntimeError(f"{' '.join(command)} failed")
     return time.perf_counter() - start, peak, parent_seconds
 
 
-def cases(scratch: Path, seed: int, tiny: bool) -> Iterator[tuple[str, str, Path, int, int]]:
-    """A name, a command, its input, the files, and the pixels of one."""
-    for count in (20, 200) if tiny else (20_000, 200_000):
-        inputs = folders.write_folder(scratch / str(count), "blobs", 64, count, "Pillow", seed)
+def dots(across: int) -> np.ndarray:
+    return np.tile(np.array([[1, 0], [0, 0]], bool), (across, across))
+
+
+def rings(count: int) -> np.ndarray:
+    """Squares within squares, whose boxes add up to far more than the image."""
+    offsets = np.abs(np.arange(-2 * count, 2 * count + 1, dtype=np.int16))
+    return np.maximum.outer(offsets, offsets) % 2 == 1
+
+
+def cases(scratch: folders.Scratch, tiny: bool) -> Iterator[Case]:
+    def one_image(name: str, make: Callable[[], np.ndarray], copies: int = 1) -> Callable[[], Path]:
+        return partial(scratch.folder, name, copies, lambda: [folders.encode(make(), "OpenCV")])
+
+    for count in (20,) if tiny else (20_000, 200_000):
         for command in ("euler", "segment"):
-            yield f"{command}, {count}×64²", command, inputs, count, 0
+            yield Case(f"{count}×32²", command, partial(scratch.made, "blobs", 32, count), count)
 
     side = 300 if tiny else 30_000
-    tile = families.make("blobs", side // 10, 1, seed)[0] * np.uint8(255)
-    inputs = scratch / "huge"
-    inputs.mkdir()
-    Image.fromarray(np.tile(tile, (10, 10))).save(inputs / "0.png", compress_level=1)
+    tile = families.make("blobs", side // 10, 1, scratch.seed)[0]
     for count in (1, 4):
-        for index in range(1, count):
-            (inputs / f"{index}.png").hardlink_to(inputs / "0.png")
+        huge = one_image(f"huge-{side}", partial(np.tile, tile, (10, 10)), count)
         for command in ("euler", "segment"):
-            yield f"{command}, {count}×{side}²", command, inputs, count, side**2
+            yield Case(f"{count}×{side}²", command, huge, count)
 
-    for depth in (8, 16) if tiny else (512, 8192):
-        inputs = folders.write_folder(scratch / f"z{depth}", "blobs", 512, depth, "Pillow", seed)
-        yield f"volume, {depth}×512²", "volume", inputs, depth, 0
+    across = 30 if tiny else 1000
+    many = one_image(f"dots-{across}", partial(dots, across))
+    name, objects = f"{across**2} objects in one image", lambda: across**2
+    yield Case(name, "objects", many, across**2, ("area", objects))
+    yield Case(name, "label", many, 1, ("objects", objects))
+    yield Case(name, "clean --min-size 2", many, 1, ("objects_removed", objects))
+    nested, name = (
+        one_image(f"rings-{across}", partial(rings, across)),
+        f"{across} concentric rings",
+    )
+    yield Case(name, "objects --foreground light", nested, across, ("holes", lambda: across))
+    for option in ("--even-odd", "--instances"):
+        yield Case(name, f"segment --foreground light {option}", nested, 1)
+
+    side, block = (64, 32) if tiny else (2048, 256)
+    rock = cache(partial(families.pores, block, scratch.seed))
+
+    def slices() -> list[bytes]:
+        return [folders.encode(np.tile(each, (side // block,) * 2), "1-bit") for each in rock()]
+
+    def voxels(depth: int) -> int:
+        return int(rock().sum()) * (side // block) ** 2 * depth // block
+
+    for depth in (block, side):
+        folder = partial(scratch.folder, f"slices-{side}", depth, slices)
+        yield Case(
+            f"{depth}×{side}×{side}", "volume", folder, 1, ("voxels", partial(voxels, depth))
+        )
+
+
+def measure(report: harness.Report, name: str, case: Case, scratch: folders.Scratch) -> None:
+    command, *options = case.command.split()
+    if command in runs.WRITERS:
+        options += ["-o", scratch.output()]
+    table = scratch.output() / "rows.csv"
+    seconds, peak, parent = watch(table, command, case.folder(), *options)
+    column, expected = case.total or ("file", None)
+    with table.open() as file:
+        values = [row[column] for row in csv.DictReader(file)]
+    harness.require_agreement(name, len(values) == case.rows)
+    if expected:
+        harness.require_agreement(name, sum(map(int, values)) == expected())
+    report.add(name, seconds, {}, peak_MB=round(peak / 1e6), parent_seconds=parent)
 
 
 def main() -> None:
-    options = harness.parser(__doc__).parse_args()
+    options = folders.parser(__doc__).parse_args()
     report = harness.Report(options)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, command, inputs, count, pixels in cases(
-            Path(scratch), options.seed, options.tiny
-        ):
-            if not re.search(options.only, name):
-                continue
-            output = ["-o", tempfile.mkdtemp(dir=scratch)] if command == "segment" else []
-            folders.settle(inputs)
-            seconds, peak, parent = watch(command, inputs, *output)
-            more = (
-                {"bytes_a_pixel": peak / pixels}
-                if pixels
-                else {"parent_µs_a_file": parent / count * 1e6}
-            )
-            report.add(name, seconds, {}, peak_MB=round(peak / 1e6), **more)
+    with folders.scratch(options) as scratch:
+        for case in cases(scratch, options.tiny):
+            if report.wants(name := f"{case.command}, {case.name}"):
+                with report.attempt(name):
+                    measure(report, name, case, scratch)
+    report.finish()
 
 
 if __name__ == "__main__":

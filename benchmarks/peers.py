@@ -1,20 +1,24 @@
-"""What one would write without gpucurve, one image a call, and as whole scripts.
+"""What one would write with OpenCV, one uint8 image a call. Non-zero is foreground."""
 
-    python peers.py NAME INPUT [OUTPUT]
-
-Each function imports only its own library, so that a script's start-up is fair.
-"""
-
-import os
-import sys
-
+import cv2
 import numpy as np
+
+MIN_SIZE = 50
+# One bit a pixel, unfiltered. OpenCV's default is already zlib's quickest level and strategy.
+BILEVEL = (cv2.IMWRITE_PNG_BILEVEL, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
+QUAD_WEIGHTS = np.array([[8, 4], [2, 1]], np.float32)
+CROSS = np.array([[0, 1, 0], [1, 8, 1], [0, 1, 0]], np.float32)
+# Crofton's perimeter, for each bit-quad.
+CROFTON = np.zeros(16)
+CROFTON[[1, 2, 4, 8, 7, 11, 13, 14]] = (1 + 0.5**0.5) * np.pi / 8
+CROFTON[[3, 5, 10, 12]] = (1 + 2**0.5) * np.pi / 8
+CROFTON[[6, 9]] = 2 * np.pi / 8
+# What flood_fill paints the outside with. No image may hold it.
+OUTSIDE = 254
 
 
 def contours(image):
     """Objects and holes."""
-    import cv2
-
     _, tree = cv2.findContours(image, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     if tree is None:
         return 0, 0
@@ -24,18 +28,13 @@ def contours(image):
 
 def labelled(image):
     """Objects and holes, which is quicker than contours on noise."""
-    import cv2
-
     objects = cv2.connectedComponents(image, connectivity=8)[0] - 1
-    return objects, objects - histogram_euler(image)
+    return objects, objects - cells_euler(image)
 
 
 def histogram(image):
-    import cv2
-
     on = cv2.threshold(cv2.copyMakeBorder(image, 0, 1, 0, 1, cv2.BORDER_CONSTANT), 0, 1, 0)[1]
-    weights = np.array([[8, 4], [2, 1]], np.float32)
-    codes = cv2.filter2D(on, -1, weights, anchor=(1, 1), borderType=cv2.BORDER_CONSTANT)
+    codes = cv2.filter2D(on, -1, QUAD_WEIGHTS, anchor=(1, 1), borderType=cv2.BORDER_CONSTANT)
     return cv2.calcHist([codes], [0], None, [16], [0, 16]).ravel().astype(np.int64)
 
 
@@ -44,135 +43,126 @@ def histogram_euler(image):
     return int(bins[0b1000] - bins[0b1110] - bins[0b0110])
 
 
+def _cells(image):
+    """The greatest pixel at each corner, and at each edge of the two directions."""
+    padded = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    across = cv2.max(padded[:, 1:], padded[:, :-1])
+    return cv2.max(across[1:], across[:-1]), across, cv2.max(padded[1:], padded[:-1])
+
+
+def cells_euler(image):
+    """Corners minus edges plus pixels, which takes the same time on any image."""
+    corners, across, down = map(cv2.countNonZero, _cells(image))
+    return corners - across - down + cv2.countNonZero(image)
+
+
+def euler_curve(image):
+    """The same count for each of the 256 thresholds, from four histograms."""
+    corners, across, down, pixels = (
+        cv2.calcHist([each], [0], None, [256], [0, 256]).ravel().astype(np.int64)
+        for each in (*_cells(image), image)
+    )
+    at_level = corners - across - down + pixels
+    return at_level.sum() - at_level.cumsum()
+
+
 def contours_euler(image):
     objects, holes = contours(image)
     return objects - holes
 
 
-def skimage_euler(image):
-    from skimage.measure import euler_number
-
-    return int(euler_number(image > 0, image.ndim))
-
-
 def flood_fill(image):
-    import cv2
-
     padded = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    cv2.floodFill(padded, None, (0, 0), 254)
-    return padded[1:-1, 1:-1] != 254
+    cv2.floodFill(padded, None, (0, 0), OUTSIDE)
+    return padded[1:-1, 1:-1] != OUTSIDE
 
 
-def voids_fill(image):
-    import fill_voids
-
-    return fill_voids.fill(image > 0, in_place=True)
-
-
-def scipy_fill(image):
-    from scipy import ndimage
-
-    return ndimage.binary_fill_holes(image)
+def close_gaps(image):
+    disc = (np.hypot(*np.ogrid[-3:4, -3:4]) <= 3).astype(np.uint8)
+    grown = cv2.dilate(image, disc)
+    return flood_fill(cv2.dilate(flood_fill(grown) ^ grown, disc) | image)
 
 
 def measure(image, count=contours):
     """Objects, holes, Euler number, area and Crofton perimeter."""
     objects, holes = count(image)
     bins = histogram(image)
-    corners = bins[[1, 2, 4, 8, 7, 11, 13, 14]].sum() * (1 + 0.5**0.5)
-    sides, diagonals = bins[[3, 5, 10, 12]].sum() * (1 + 2**0.5), 2 * bins[[6, 9]].sum()
-    return (
-        objects,
-        holes,
-        objects - holes,
-        bins[1::2].sum(),
-        (corners + sides + diagonals) * np.pi / 8,
-    )
-
-
-def measure_labelled(image):
-    return measure(image, labelled)
-
-
-def cc3d_counts(image):
-    import cc3d
-
-    objects = cc3d.connected_components(image > 0, connectivity=8, return_N=True)[1]
-    return objects, objects - histogram_euler(image)
+    return objects, holes, objects - holes, bins[1::2].sum(), bins @ CROFTON
 
 
 def compare(predicted, truth, count=contours):
     """The three errors, and Dice."""
-    import cv2
-
     objects, holes = np.subtract(count(predicted), count(truth))
     total = cv2.countNonZero(predicted) + cv2.countNonZero(truth)
     dice = 2 * cv2.countNonZero(predicted & truth) / total if total else 1.0
     return abs(objects), abs(holes), abs(objects - holes), dice
 
 
-def compare_labelled(predicted, truth):
-    return compare(predicted, truth, labelled)
-
-
 def jordan(image):
-    import cv2
-
-    cross = np.array([[0, 1, 0], [1, 8, 1], [0, 1, 0]], np.float32)
-    sums = cv2.filter2D(image & 1, -1, cross, borderType=cv2.BORDER_CONSTANT)
+    sums = cv2.filter2D(image & 1, -1, CROSS, borderType=cv2.BORDER_CONSTANT)
     regular = np.count_nonzero(sums == 10) == np.count_nonzero(image) > 4
     return int(regular and cv2.connectedComponents(image, connectivity=4)[0] == 2)
 
 
-def _process(task):
-    function, path, partner = task
-    if function in (scipy_fill, skimage_euler):
-        from PIL import Image
-
-        result = function(np.asarray(Image.open(path).convert("L")))
-        if partner:
-            Image.fromarray(result).save(partner)
-    else:
-        import cv2
-
-        cv2.setNumThreads(1)
-        both = (path, partner) if function in (compare, compare_labelled) else (path,)
-        images = [cv2.imread(each, cv2.IMREAD_GRAYSCALE) for each in both]
-        if os.getenv("SOFT_MASKS"):
-            images = [cv2.threshold(image, 127, 255, cv2.THRESH_BINARY)[1] for image in images]
-        result = function(*images)
-        if function is flood_fill:
-            cv2.imwrite(partner, result.view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])
-    return f"{path},{'' if isinstance(result, np.ndarray) else np.ravel(result)[0]}"
+def label(image, kind=cv2.CV_16U, algorithm=cv2.CCL_SPAGHETTI):
+    return cv2.connectedComponentsWithAlgorithm(image, 8, kind, algorithm)[1]
 
 
-def main(name, folder, partners=None):
-    """Print each file's first result. A name that ends in _pool uses a process a core."""
-    function, names = globals()[name.removesuffix("_pool")], sorted(os.listdir(folder))
-    if name == "skimage_volume":
-        return print(f"{folder},{function([os.path.join(folder, each) for each in names])}")
-    if partners:
-        os.makedirs(partners, exist_ok=True)
-    tasks = [
-        (function, os.path.join(folder, each), partners and os.path.join(partners, each))
-        for each in names
-    ]
-    if not name.endswith("_pool"):
-        return print(*map(_process, tasks), sep="\n")
-
-    from multiprocessing import get_context
-
-    # The first file loads the libraries, which the workers then inherit.
-    print(_process(tasks[0]))
-    with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        return print(*pool.map(_process, tasks[1:], len(tasks) // 256 + 1), sep="\n")
+def objects(image, kind=cv2.CV_16U, algorithm=cv2.CCL_SPAGHETTI):
+    """Each object's area, box and centroid, which is less than we give."""
+    found = cv2.connectedComponentsWithStatsWithAlgorithm(image, 8, kind, algorithm)
+    return np.column_stack([found[2][1:, ::-1], found[3][1:]])
 
 
-def skimage_volume(paths):
-    from PIL import Image
+def clean(image, kind=cv2.CV_16U, algorithm=cv2.CCL_SPAGHETTI):
+    count, labels, stats, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
+        image, 8, kind, algorithm
+    )
+    kept = np.zeros(max(count, 256), bool)
+    kept[1:count] = stats[1:, cv2.CC_STAT_AREA] >= MIN_SIZE
+    if count > 256:
+        return kept.take(labels)
+    return cv2.LUT(labels.astype(np.uint8), kept.view(np.uint8)).view(bool)
 
-    return skimage_euler(np.stack([np.asarray(Image.open(path)) for path in paths]))
+
+def regions(curves):
+    """The enclosed regions' numbers, not yet grown through the strokes."""
+    inside = flood_fill(curves) & (curves == 0)
+    return cv2.connectedComponents(inside.view(np.uint8), connectivity=4, ltype=cv2.CV_16U)[1]
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def even_odd(curves):
+    """Paint the contours from the outside in. Every second hole on the way is inside."""
+    outlines, tree = cv2.findContours(curves, cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
+    depths, canvas = {-1: -1}, np.zeros_like(curves)
+    for index, parent in enumerate(tree[0, :, 3].tolist() if outlines else ()):
+        depths[index] = depths[parent] + 1
+        if depths[index] % 2:
+            cv2.drawContours(canvas, outlines, index, int(depths[index] % 4 == 1), cv2.FILLED)
+    return (canvas | curves) != 0
+
+
+def _read_nonzero(path):
+    image = cv2.imread(path, cv2.IMREAD_UNCHANGED)
+    return (image != 0 if image.ndim == 2 else image[..., :3].any(axis=2)).view(np.uint8)
+
+
+def _read_without_cream(path):
+    grey = cv2.imread(path, cv2.IMREAD_GRAYSCALE)
+    return ((grey != 0) & (grey != 220)).view(np.uint8)
+
+
+def _cut(level, side):
+    return lambda path: cv2.threshold(cv2.imread(path, cv2.IMREAD_GRAYSCALE), level, 255, side)[1]
+
+
+# Ways to read a file as a mask, the quickest first. A 16-bit file gives its high byte.
+READERS = {
+    "as it is": lambda path: cv2.imread(path, cv2.IMREAD_GRAYSCALE),
+    "above 127": _cut(127, cv2.THRESH_BINARY),
+    "up to 127": _cut(127, cv2.THRESH_BINARY_INV),
+    "up to 191": _cut(191, cv2.THRESH_BINARY_INV),
+    "non-zero": _read_nonzero,
+    "without Pascal VOC's void": _read_without_cream,
+    "alpha": lambda path: (cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., -1] > 127).view(np.uint8),
+}
