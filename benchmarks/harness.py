@@ -48,7 +48,8 @@ def median_seconds(
 ) -> float:
     """The median of up to 25 runs, or of as many as fit the budget. The caller warms up."""
     times = [clock(work)]
-    while sum(times) < budget and len(times) < 25:
+    # One interruption must not become the figure, so quick work runs at least three times.
+    while len(times) < 25 and sum(times) < (budget if len(times) >= 3 else max(budget, 0.6)):
         times.append(clock(work))
     return statistics.median(times)
 
@@ -67,6 +68,8 @@ class Report:
         self.rows: list[dict[str, Any]] = []
         self.failed: list[str] = []
         self.setup = {"seed": options.seed, "cpu": _processor(), "cores": cores(), **hardware}
+        if options.tiny:
+            self.setup["rehearsal"] = "on tiny inputs, whatever the names say"
         self.setup["python"] = platform.python_version()
         installed = {each.name.lower().replace("_", "-"): each for each in metadata.distributions()}
         self.setup |= {name: installed[name].version for name in PACKAGES if name in installed}
