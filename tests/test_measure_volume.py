@@ -173,3 +173,20 @@ def test_wrong_arguments():
     for options in ({"conn": 8}, {"spacing": (1, 1)}, {"spacing": 0}):
         with pytest.raises(OptionError, match=next(iter(options))):
             measure_volume([[[1]]], **options)
+
+
+def test_a_slab_of_many_runs_is_counted_in_parts(monkeypatch):
+    mask = noise((33, 64, 128), 0.5)
+    measure_volume(mask, 6)
+
+    def peak_bytes():
+        tracemalloc.start()
+        assert list(measure_volume(mask, 6, SPACING)) == pytest.approx(wanted)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    wanted = expected(mask, 6)
+    at_once = peak_bytes()
+    monkeypatch.setattr("gpucurve.operations.volume_counters.MOST_RUNS", 2**14)
+    assert peak_bytes() < at_once / 2

@@ -27,7 +27,7 @@ class MeasureVolume(Operation[VolumeStream]):
 
     @property
     def working_bytes(self) -> float:
-        return 40 if self.per_label else 20
+        return 120 if self.per_label else 60
 
     def compute(self, device: Device, data: VolumeStream) -> Results:
         shared = {"depth": data.shape[0], "conn": self.conn, "unit": data.geometry.unit}

@@ -5,6 +5,7 @@ overlap are then their sums, less those of the shared slice.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from gpucurve.arrays import Array, namespace
@@ -38,9 +39,7 @@ class SlabCounter(ABC, Generic[Slab]):
         """`slab` has shape (slices, height, width), and is on the backend's device."""
         slices, height, width = slab.shape
         self._scan += slices * height * width
-        step = self.thickness(height, width)
-        for front in range(0, slices, step):
-            part = slab[front : front + step]
+        for part in self._parts(slab):
             if self._last is None:
                 self._count_end(self._totals, part[:1])
             else:
@@ -51,6 +50,10 @@ class SlabCounter(ABC, Generic[Slab]):
                 self._count_shared(self._last)
                 self._count_sides(self._last, -1)
             self._last = self._joined(part[-1:])
+
+    def _parts(self, slab: Slab) -> Iterator[Slab]:
+        step = self.thickness(*slab.shape[1:])
+        return (slab[front : front + step] for front in range(0, len(slab), step))
 
     def _finished(self) -> Totals:
         if self._last is None or self._objects.open is None or self._background.open is None:

@@ -1,5 +1,6 @@
 """The `volume` columns of a mask, and of each label, from consecutive slabs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,8 @@ from gpucurve.operations.volume_totals import VolumeMeasures
 ON = 1
 # A run's outline costs about as much as that of four words.
 WORDS_PER_RUN = 4
+# The most runs, of both sides, that the CPU counts at once. Each may take 60 bytes.
+MOST_RUNS = 2**22
 
 
 class MaskCounter(SlabCounter[Bits]):
@@ -29,6 +32,21 @@ class MaskCounter(SlabCounter[Bits]):
         """Of the slabs so far, as NumPy scalars. `spacing` is a voxel's (depth, height, width)."""
         measures = self._finished().measures([ON], self._scan, spacing or (1.0, 1.0, 1.0))
         return VolumeMeasures(*(field[0] for field in measures))
+
+    def _parts(self, slab: Bits) -> Iterator[Bits]:
+        for part in super()._parts(slab):
+            if len(part) > 1 and self._backend.name == "cpu" and self._has_many_runs(part):
+                yield from self._parts(part[: len(part) // 2])
+                yield from self._parts(part[len(part) // 2 :])
+            else:
+                yield part
+
+    def _has_many_runs(self, slab: Bits) -> bool:
+        words = slab.words
+        if 64 * np.count_nonzero(words) <= MOST_RUNS:
+            return False
+        changes = replace(slab, words=words ^ (words >> 1))
+        return bool(self._backend.area(changes).sum() > MOST_RUNS)
 
     def _joined(self, *slabs: Bits) -> Bits:
         words = [slab.words for slab in slabs]

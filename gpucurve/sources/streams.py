@@ -26,8 +26,8 @@ from gpucurve.sources.images import failing
 from gpucurve.sources.volume_reading import Result, Slab, pass_over, thickness_for
 from gpucurve.sources.volumes import VolumeSource
 
-# About the most voxels that an operation takes at once.
-SLAB_VOXELS = 2**24
+# About the most voxels of the worst kind that an operation takes at once.
+SLAB_VOXELS = 2**22
 # The slices that a reading is chosen from, and those that are decoded ahead.
 HELD_SLICES = 40
 PROGRESS_SECONDS = 0.5

@@ -17,7 +17,7 @@ from gpucurve.sources.pairs import (
     require_match,
     truth_of,
 )
-from gpucurve.sources.volumes import VolumeSource, _whole
+from gpucurve.sources.volumes import VolumeSource, all_slices
 
 
 class _VolumePairs(VolumeSource[Given]):
@@ -67,10 +67,10 @@ class VolumeLabelPairs(_VolumePairs[Pair[LabelMap]]):
             with failing(entry), self.both(entry, context, copies=5) as (ours, _, theirs):
                 geometry, picture = (
                     self.shared_geometry(ours, theirs),
-                    _whole(ours, context.threads),
+                    all_slices(ours, context.threads),
                 )
                 with about_the_truth(entry):
-                    their_picture = _whole(theirs, context.threads)
+                    their_picture = all_slices(theirs, context.threads)
                 as_colours = are_matched_by_colour(picture, their_picture)
                 predicted = plain.label_map(ours, picture, as_colours)
                 with about_the_truth(entry):

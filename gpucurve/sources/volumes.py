@@ -1,4 +1,4 @@
-"""Volumes that are held whole: as masks, as label maps, and as pairs of either."""
+"""Volumes that are held whole: as masks or as label maps."""
 
 import math
 from collections.abc import Iterator
@@ -14,21 +14,14 @@ from gpucurve.bits import pack
 from gpucurve.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes import Volume, open_volume, require_aligned
+from gpucurve.formats.volumes import Volume, open_volume
 from gpucurve.reading.labels import labels_of
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.tones import BLACK_AND_WHITE
-from gpucurve.sources.data import LabelMap, Masks, Pair, Ready
+from gpucurve.sources.data import LabelMap, Masks, Ready
 from gpucurve.sources.example_volume import HollowCube
 from gpucurve.sources.images import Spacing, failing, is_resumed
 from gpucurve.sources.masks import own_tones
-from gpucurve.sources.pairs import (
-    about_the_truth,
-    are_matched_by_colour,
-    for_truths,
-    require_match,
-    truth_of,
-)
 from gpucurve.sources.volume_reading import Slab, pass_over, thickness_for
 
 ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
@@ -132,7 +125,7 @@ class VolumeMasks(VolumeSource[Masks]):
 class VolumeLabels(VolumeSource[LabelMap]):
     def example(self, context: Context) -> Ready[LabelMap]:
         cube, plain = HollowCube(), VolumeLabels(ReadingOptions(), self.max_pixels)
-        return Ready(plain.label_map(cube, _whole(cube, threads=1)))
+        return Ready(plain.label_map(cube, all_slices(cube, threads=1)))
 
     def loads(
         self, entries: list[Entry], context: Context
@@ -141,73 +134,16 @@ class VolumeLabels(VolumeSource[LabelMap]):
             with failing(entry), self.held(entry, context, copies=3) as volume:
                 if not is_resumed(entry, context):
                     entry.reading = "labels"
-                    yield [entry], Ready(self.label_map(volume, _whole(volume, context.threads)))
-
-
-class _VolumePairs(VolumeSource[Given]):
-    noun = "pair"
-    columns = ("truth", "reading_truth")
-
-    @contextmanager
-    def both(
-        self, entry: Entry, context: Context, copies: int
-    ) -> Iterator[tuple[Volume, Entry, Volume]]:
-        truth = truth_of(entry, context)
-        with self.held(entry, context, copies) as ours:
-            with about_the_truth(entry):
-                theirs = self.open(truth.location, context.use_numba)
-            with theirs:
-                require_aligned(ours, theirs)
-                truth.width, truth.height = entry.width, entry.height
-                yield ours, truth, theirs
-
-    def shared_geometry(self, ours: Volume, theirs: Volume) -> Geometry:
-        """A model's .npy states no spacing, where its truth may."""
-        return self.geometry_of(theirs if ours.geometry.spacing is None else ours)
-
-
-class VolumeMaskPairs(_VolumePairs[Pair[Masks]]):
-    def loads(
-        self, entries: list[Entry], context: Context
-    ) -> Iterator[tuple[list[Entry], Load[Pair[Masks]]]]:
-        of_ours = replace(self, spacing=None)
-        of_truth = replace(of_ours, options=for_truths(self.options))
-        for entry in entries:
-            with failing(entry), self.both(entry, context, copies=0) as (ours, truth, theirs):
-                geometry = self.shared_geometry(ours, theirs)
-                predicted = of_ours.masks_of(ours, entry, context.threads)
-                with about_the_truth(entry):
-                    true = of_truth.masks_of(theirs, truth, context.threads)
-                require_match(entry, truth)
-                yield [entry], Ready(Pair(replace(predicted, geometry=geometry), true))
-
-
-class VolumeLabelPairs(_VolumePairs[Pair[LabelMap]]):
-    def loads(
-        self, entries: list[Entry], context: Context
-    ) -> Iterator[tuple[list[Entry], Load[Pair[LabelMap]]]]:
-        plain = replace(self, spacing=None)
-        for entry in entries:
-            with failing(entry), self.both(entry, context, copies=5) as (ours, _, theirs):
-                geometry, picture = (
-                    self.shared_geometry(ours, theirs),
-                    _whole(ours, context.threads),
-                )
-                with about_the_truth(entry):
-                    their_picture = _whole(theirs, context.threads)
-                as_colours = are_matched_by_colour(picture, their_picture)
-                predicted = plain.label_map(ours, picture, as_colours)
-                with about_the_truth(entry):
-                    true = plain.label_map(theirs, their_picture, as_colours)
-                entry.reading = entry.reading_truth = "labels"
-                yield [entry], Ready(Pair(replace(predicted, geometry=geometry), true))
+                    whole = all_slices(volume, context.threads)
+                    yield [entry], Ready(self.label_map(volume, whole))
+                    del whole
 
 
 def _joined(slabs: Iterator[Slab]) -> Masks:
     return Masks.joined([Masks(*slab) for slab in slabs])
 
 
-def _whole(volume: Volume, threads: int) -> Picture:
+def all_slices(volume: Volume, threads: int) -> Picture:
     """All slices, one below the other."""
     slabs = volume.slabs(thickness_for(volume), threads)
     first = next(slabs)
