@@ -64,11 +64,16 @@ class Tones(NamedTuple):
 
     def paint(self, on: Array, void: Array | None) -> Array:
         """The samples for bool masks, with the channels as a last axis."""
-        sides = on.view(np.uint8)
+        # Looking them up in a table would take eight bytes a pixel for the indices.
+        off_tone, on_tone = np.array([self.off, self.on], self.form.dtype)
+        samples: Array
+        if off_tone.any() or off_tone.dtype.kind == "f":
+            samples = np.where(on[..., None], on_tone, off_tone)
+        else:
+            samples = np.multiply(on.view(np.uint8)[..., None], on_tone, dtype=on_tone.dtype)
         if void is not None and self.void is not None:
-            sides = np.where(void, np.uint8(2), sides)
-        table = np.array([self.off, self.on, self.void or self.off], self.form.dtype)
-        return table.take(sides, axis=0)
+            samples[void] = self.void
+        return samples
 
 
 BLACK_AND_WHITE = Tones(Form("uint8", 255), (0,), (255,))
