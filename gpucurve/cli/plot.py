@@ -10,6 +10,8 @@ import click
 
 from gpucurve.batch.items import Row
 from gpucurve.batch.rows import printable
+from gpucurve.cli.running import CannotRun
+from gpucurve.errors import describe
 from gpucurve.files.atomic import new_run_id, write_whole
 from gpucurve.files.finding import Group
 from gpucurve.files.targets import Inputs
@@ -36,6 +38,9 @@ class Plot:
             raise click.UsageError("--plot takes a name that ends in .png, .svg or .pdf")
         if self._path in Inputs(inputs):
             raise click.UsageError(f"--plot {printable(path)} is an input, which is never replaced")
+        folder = os.path.dirname(self._path)
+        if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+            raise click.UsageError(f"cannot write {printable(path)}: it needs a writable folder")
         if os.path.exists(path) and not overwrite:
             with open(path, "rb") as file:
                 if _MAKER.encode() not in file.read():
@@ -78,4 +83,7 @@ class Plot:
         file = io.BytesIO()
         metadata = {_MAKER_KEYS[self._ending]: _MAKER}
         figure.savefig(file, format=self._ending[1:], dpi=150, metadata=metadata)
-        write_whole(self._path, file.getvalue(), new_run_id())
+        try:
+            write_whole(self._path, file.getvalue(), new_run_id())
+        except OSError as error:
+            raise CannotRun(f"cannot write {printable(self._path)}: {describe(error)}") from error

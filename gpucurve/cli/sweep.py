@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 
 import click
 
@@ -29,14 +29,15 @@ def _parse_thresholds(
         start, stop, step = map(Decimal, text.split(":"))
         steps = (stop - start) / step
         is_sound = step > 0 and 0 < steps <= MOST_THRESHOLDS
-    except (ValueError, InvalidOperation, ZeroDivisionError):
+    except (ValueError, ArithmeticError):
         is_sound = False
     if not is_sound:
         raise click.BadParameter(
             f"must be START:STOP:STEP, rising in up to {MOST_THRESHOLDS} steps"
         )
     levels = (start + index * step for index in range(int(steps) + 1))
-    number = int if start % 1 == 0 and step % 1 == 0 else float
+    are_whole = max(-start, stop, step) < 2**63 and start % 1 == 0 and step % 1 == 0
+    number = int if are_whole else float
     return tuple(number(level) for level in levels if level < stop)
 
 

@@ -36,7 +36,8 @@ class Sweep(Operation[GreyImage | VolumeStream]):
     def compute(self, device: Device, data: GreyImage | VolumeStream) -> Results:
         backend, slabs = device.backend, data.greys()
         first, stored = next(slabs)
-        thresholds = self.thresholds or default_thresholds(np.dtype(stored), self.ends).tolist()
+        # An array is compared exactly with the values, as --threshold is.
+        thresholds = np.array(self.thresholds or default_thresholds(np.dtype(stored), self.ends))
         if isinstance(data, GreyImage):
             areas, eulers = count_curves(backend, backend.upload(first), thresholds, self.conn)
             area, euler = areas[0], eulers[0]
@@ -45,7 +46,7 @@ class Sweep(Operation[GreyImage | VolumeStream]):
             for slab in chain([first], (values for values, _ in slabs)):
                 counter.add(backend.upload(slab))
             area, euler = counter.area, counter.euler
-        columns = {"threshold": list(thresholds), "depth": data.shape[0], "conn": self.conn}
+        columns = {"threshold": thresholds.tolist(), "depth": data.shape[0], "conn": self.conn}
         results = Results.of(backend, 1, columns | {"area": area, "voxels": area, "euler": euler})
         results.owners, results.readings = np.zeros(len(thresholds), int), {0: "light"}
         return results

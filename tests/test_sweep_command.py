@@ -1,0 +1,102 @@
+"""`sweep`, against a threshold at a time by scikit-image."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+from skimage import data
+from skimage.measure import euler_number
+
+from tests.commands import gpucurve, load, save
+from tests.test_volume_commands import write
+
+pytestmark = pytest.mark.usefixtures("here")
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+GREYS = ndimage.uniform_filter(np.random.default_rng(0).integers(0, 256, (7, 20, 30), np.uint8), 2)
+
+
+def expect_curves(result, images, connectivity):
+    assert result.status == 0, result.err
+    assert set(result.column("file")) == set(images)
+    for row in result.rows:
+        above = images[row["file"]] > np.float64(row["threshold"])
+        size = row["voxels" if above.ndim == 3 else "area"]
+        assert (int(size), int(row["euler"])) == (above.sum(), euler_number(above, connectivity))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_images_of_each_depth(device):
+    images = {
+        "in/a.png": GREYS[0],
+        "in/b.png": GREYS[1] * np.uint16(9),
+        "in/c.tif": np.where(GREYS[2] > 200, np.nan, GREYS[2] - np.float32(300.5)),
+    }
+    for path, values in images.items():
+        save(path, values)
+    result = gpucurve("sweep", "in", "--conn", 4, "--device", device)
+    expect_curves(result, images, 1)
+    eight_bits, second, third = np.array(result.column("threshold"), float).reshape(3, 256)
+    assert eight_bits.tolist() == list(range(256))
+    assert second.tolist() == third.tolist()
+    assert (second[0], second[-1]) == (np.nanmin(images["in/c.tif"]), images["in/b.png"].max())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("conn", "connectivity"), [(6, 1), (26, 3)])
+def test_volumes_in_several_slabs(device, conn, connectivity):
+    signed = GREYS.astype(np.int16) - 100
+    volumes = {"in/a.nii.gz": signed, "in/b.mrc": signed / np.float32(8), "in/c_png": GREYS}
+    for path, values in volumes.items():
+        write(path, values)
+    thin = "from gpucurve.sources import streams; streams.thickness_for = lambda volume: 1"
+    volumes["in/d.npy"] = np.load(write("in/d.npy", np.tile(GREYS, (3, 1, 1))))
+    options = ("--3d", "--conn", conn, "--thresholds", "-20:160:12.5", "--device", device)
+    result = gpucurve("sweep", "in", *options, before=thin)
+    expect_curves(result, volumes, connectivity)
+    assert result.column("threshold")[:2] == ["-20.0", "-7.5"]
+    assert len(result.rows) == 4 * 15
+
+
+def test_a_row_is_what_that_threshold_gives_other_commands():
+    save("in/colour.png", data.astronaut()[:99, :99])
+    tifffile.imwrite("in/floats.tif", np.round(GREYS[0] / np.float32(255), 1))
+    for name, threshold in (("floats.tif", 0.3), ("colour.png", 100)):
+        swept = gpucurve("sweep", f"in/{name}", "--thresholds", f"{threshold}:101:101")
+        measured = gpucurve("measure", f"in/{name}", "--threshold", threshold)
+        for column in ("area", "euler"):
+            assert swept.column(column) == measured.column(column) != [""]
+
+
+def test_a_photograph_is_pointed_here():
+    assert "gpucurve sweep" in gpucurve("euler", save("a.png", data.camera())).rows[0]["error"]
+
+
+def test_a_plot_replaces_only_a_plot():
+    pytest.importorskip("matplotlib")
+    save("in/$a.png", GREYS[0])
+    Path("in/empty.png").touch()
+    for _ in range(2):
+        assert gpucurve("sweep", "in", "--plot", "plot.png").status == 1
+    assert load("plot.png").shape[:2] == (900, 1200)
+    assert "--overwrite" in gpucurve("sweep", "in", "--plot", save("other.png")).err
+    assert "is an input" in gpucurve("sweep", "in", "--plot", "in/$a.png", "--overwrite").err
+    assert np.array_equal(load("in/$a.png"), GREYS[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--thresholds 5:1:1", "START:STOP:STEP"),
+        ("--threshold 3", "takes no"),
+        ("--plot a.png/b.png", "cannot write"),
+    ],
+)
+def test_wrong_usage(options, cause):
+    pytest.importorskip("matplotlib")
+    result = gpucurve("sweep", save("a.png"), *options.split())
+    assert (result.status, result.out) == (2, "")
+    assert cause in result.err
+    assert os.listdir() == ["a.png"]
