@@ -1,6 +1,7 @@
 """Rows as CSV, TSV, JSON Lines or a table."""
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ _BOOLEAN_COLUMNS = frozenset(("jordan", "touches_border"))
 _WIDTHS = {"reading": 9, "problem": 14, "label": 7, "euler": 6, "dice": 6, "weight": 9, "hd95": 8}
 _WIDTHS |= {"perimeter": 11, "area": 8, "inside": 8, "voxels": 11, "row": 9, "column": 9}
 _WIDTHS |= {"volume": 14, "surface": 14, "slice": 9, "threshold": 10, "unit": 7}
+_WIDTHS |= {"top": 5, "left": 5}
 _GAP = "  "
 _LINES_AT_A_TIME = 10_000
 
@@ -37,11 +39,12 @@ class Formatter:
         return self.lines([self.columns])
 
     def lines(self, rows: Iterable[Row]) -> bytes:
-        parts, rest = [], iter(rows)
+        # A million objects make 150 MB of text, which joining would hold twice.
+        text, rest = io.BytesIO(), iter(rows)
         while some := list(islice(rest, _LINES_AT_A_TIME)):
             # Names that are not UTF-8 go out as the bytes that they were.
-            parts.append("".join(self._lines(some)).encode(errors="surrogateescape"))
-        return b"".join(parts)
+            text.write("".join(self._lines(some)).encode(errors="surrogateescape"))
+        return text.getvalue()
 
     def _lines(self, rows: list[Row]) -> Iterable[str]:
         if self.name == "jsonl":
@@ -53,8 +56,9 @@ class Formatter:
         return _aligned(self.columns, self._widths(), (map(_cell, row) for row in rows))
 
     def _separated(self, rows: list[Row]) -> list[str]:
-        if not _BOOLEAN_COLUMNS.isdisjoint(self.columns):
-            rows = [tuple(map(_lower_boolean, row)) for row in rows]
+        for at, name in enumerate(self.columns):
+            if name in _BOOLEAN_COLUMNS:
+                rows = [(*row[:at], _lower_boolean(row[at]), *row[at + 1 :]) for row in rows]
         if self.terminal_width is not None:
             rows = [tuple(map(_escaped, row)) for row in rows]
         lines: list[str] = []
@@ -73,8 +77,9 @@ class Formatter:
         return sum(self._widths()) + len(_GAP) * (len(self.columns) - 1) > self.terminal_width
 
     def _folded(self, rows: list[Row]) -> Iterator[str]:
-        """Too wide for the terminal: each file gets a title, and its columns go in bands."""
+        """Too wide for the terminal: each file gets a title, and its results go below it."""
         assert self.terminal_width
+        room = self.terminal_width - len(_GAP)
         for (path, width, height, reading), alike in groupby(rows, lambda row: row[:4]):
             *values, errors = list(zip(*alike, strict=True))[4:]
             facts = errors[0] or f"{width}×{height}, {reading}"
@@ -82,13 +87,10 @@ class Formatter:
             columns = [
                 [name, *map(_cell, cells)]
                 for name, cells in zip(self.columns[4:-1], values, strict=True)
-                if cells[0] is not None and not errors[0]
+                if any(cell is not None for cell in cells) and not errors[0]
             ]
-            for band in _bands(columns, self.terminal_width - len(_GAP)):
-                names, widths = [each[0] for each in band], [max(map(len, each)) for each in band]
-                yield from (
-                    _GAP + line for line in _aligned(names, widths, zip(*band, strict=True))
-                )
+            lines = _in_pairs(columns, room) if len(errors) == 1 else _in_bands(columns, room)
+            yield from (_GAP + line for line in lines)
 
 
 def printable(text: str) -> str:
@@ -99,10 +101,27 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def _in_pairs(columns: list[list[str]], room: int) -> Iterator[str]:
+    """One row, with each value after its name."""
+    line = ""
+    for pair in map(" ".join, columns):
+        if line and len(line + _GAP + pair) > room:
+            yield line + "\n"
+            line = ""
+        line += _GAP + pair if line else pair
+    if line:
+        yield line + "\n"
+
+
+def _in_bands(columns: list[list[str]], room: int) -> Iterator[str]:
+    for band in _bands(columns, room):
+        names, widths = [each[0] for each in band], [max(map(len, each)) for each in band]
+        yield from _aligned(names, widths, zip(*band, strict=True))
+
+
 def _bands(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
     """Columns side by side as far as they fit. The one that tells rows apart leads each band."""
-    has_several_rows = bool(columns) and len(columns[0]) > 2
-    leading = [each for each in columns if len(set(each)) > 2][:1] if has_several_rows else []
+    leading = [each for each in columns if len(set(each[1:])) > 1][:1]
     band = list(leading)
     for column in columns:
         if column in leading:

@@ -54,6 +54,8 @@ def clean(
             "say what to clean: --min-size, --max-hole, --keep-largest or --clear-border"
         )
     conn = inputs.conn(conn)
-    operation = Clean(conn, how, common.per_label, inputs.in_3d, bool(destination.preview))
+    operation = Clean(
+        conn, how, common.reading(), common.per_label, inputs.in_3d, bool(destination.preview)
+    )
     source = inputs.masks_or_labels(keeps_values=True)
     destination.run(inputs, source, operation, {"conn": conn, **changed(how)})

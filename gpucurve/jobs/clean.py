@@ -10,7 +10,8 @@ from gpucurve.jobs.columns import Shown, results_for
 from gpucurve.jobs.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
 from gpucurve.operations.clean import Cleaned, Cleaning, clean_bits, clean_label_maps
 from gpucurve.operations.preview import CHANGE_COLOURS, change_indices
-from gpucurve.reading.tones import Tones
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.tones import BLACK_AND_WHITE, BLACK_ON_WHITE, INK_ON_PAPER, Tones
 from gpucurve.sources.data import LabelMap, Masks
 
 
@@ -18,6 +19,7 @@ from gpucurve.sources.data import LabelMap, Masks
 class Clean(Operation[Masks | LabelMap]):
     conn: int
     how: Cleaning
+    reading: ReadingOptions
     per_label: bool
     in_3d: bool
     previews: bool
@@ -35,12 +37,17 @@ class Clean(Operation[Masks | LabelMap]):
         after: Bits | Array
         if isinstance(data, LabelMap):
             after, *counts = clean_label_maps(backend, data.pixels, self.conn, self.how)
-            outputs: Sequence[Output] = [ChangedLabels(backend.download(after), data.on_host())]
+            if data.stored.void is not None:
+                after[backend.upload(data.stored.void.reshape(after.shape))] = 0
+            as_input = not data.stored.picture.own
+            outputs: Sequence[Output] = [
+                ChangedLabels(backend.download(after), data.on_host(), as_input)
+            ]
         else:
             after, *counts = clean_bits(backend, data.bits, self.conn, self.how)
             if data.void is not None:
                 after = after & ~data.void
-            outputs = _in_their_own_values(device, data, after)
+            outputs = self._as_files(device, data, after)
         columns = dict(zip(Cleaned._fields[1:], counts, strict=True))
         results = results_for(device, data, conn=self.conn, **columns)
         results.outputs = outputs
@@ -50,28 +57,43 @@ class Clean(Operation[Masks | LabelMap]):
             )
         return results
 
+    def _as_files(self, device: Device, data: Masks, cleaned: Bits) -> Sequence[Output]:
+        chosen = {own: self._tones_for(own) for own in set(data.tones)}
+        depths = set(map(_plain_depth, chosen.values()))
+        if data.layout is None and len(depths) == 1 and (depth := depths.pop()):
+            return white_on_black(device, cleaned, depth)
+        masks = device.download(cleaned)
+        void = None if data.void is None else device.download(data.void)
+        if data.layout:
+            return [MaskInTones(masks, void, data.tones[0], data.layout)]
+        outputs: list[Output] = []
+        for index, own in enumerate(data.tones):
+            one, tones = slice(index, index + 1), chosen[own]
+            if depth := _plain_depth(tones):
+                outputs += white_on_black(device, cleaned[one], depth)
+            else:
+                own_void = None if void is None else void[one]
+                outputs.append(MaskInTones(masks[one], own_void, tones.in_whole_bytes()))
+        return outputs
 
-def _in_their_own_values(device: Device, data: Masks, cleaned: Bits) -> Sequence[Output]:
-    depths = set(map(_plain_depth, set(data.tones)))
-    if data.layout is None and len(depths) == 1 and (depth := depths.pop()):
-        return white_on_black(device, cleaned, depth)
-    masks = device.download(cleaned)
-    void = None if data.void is None else device.download(data.void)
-    if data.layout:
-        return [MaskInTones(masks, void, data.tones[0], data.layout)]
-    outputs: list[Output] = []
-    for index, tones in enumerate(data.tones):
-        one = slice(index, index + 1)
-        if depth := _plain_depth(tones):
-            outputs += white_on_black(device, cleaned[one], depth)
-        else:
-            outputs.append(MaskInTones(masks[one], None if void is None else void[one], tones))
-    return outputs
+    def _tones_for(self, own: Tones) -> Tones:
+        """An image's own values, unless it would then not read back as it was meant."""
+        if self.reading.labels:
+            # Or the tiles that hold no other label would differ from the rest.
+            return BLACK_AND_WHITE
+        if self.reading.foreground == "dark":
+            # Soft ink has no values of its own, and must stay dark all the same.
+            return BLACK_ON_WHITE if own == BLACK_AND_WHITE else own
+        if own.is_dark and own.void is None:
+            # It was known for a drawing by its outlines, which may now be filled or gone.
+            return INK_ON_PAPER
+        return own
 
 
 def _plain_depth(tones: Tones) -> int | None:
     """1 or 8 for the grey PNG files that the codec writes."""
     form = tones.form
-    if form.palette or form.nodata is not None or tones[1:] != ((0,), (form.white,), None):
+    is_plain = (tones.off, tones.on, tones.void) == ((0,), (form.white,), None)
+    if not is_plain or form.palette or form.nodata is not None:
         return None
     return {1: 1, 255: 8}.get(int(form.white or 0))

@@ -100,11 +100,13 @@ class ChangedLabels:
 
     labels: Array
     like: LabelMap
+    # Whether it is to be read as its input is, and so may have a background other than 0.
+    as_input: bool = False
 
     def encode(self, facts: dict[str, Any]) -> Files:
         source = self.like.stored
         values, form = source.stored(self.labels.reshape(source.values.shape)), source.picture.form
-        if source.void is not None or source.background:
+        if self.as_input or source.void is not None or source.background:
             facts = facts | {AS_INPUT: True}
         if self.like.layout is not None:
             values = values.reshape(self.labels.shape)
@@ -152,7 +154,7 @@ class Preview:
 
 def _image(samples: Array, form: Form, facts: dict[str, Any], are_checked: bool = False) -> Files:
     """A PNG, or a TIFF for what a PNG cannot hold. `are_checked` says that the form fits."""
-    if form.dtype not in ("uint8", "uint16") and not are_checked:
+    if form.dtype not in ("uint8", "uint16") and form.nodata is None and not are_checked:
         is_whole = samples.dtype.kind != "f" or np.array_equal(samples, np.rint(samples))
         if is_whole and samples.min() >= 0 and samples.max() <= MOST_IN_PNG:
             form = form._replace(dtype="uint16")

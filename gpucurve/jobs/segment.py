@@ -2,15 +2,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpucurve.arrays import Array, namespace
-from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.protocol import Backend
+from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.results import Results
 from gpucurve.bits import Bits
 from gpucurve.errors import Failure, ImageError
 from gpucurve.formats.picture import Form
+from gpucurve.jobs import doubts
 from gpucurve.jobs.columns import Shown, results_for
 from gpucurve.jobs.label import numbered_outputs
 from gpucurve.jobs.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
@@ -19,23 +18,15 @@ from gpucurve.operations.enclosing import Enclosure, enclose
 from gpucurve.operations.instances import number_regions
 from gpucurve.operations.jordan import explain_faults
 from gpucurve.operations.label_filling import fill_labels
-from gpucurve.operations.leaks import are_strokes, has_leaks
+from gpucurve.operations.leaks import has_leaks
 from gpucurve.operations.segment import select_region
-from gpucurve.reading.drawings import are_paper, shares
 from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
 from gpucurve.sources.data import LabelMap, Masks
 
-OPEN_STROKES = "thin strokes enclose nothing in {count} ({files}); try --close-gaps or --walls"
-DARK_LINES = (
-    "only thin dark lines were filled in {count} ({files}); "
-    "if those lines are the outlines, pass --foreground dark"
-)
 # One core's time to advance a pixel by a step, or to pass it through a network.
 _PIXEL_SECONDS = {"fill": 3e-11, "coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
 # What medical viewers and training code expect of a volume's mask.
 _ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
-# Membranes between cells leave at least this share white.
-MOSTLY_WHITE = 2 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +47,7 @@ class Segment(Operation[Masks | LabelMap]):
 
     @property
     def notes(self) -> Mapping[str, str]:
-        return {"open": OPEN_STROKES, "dark_lines": DARK_LINES}
+        return {"open": doubts.OPEN_STROKES, "dark_lines": doubts.DARK_LINES}
 
     @property
     def working_bytes(self) -> float:
@@ -145,7 +136,7 @@ class Segment(Operation[Masks | LabelMap]):
             results.previews = Preview.each(
                 device, 1, preview.preview_indices, [curves, masks], preview.COLOURS
             )
-        if _is_on_white(data):
+        if doubts.is_on_white(data):
             error = ImageError(
                 "its background is white, and --per-label needs 0 or transparency there"
             )
@@ -168,28 +159,5 @@ class Segment(Operation[Masks | LabelMap]):
         if how.max_hole is None and how.steps is None and how.ndim == 2:
             hints["open"] = has_leaks(backend, curves, filled)
             if self.doubts_side:
-                hints["dark_lines"] = _has_only_dark_lines(backend, curves)
+                hints["dark_lines"] = doubts.has_only_dark_lines(backend, curves)
         return results_for(device, data, conn=conn, inside=inside, **hints, **more)
-
-
-def _has_only_dark_lines(backend: Backend, curves: Bits) -> Array:
-    """Whether each image is mostly white, with thin dark lines."""
-    area, pixels = backend.area(curves), curves.height * curves.width
-    doubtful: Array = (area > MOSTLY_WHITE * pixels) & (area < pixels)
-    if doubtful.any():
-        which = namespace(area).flatnonzero(doubtful)
-        doubtful[which] = are_strokes(backend, ~curves[which])
-    return doubtful
-
-
-def _is_on_white(data: LabelMap) -> bool:
-    """Paper would be one more label, and would fill the ink."""
-    picture, backend = data.stored.picture, CpuBackend()
-    if picture.own or data.layout or not picture.white:
-        return False
-    is_white = (picture.brightness == picture.white) & (data.stored.values != 0)
-    if not are_paper(*shares(backend, backend.pack(is_white[None])))[0]:
-        return False
-    # 255 round a grey map is the usual mark for pixels to ignore, unless there is only ink.
-    ink = picture.brightness[~is_white]
-    return picture.is_colour or bool(len(ink) and ink.min() == ink.max())

@@ -21,6 +21,7 @@ class Tones(NamedTuple):
     off: Tone
     on: Tone
     void: Tone | None = None
+    is_dark: bool = False
 
     @classmethod
     def of(cls, form: Form, pixels: Array, rule: Rule) -> Tones | None:
@@ -42,7 +43,8 @@ class Tones(NamedTuple):
         black, white = (0,) * form.channels, (form.white or 1,) * form.channels
         if off is None:
             off = white if on_tone == black else black
-        return cls(form, off, on_tone or (white if off == black else black), void_tone)
+        on_tone = on_tone or (white if off == black else black)
+        return cls(form, off, on_tone, void_tone, rule.name.startswith("dark"))
 
     @classmethod
     def of_picture(cls, picture: Picture, rule: Rule) -> Tones | None:
@@ -60,7 +62,20 @@ class Tones(NamedTuple):
     def is_white_on_black(self) -> bool:
         """As gpucurve's own masks are."""
         is_plain = not (self.form.palette or self.form.has_alpha or self.void)
-        return is_plain and sum(self.off) < sum(self.on)
+        return is_plain and not any(self.off)
+
+    def in_whole_bytes(self) -> Tones:
+        """Greys of 1, 2 or 4 bits as 8, so that white stays white."""
+        if self.form.dtype != "uint8" or self.form.white not in (1, 3, 15):
+            return self
+        factor = 255 // self.form.white
+
+        def scaled(tone: Tone) -> Tone:
+            return tuple(factor * sample for sample in tone)
+
+        void = None if self.void is None else scaled(self.void)
+        form = self.form._replace(white=255)
+        return self._replace(form=form, off=scaled(self.off), on=scaled(self.on), void=void)
 
     def paint(self, on: Array, void: Array | None) -> Array:
         """The samples for bool masks, with the channels as a last axis."""
@@ -77,3 +92,8 @@ class Tones(NamedTuple):
 
 
 BLACK_AND_WHITE = Tones(Form("uint8", 255), (0,), (255,))
+BLACK_ON_WHITE = Tones(Form("uint8", 255), (255,), (0,), is_dark=True)
+# It looks the same, but says which side is on: a palette that has a hue, and white at index 0, is
+# read by index. The red is never used.
+_PAPER_INK_AND_RED = bytes([255, 255, 255, 0, 0, 0, 255, 0, 0])
+INK_ON_PAPER = Tones(Form("uint8", 255, palette=_PAPER_INK_AND_RED), (0,), (1,), is_dark=True)
