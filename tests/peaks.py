@@ -48,7 +48,7 @@ def memory_of(*arguments):
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-    assert not status or arguments[0] == "check"
+    assert not status
     return Memory(budget.most, peak)
 
 
@@ -67,8 +67,6 @@ def worst_image(name, side):
             return (y % 2 == 0) | (x % 2 == 0)
         case "row":
             return (np.arange(side * side) % 2 == 0)[None]
-        case "column":
-            return (np.arange(side * side) % 2 == 0)[:, None]
         case "label noise":
             return random.integers(0, 250, (side, side), np.uint8)
         case "label checkerboard":

@@ -5,7 +5,8 @@ import click
 from gpucurve.cli import options
 from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
-from gpucurve.cli.writing import Destination, changed, writes
+from gpucurve.cli.running import exit_with
+from gpucurve.cli.writing import Destination, changed, changed_conn, writes
 from gpucurve.jobs.clean import Clean
 from gpucurve.operations.clean import Cleaning
 
@@ -58,4 +59,4 @@ def clean(
         conn, how, common.reading(), common.per_label, inputs.in_3d, bool(destination.preview)
     )
     source = inputs.masks_or_labels(keeps_values=True)
-    destination.run(inputs, source, operation, {"conn": conn, **changed(how)})
+    exit_with(destination.run(inputs, source, operation, changed(how) | changed_conn(inputs, conn)))

@@ -2,8 +2,10 @@ import click
 
 from gpucurve.cli import options
 from gpucurve.cli.inputs import Inputs
+from gpucurve.cli.objects import mention_merged_labels
 from gpucurve.cli.options import Common
-from gpucurve.cli.writing import Destination, writes
+from gpucurve.cli.running import exit_with
+from gpucurve.cli.writing import Destination, changed_conn, writes
 from gpucurve.jobs.label import Label
 
 
@@ -28,8 +30,11 @@ def label(
       gpucurve label masks/ -o labels/ --min-size 20 --preview look/
     """
     inputs = Inputs.of(common, paths)
-    chosen = {"conn": inputs.conn(conn), "min_size": min_size}
-    operation = Label(
-        chosen["conn"], min_size, common.per_label, inputs.in_3d, bool(destination.preview)
-    )
-    destination.run(inputs, inputs.masks_or_labels(), operation, chosen)
+    conn = inputs.conn(conn)
+    operation = Label(conn, min_size, common.per_label, inputs.in_3d, bool(destination.preview))
+    chosen = changed_conn(inputs, conn)
+    if min_size:
+        chosen["min_size"] = min_size
+    summary = destination.run(inputs, inputs.masks_or_labels(), operation, chosen)
+    mention_merged_labels(summary, common)
+    exit_with(summary)

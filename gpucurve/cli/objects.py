@@ -1,6 +1,7 @@
 import click
 
 from gpucurve.batch.job import Job
+from gpucurve.batch.summary import Summary
 from gpucurve.cli import options
 from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
@@ -29,4 +30,16 @@ def objects(
     """
     inputs = Inputs.of(common, paths)
     operation = ListObjects(inputs.conn(conn), holes, min_size, inputs.shown)
-    exit_with(run_job(Job(inputs.masks_or_labels(), operation), common, inputs.find()))
+    summary = run_job(Job(inputs.masks_or_labels(), operation), common, inputs.find())
+    mention_merged_labels(summary, common)
+    exit_with(summary)
+
+
+def mention_merged_labels(summary: Summary, common: Common) -> None:
+    """The cells of `segment --instances` touch, so as a mask they are one object."""
+    count = summary._readings["labels"]
+    if count and not common.per_label and not common.quiet:
+        click.echo(
+            f"labels that touch count as one object in {count:,}; --per-label keeps them apart",
+            err=True,
+        )

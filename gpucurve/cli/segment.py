@@ -5,6 +5,7 @@ import click
 from gpucurve.cli import options
 from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
+from gpucurve.cli.running import exit_with
 from gpucurve.cli.writing import Destination, changed, writes
 from gpucurve.jobs.segment import Segment
 from gpucurve.operations.enclosing import METHODS, Enclosure
@@ -104,7 +105,7 @@ def segment(
     repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
     source = inputs.masks_or_labels(repairs=repairs, for_segment=True)
     writes_numbers = instances or common.per_label
-    destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers)
+    exit_with(destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers))
 
 
 def _refuse(option: str, others: dict[str, bool]) -> None:

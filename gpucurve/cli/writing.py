@@ -15,9 +15,10 @@ from gpucurve.batch.items import series_of
 from gpucurve.batch.job import Data, Job, Operation, Source
 from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import Sink
+from gpucurve.batch.summary import Summary
 from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Command
-from gpucurve.cli.running import exit_with, run_job
+from gpucurve.cli.running import run_job
 from gpucurve.errors import describe
 from gpucurve.files import marks
 from gpucurve.files.atomic import clear_temporaries, new_run_id
@@ -49,7 +50,7 @@ class Destination:
         operation: Operation[Data],
         options: dict[str, Any],
         may_need_tiff: bool = True,
-    ) -> None:
+    ) -> Summary:
         """`options` are those of the operation that differ from their defaults."""
         folders = self._folders(inputs)
         found = inputs.walk(skip=folders)
@@ -83,8 +84,7 @@ class Destination:
             series = series_of(groups, refused | refusals(groups, folders[:1], naming.outputs))
             widths = {"output": len(folders[0]) + longest}
             job = Job(source, operation, sink)
-            summary = run_job(job, inputs.common, groups, series, widths=widths)
-        exit_with(summary)
+            return run_job(job, inputs.common, groups, series, widths=widths)
 
     def _folders(self, inputs: Inputs) -> list[str]:
         output, name = self.output, name_of(inputs.paths[0])
@@ -145,6 +145,10 @@ def changed(options: Any) -> dict[str, Any]:
     return {name: value for name, (value, default) in values.items() if value != default}
 
 
+def changed_conn(inputs: Inputs, conn: int) -> dict[str, Any]:
+    return {} if conn == inputs.conn(None) else {"conn": conn}
+
+
 def _reading_options(inputs: Inputs) -> dict[str, Any]:
     common = inputs.common
     options = changed(common.reading())
@@ -154,7 +158,7 @@ def _reading_options(inputs: Inputs) -> dict[str, Any]:
         options["per_label"] = True
     if inputs.in_3d:
         options |= {"ndim": 3, "channel": common.channel, "time": common.time}
-    return options
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _as_text(options: dict[str, Any]) -> str:

@@ -30,7 +30,9 @@ class Clean(Operation[Masks | LabelMap]):
 
     @property
     def working_bytes(self) -> float:
-        return 200 if self.per_label else 20
+        if self.per_label:
+            return 290 if self.how.max_hole else 120
+        return 24
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:
         backend = device.backend

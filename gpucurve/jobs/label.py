@@ -25,7 +25,9 @@ class Label(Operation[Masks | LabelMap]):
 
     @property
     def working_bytes(self) -> float:
-        return 100 if self.per_label else 24
+        if self.per_label:
+            return 100
+        return 24 if self.min_size > 1 else 17
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:
         numbers, counts = number_objects(device.backend, data.pixels, self.conn, self.min_size)

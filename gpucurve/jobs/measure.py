@@ -19,7 +19,7 @@ class Measure(Operation[Masks | LabelMap]):
 
     @property
     def working_bytes(self) -> float:
-        return 150 if self.shown.label else 2
+        return 160 if self.shown.label else 2
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:
         backend, spacing = device.backend, spacing_of(data)

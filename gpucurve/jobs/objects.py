@@ -8,6 +8,9 @@ from gpucurve.operations.object_tables import Objects, VolumeObjects
 from gpucurve.operations.objects import list_objects
 from gpucurve.sources.data import LabelMap, Masks
 
+# An object's measures, and its row as JSON with a path of about 80 characters.
+ROW_BYTES = 600
+
 
 @dataclass(frozen=True)
 class ListObjects(Operation[Masks | LabelMap]):
@@ -23,7 +26,11 @@ class ListObjects(Operation[Masks | LabelMap]):
 
     @property
     def working_bytes(self) -> float:
-        return 300 if self.shown.label else 80
+        if self.shown.label:
+            return ROW_BYTES
+        # Where corners join, as they do for conn 8 and the holes of conn 4, dots are the most.
+        corners_join = self.conn == (4 if self.holes else 8)
+        return ROW_BYTES / 4 if corners_join else ROW_BYTES / 2
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:
         table = list_objects(

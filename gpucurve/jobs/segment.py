@@ -53,14 +53,17 @@ class Segment(Operation[Masks | LabelMap]):
     def working_bytes(self) -> float:
         how = self.how
         if self.per_label:
-            return 200
+            # Each pixel may be a label of its own, which grows to a run in each row of a disc.
+            return max(290, 130 * (2 * how.close_gaps + 1))
+        if self.instances and how.close_gaps:
+            return 90
         if self.instances or how.even_odd or how.method.endswith("-net"):
             return 60
         if self.previews:
             return 24
         if how.max_hole is not None or how.ndim == 3:
             return 20
-        return 2 if how.walls else 0
+        return 2 if how.walls else 1
 
     def seconds_without_numba(self, size: Size) -> float:
         how = self.how
