@@ -75,5 +75,5 @@ def worst_image(name, side):
             return np.arange(side * side, dtype=np.int32).reshape(side, side)
         case "rings":
             depth = np.minimum(np.minimum(y, side - 1 - y), np.minimum(x, side - 1 - x))
-            return np.where(depth % 2, depth, 0).astype(np.uint16)
+            return (depth + 1).astype(np.uint16)
     raise ValueError(name)

@@ -31,7 +31,7 @@ class Clean(Operation[Masks | LabelMap]):
     @property
     def working_bytes(self) -> float:
         if self.per_label:
-            return 290 if self.how.max_hole else 120
+            return 230 if self.how.max_hole else 120
         return 24
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:

@@ -54,7 +54,7 @@ class Segment(Operation[Masks | LabelMap]):
         how = self.how
         if self.per_label:
             # Each pixel may be a label of its own, which grows to a run in each row of a disc.
-            return max(290, 130 * (2 * how.close_gaps + 1))
+            return max(230, 120 * (2 * how.close_gaps + 1))
         if self.instances and how.close_gaps:
             return 90
         if self.instances or how.even_odd or how.method.endswith("-net"):

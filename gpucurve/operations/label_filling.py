@@ -65,13 +65,10 @@ def paint_labels(
         claims, ranks = claims[small], ranks[small]
 
     plane_of_hole = holes.images()[ranked]
-    pixels, shown = paint_first(
-        backend,
-        planes.grid,
-        xp.concatenate([planes.in_maps(planes.runs), claims]),
-        xp.concatenate([planes.runs.images, ranks]),
-        xp.concatenate([planes.label, planes.label[plane_of_hole]]),
-    )
+    claims = xp.concatenate([planes.in_maps(planes.runs), claims])
+    ranks = xp.concatenate([planes.runs.images, ranks]).astype(np.int32)
+    values = xp.concatenate([planes.label, planes.label[plane_of_hole]])
+    pixels, shown = paint_first(backend, planes.grid, claims, ranks, values)
     has_won = xp.zeros(count + len(holes), bool)
     has_won[shown] = True
     return pixels, sum_by(planes.image[plane_of_hole[has_won[count:]]], planes.grid.images)

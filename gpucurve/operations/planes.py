@@ -121,9 +121,9 @@ def paint_first(
     """
     xp, unclaimed = namespace(bounds), len(values)
     # Between two cuts, every pixel has the same claims.
-    cuts = xp.sort(bounds.reshape(-1))
+    cuts = _distinct(xp.sort(bounds.reshape(-1)))
     first, stop = (xp.searchsorted(cuts, bounds[:, at].copy()) for at in (0, 1))
-    spans, ranks = stop - first, ranks.astype(np.int32)
+    spans, ranks = stop - first, ranks.astype(np.int32, copy=False)
     # A claim is two blocks of a power of two pieces. Each round hands every block's best claim
     # down to its halves, so deep nesting costs no more than shallow.
     best = xp.full(len(cuts), unclaimed, np.int32)
@@ -133,9 +133,17 @@ def paint_first(
         fitting = xp.flatnonzero(spans >> power == 1)
         xp.minimum.at(best, first[fitting], ranks[fitting])
         xp.minimum.at(best, stop[fitting] - size, ranks[fitting])
-    shown = xp.flatnonzero((best[:-1] != unclaimed) & (cuts[:-1] < cuts[1:]))
+    del first, stop, spans, ranks
+    shown = xp.flatnonzero(best[:-1] != unclaimed)
     pieces = Runs.between(grid, cuts[shown], cuts[shown + 1])
     return backend.paint_values(pieces, best[shown], values), best[shown]
+
+
+def _distinct(ascending: Array) -> Array:
+    is_new = namespace(ascending).ones(len(ascending), bool)
+    is_new[1:] = ascending[1:] != ascending[:-1]
+    values: Array = ascending[is_new]
+    return values
 
 
 def group_labels(images: Array, labels: Array) -> tuple[Array, Array, Array]:
