@@ -46,8 +46,9 @@ def are_strokes(backend: Backend, shapes: Bits) -> Array:
     xp = namespace(shapes.words)
     length, pieces = _length(backend, shapes), xp.maximum(backend.euler_number(shapes, 8), 1)
     widths = backend.area(shapes) / xp.maximum(length, 1)
-    are_long: Array = length > pieces * (STROKE_WIDTHS * widths + STROKE_PIXELS)
-    return are_long & (widths <= WIDEST_STROKE)
+    are_long = length > pieces * (STROKE_WIDTHS * widths + STROKE_PIXELS)
+    strokes: Array = are_long & (widths <= WIDEST_STROKE)
+    return strokes
 
 
 def _length(backend: Backend, shapes: Bits) -> Array:
