@@ -25,8 +25,6 @@ def start_command() -> None:
     _reopen_closed_streams()
     # Nothing here gains from BLAS threads, and starting them delays NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Numba would import SciPy's linear algebra only to see whether it is there.
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     # Imports make many objects and no garbage. `start_working` turns collection back on.
     gc.disable()
     keep_freed_memory()

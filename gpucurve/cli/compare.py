@@ -1,5 +1,4 @@
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -24,8 +23,6 @@ from gpucurve.jobs.compare import Compare
 from gpucurve.operations.scoring import Scoring, checked_scores
 from gpucurve.sources.data import LabelMap, Masks, Pair
 from gpucurve.sources.pairs import LabelPairs, MaskPairs
-
-_BLAS = "scipy.linalg.cython_blas"
 
 
 @click.command()
@@ -143,13 +140,9 @@ def compare(
 
 def _checked_scores(texts: Sequence[str]) -> tuple[str, ...]:
     try:
-        scores = checked_scores(",".join(texts)) if texts else ()
+        return checked_scores(",".join(texts)) if texts else ()
     except ImportError as error:
         raise CannotRun(str(error)) from error
-    # `process.start_command` hides this module from Numba, but SciPy cannot do without it.
-    if ("cldice" in scores or "hd95" in scores) and sys.modules.get(_BLAS) is None:
-        sys.modules.pop(_BLAS, None)
-    return scores
 
 
 def _require_own_place(summary_file: str | None, report_file: str | None) -> None:
