@@ -9,7 +9,10 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from gpucurve.bits import unpack
-from gpucurve.reading.folder import read_folder
+from gpucurve.errors import ImageError
+from gpucurve.formats.opening import read_picture
+from gpucurve.reading.folder import choose_reading
+from gpucurve.reading.masks import mask_of
 from gpucurve.reading.options import ReadingOptions
 from tests import png_writer
 
@@ -100,6 +103,18 @@ def outcome(result):
     return result.option if isinstance(result, Exception) else unpack(result.bits)[0]
 
 
+def general(path, reading):
+    """A file's mask or error, by the route that takes any file."""
+    try:
+        return mask_of(read_picture(path, 2**31), reading)
+    except ImageError as error:
+        return error
+
+
+def read_folder(paths, **options):
+    reading = choose_reading(paths, ReadingOptions(**options), 2**31, False)
+    return [general(path, reading) for path in paths]
+
+
 def read(images, **options):
-    results = read_folder(save_all(images), ReadingOptions(**options), 2**31, False)
-    return list(map(outcome, results))
+    return list(map(outcome, read_folder(save_all(images), **options)))

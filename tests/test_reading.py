@@ -272,8 +272,8 @@ MESSAGES = {
         lambda: save("a.png", ~MASK),
         "--foreground dark or --foreground light$",
     ),
-    "open strokes on white": (lambda: save("a.png", ~OUTLINE[:40]), "--foreground.*--close-gaps"),
-    "photograph": (lambda: save("a.png", PHOTO), "--threshold"),
+    "open strokes on white": (lambda: save("a.png", ~OUTLINE[:40]), "--close-gaps.*--foreground"),
+    "photograph": (lambda: save("a.png", PHOTO), "--threshold.*gpucurve sweep"),
     "enlarged photograph": (lambda: save("a.png", enlarged(PHOTO, 4)), "--threshold"),
     "JPEG photograph": (lambda: save("a.jpg", PHOTO), "--threshold"),
     "photograph on black": (
@@ -343,7 +343,7 @@ MESSAGES = {
         for kind in ("png", "tif", "bmp", "gif", "jpg")
     },
     **{
-        f"two pages of {kind}": (lambda kind=kind: frames(f"a.{kind}"), "2 pages")
+        f"two pages of {kind}": (lambda kind=kind: frames(f"a.{kind}"), "2 pages.*volume")
         for kind in ("png", "tif", "gif")
     },
 }

@@ -19,8 +19,8 @@ from gpucurve.formats.png_format import Header
 from gpucurve.operations.enclosing import Enclosure
 from gpucurve.reading import folder
 from gpucurve.reading.census import census_of
-from gpucurve.reading.folder import SMALL_FOLDER, choose_reading, read_folder
-from gpucurve.reading.masks import mask_of, needs_closer_look, rules_for
+from gpucurve.reading.folder import SMALL_FOLDER, choose_reading
+from gpucurve.reading.masks import needs_closer_look, rules_for
 from gpucurve.reading.options import ReadingOptions
 from tests.mask_files import (
     BLURRED,
@@ -34,9 +34,11 @@ from tests.mask_files import (
     VOC,
     VOID,
     drawn,
+    general,
     indexed,
     outcome,
     read,
+    read_folder,
     save,
     save_all,
     tones,
@@ -210,13 +212,6 @@ FOLDERS = {
 }
 
 
-def general(path, reading):
-    try:
-        return mask_of(read_picture(path, LIMIT), reading)
-    except ImageError as error:
-        return error
-
-
 def in_batches(paths, reading):
     """The mask, void and rule of each file that the batch path keeps, by its index."""
     codec, kept = CpuPngCodec(), {}
@@ -377,7 +372,7 @@ def test_votes(files):
 )
 def test_one_question_for_a_folder_and_its_answers(name, options, expected):
     images = [image for image, _ in FOLDERS[name] + FOLDERS[name][:1] * 8]
-    errors = read_folder(save_all(images), ReadingOptions(), LIMIT, False)
+    errors = read_folder(save_all(images))
     assert len({error.kind for error in errors}) == 1
     assert_outcomes(read(images, **options)[: len(expected)], expected)
 
@@ -404,15 +399,6 @@ def test_only_segment_cuts_lower_and_only_where_a_half_would_break():
     assert_outcomes(read([255 - strokes], for_segment=True, foreground="dark"), [strokes > 63])
 
 
-def test_a_mask_says_whether_its_side_was_a_guess():
-    def side(image, **options):
-        paths = save_all([image])
-        return next(read_folder(paths, ReadingOptions(**options), LIMIT, False)).guessed_side
-
-    assert (side(MASK), side(SMALL), side(~OUTLINE)) == ("light", "light", "dark")
-    assert side(~OUTLINE, foreground="dark") == side(clear(SOFT)) == side(MASK, threshold=1) == ""
-
-
 @pytest.fixture
 def decoded(monkeypatch):
     paths = []
@@ -425,14 +411,24 @@ def decoded(monkeypatch):
     return paths
 
 
-def test_a_small_folder_is_decoded_once_unless_it_is_too_large_to_keep(decoded, monkeypatch):
-    images = [SMALL] * SMALL_FOLDER
-    assert_outcomes(read(images), [MASK] * SMALL_FOLDER)
-    assert len(decoded) == len(set(decoded)) == SMALL_FOLDER
-    monkeypatch.setattr(folder, "KEPT_BYTES", 2 * SMALL.nbytes)
-    decoded.clear()
-    assert_outcomes(read(images), [MASK] * SMALL_FOLDER)
-    assert len(decoded) == 2 * SMALL_FOLDER - 2
+@pytest.mark.parametrize(
+    ("image", "files", "looked_at"),
+    [
+        (MASK, 30, 8),
+        (MASK, 20, 20),
+        (tones(0, 1), 30, 24),
+        (CELLS, 30, 24),
+        (np.uint8([0, 128, 255])[LABELS], 30, 24),
+    ],
+)
+def test_only_a_sample_of_plain_masks_stops_early(decoded, image, files, looked_at):
+    choose_reading(save_all([image] * files), ReadingOptions(), LIMIT, False)
+    assert len(decoded) == looked_at
+
+
+def test_named_values_need_no_sample(decoded):
+    choose_reading(save_all([MASK]), ReadingOptions(labels=(1,)), LIMIT, False)
+    assert not decoded
 
 
 def test_the_sample_is_spread_bounded_and_blind_to_order(decoded, monkeypatch):
@@ -482,5 +478,5 @@ def test_read_masks_names_the_file_at_fault():
 
 
 def test_void_is_reported():
-    (mask,) = read_folder(save_all([indexed(VOID, VOC)]), ReadingOptions(), LIMIT, False)
+    (mask,) = read_folder(save_all([indexed(VOID, VOC)]))
     assert np.array_equal(unpack(mask.void)[0], VOID == 255)

@@ -12,10 +12,8 @@ import gpucurve
 from gpucurve.bits import unpack
 from gpucurve.errors import ImageError
 from gpucurve.formats.opening import open_image, read_picture
-from gpucurve.reading.folder import read_folder
-from gpucurve.reading.options import ReadingOptions
 from tests import png_writer
-from tests.mask_files import LABELS, MASK, VOC, VOID, tiff, tones
+from tests.mask_files import LABELS, MASK, VOC, VOID, read_folder, tiff, tones
 from tests.png_writer import chunk
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -118,9 +116,9 @@ def test_a_stack_with_one_page_is_still_a_stack():
 
 
 def test_nodata_is_void_unless_it_is_the_background():
-    (mask,) = read_folder([with_nodata(VOID, "255")], ReadingOptions(), LIMIT, False)
+    (mask,) = read_folder([with_nodata(VOID, "255")])
     assert np.array_equal(unpack(mask.void)[0], VOID == 255)
-    (mask,) = read_folder([with_nodata(PIXELS, "0")], ReadingOptions(), LIMIT, False)
+    (mask,) = read_folder([with_nodata(PIXELS, "0")])
     assert mask.void is None
 
 

@@ -6,15 +6,14 @@ import skimage.data
 from PIL import Image
 
 import gpucurve
-from gpucurve.bits import pack
+from gpucurve.bits import unpack
 from gpucurve.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Picture
-from gpucurve.reading.folder import choose_reading
 from gpucurve.reading.labels import labels_of
-from gpucurve.reading.masks import mask_of
+from gpucurve.reading.masks import read_alone
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.restoring import picture_of
+from gpucurve.reading.tones import Tones
 from gpucurve.reading.volumes import rule_for_volume
 from tests.mask_files import (
     BLURRED,
@@ -83,7 +82,6 @@ def test_black_is_the_background_wherever_the_palette_has_it(name):
     assert np.array_equal(labels.values != 0, MASK)
     assert np.array_equal(labels.void, VOID == 255)
     assert np.array_equal(labels.stored(labels.values), picture.samples)
-    assert {labels.name(each) for each in labels.values[MASK]} == set(picture.samples[MASK])
 
 
 def test_index_0_stays_the_background_if_it_is_white_or_clear_or_black_is_unused():
@@ -102,39 +100,39 @@ ONE_CLASS = np.where(VOID == 2, 1, VOID)
 
 
 @pytest.mark.parametrize(
-    ("write", "options", "values", "expected"),
+    ("write", "options", "expected"),
     [
-        (lambda: save("a.png", tones(30, 220)), {}, "two values", tones(30, 220, CHANGED)),
-        (
-            lambda: save("a.png", ~MASK),
-            {"foreground": "dark"},
-            "two values",
-            tones(255, 0, CHANGED),
-        ),
-        (lambda: save("a.png", VOC[MASK * 1]), {}, "two values", VOC[CHANGED * 1]),
-        (lambda: save("a.png", tones([9, 0], [9, 99])), {}, "two values", tones(0, 99, CHANGED)),
-        (
-            lambda: with_palette("a.png", ONE_CLASS, VOC),
-            {},
-            "two values",
-            CHANGED | (VOID == 255) * 255,
-        ),
-        (lambda: save("a.png", tones(1, 1)), {}, "two values", CHANGED),
-        (lambda: save("a.png", tones(0, 0)), {"foreground": "dark"}, "two values", ~CHANGED * 255),
-        (lambda: save("a.png", SOFT), {}, "soft", CHANGED * 255),
-        (lambda: save("a.png", SMALL), {}, "labels", CHANGED * 255),
-        (lambda: save("a.png", SMALL), {"labels": (1,)}, "chosen", CHANGED * 255),
-        (lambda: with_palette("a.png", VOID, VOC), {}, "labels", CHANGED | (VOID == 255) * 255),
+        (lambda: save("a.png", tones(30, 220)), {}, tones(30, 220, CHANGED)),
+        (lambda: save("a.png", ~MASK), {"foreground": "dark"}, tones(255, 0, CHANGED)),
+        (lambda: save("a.png", VOC[MASK * 1]), {}, VOC[CHANGED * 1]),
+        (lambda: save("a.png", tones([9, 0], [9, 99])), {}, tones([9, 0], [9, 99], CHANGED)),
+        (lambda: with_palette("a.png", ONE_CLASS, VOC), {}, CHANGED | (VOID == 255) * 255),
+        (lambda: save("a.png", tones(1, 1)), {}, CHANGED),
+        (lambda: save("a.png", tones(0, 0)), {"foreground": "dark"}, ~CHANGED * 255),
     ],
 )
-def test_a_changed_mask_keeps_its_file_s_values(write, options, values, expected):
-    path = write()
-    picture = read_picture(path, LIMIT)
-    mask = mask_of(picture, choose_reading([path], ReadingOptions(**options), LIMIT, False))
-    assert mask.values == values
-    result = picture_of(pack(CHANGED[None]), mask, picture)
-    assert np.array_equal(result.samples if result.alpha is None else result.alpha, expected)
-    assert np.array_equal(result.palette, picture.palette)
+def test_a_changed_mask_keeps_its_file_s_values(write, options, expected):
+    picture = read_picture(write(), LIMIT)
+    mask = read_alone(picture, ReadingOptions(**options))
+    own = Tones.of_picture(picture, mask.rule)
+    assert own.form == picture.form
+    assert np.array_equal(
+        own.paint(CHANGED, mask.void and unpack(mask.void)[0]).squeeze(), expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (lambda: save("a.png", SOFT), {}),
+        (lambda: save("a.png", SMALL), {}),
+        (lambda: save("a.png", SMALL), {"labels": (1,)}),
+        (lambda: with_palette("a.png", VOID, VOC), {}),
+    ],
+)
+def test_a_side_of_several_values_cannot_be_kept(write, options):
+    picture = read_picture(write(), LIMIT)
+    assert Tones.of_picture(picture, read_alone(picture, ReadingOptions(**options)).rule) is None
 
 
 def in_volume(slices, **options):

@@ -10,8 +10,8 @@ from gpucurve.arrays import Array
 from gpucurve.bits import unpack
 from gpucurve.compiling import repays_numba
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, read_picture
-from gpucurve.reading.folder import read_folder
 from gpucurve.reading.labels import labels_of
+from gpucurve.reading.masks import read_alone
 from gpucurve.reading.options import ReadingOptions
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -68,10 +68,8 @@ def read_mask(
     array([[False,  True,  True]])
     """
     options = ReadingOptions(foreground, threshold, as_labels(label), ignore, tolerance)
-    (mask,) = read_folder([os.fspath(path)], options, max_pixels, repays_numba(0))
-    if isinstance(mask, Exception):
-        raise mask
-    pixels: Array = unpack(mask.bits)[0]
+    picture = read_picture(os.fspath(path), max_pixels, repays_numba(0))
+    pixels: Array = unpack(read_alone(picture, options).bits)[0]
     return pixels
 
 

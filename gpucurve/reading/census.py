@@ -1,186 +1,163 @@
-"""The census of a picture, and the few facts from a census that a reading goes by."""
+"""The census of a picture, and the few facts from a census that a file's rule depends on."""
 
 from functools import lru_cache, reduce
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.formats.picture import Form, Picture, bands
 from gpucurve.pixels import Census
+from gpucurve.reading.rules import Tone
 
-FEW_LEVELS = 16
-# Labels under this are small, and a 255 among them may be void.
+# Four bits' worth. A soft edge of any length has more values.
+FEW_VALUES = 16
+# Pascal VOC has 21 classes and Cityscapes 34, while instance numbers may really reach 255.
 SMALL = 64
-# One pixel's stored samples.
-Tone: TypeAlias = tuple[float, ...]
-
-
-class Profile(NamedTuple):
-    """The outline of a histogram. A file whose profile is new to its folder gets a closer look."""
-
-    # It has more than a few values.
-    many: bool = False
-    # It reaches three quarters of full scale.
-    strong: bool = False
-    # Over half of its pixels lie between an eighth and seven eighths, as in a photograph.
-    grey: bool = False
-    # Its values are all under 64.
-    small: bool = False
-    # It holds 255, and may hold nothing else above 63.
-    stray: bool = False
-    # Where the type states no scale: 1 or 255 if the values stay within that. Otherwise 0.
-    scale: int = 0
 
 
 class Facts(NamedTuple):
-    """What a file's rule depends on. The files of a folder have few different ones."""
+    """The files of a folder have few different ones, so a rule is made once for many files."""
 
-    # The one or two different pixels. Empty if there are more.
+    # The one or two different pixels. Empty if there are more, which the next five describe.
     tones: tuple[Tone, ...]
-    # Of a file with more.
-    profile: Profile
+    scale: float
+    many: bool
+    # It reaches three quarters of full scale.
+    strong: bool
+    # Over half of its pixels lie between an eighth and seven eighths, as in a photograph.
+    grey: bool
+    small: bool
+    # It holds 255, and may hold nothing else that is not small.
+    stray: bool
     # Its alpha shows a shape: some of it is 0, or it varies over one colour.
     clear: bool
-    # Some pixels are transparent and some are not.
     partly_clear: bool
     # Its channels, alpha too, hold only 0 and 1.
     is_bands: bool
 
 
+def full_scale(form: Form, lowest: float, highest: float) -> float:
+    """The type's own, or for floats and wide integers 1 or 255. It is 0 if neither fits."""
+    if form.white and form.dtype in ("uint8", "uint16"):
+        return form.white
+    if lowest < 0 or highest > 255:
+        return 0
+    return 1.0 if highest < 2 else 255
+
+
 def census_of(picture: Picture) -> Census:
-    """The census of one picture, as the batch decoders make it.
-
-    Types that PNG lacks have their histogram over 0 to 1 if they stay under 2, or else 0 to 255.
-    """
-    samples = picture.samples
-    planes = [samples[..., n] for n in range(3)] if picture.is_colour else [samples]
-    colours = len(planes)
-    if picture.form.has_alpha:
-        assert picture.alpha is not None
-        planes.append(picture.alpha)
-
-    tones: list[list[float]] = []
-    lowest, highest, coloured = [], [], False
-    for band in bands(samples):
-        parts = [plane[band] for plane in planes]
-        if picture.is_colour:
-            parts = [np.ascontiguousarray(part) for part in parts]
-            coloured = coloured or bool(((parts[0] != parts[1]) | (parts[0] != parts[2])).any())
-        lowest.append([np.fmin.reduce(part, axis=None) for part in parts])
-        highest.append([np.fmax.reduce(part, axis=None) for part in parts])
-        if len(tones) < 3:
-            _add_tones(tones, parts)
-
-    most = np.fmax.reduce(np.array(highest, samples.dtype))
-    histogram = np.zeros(256, np.int64)
-    if len(tones) == 3:
+    """As the batch decoders make it. Other types than PNG's are binned over their full scale."""
+    samples, colours = picture.samples, 3 if picture.is_colour else 1
+    parts = [np.atleast_3d(samples)]
+    if picture.alpha is not None and picture.form.has_alpha:
+        parts.append(picture.alpha[..., None])
+    planes = [part[..., channel] for part in parts for channel in range(part.shape[2])]
+    tones = np.array(_first_tones(planes), samples.dtype)
+    pair = tones[[0, 1 if len(tones) == 2 else 0]]
+    histogram, coloured = np.zeros(256, np.int64), (tones[:, :colours] != tones[:, :1]).any()
+    if len(tones) < 3:
+        lowest, highest = pair.min(axis=0), pair.max(axis=0)
+    else:
+        # Down the columns first, which needs no copy of a channel. These two pass over NaN.
+        lowest, highest = (
+            np.concatenate([extreme.reduce(extreme.reduce(part)) for part in parts])
+            for extreme in (np.fmin, np.fmax)
+        )
+        coloured = np.False_
         for band in bands(samples):
-            brightest = reduce(np.maximum, [plane[band] for plane in planes[:colours]])
-            histogram += _histogram(brightest, most[:colours].max())
-    return Census(
-        np.array([len(tones)]),
-        np.array([[tones[0], tones[1 if len(tones) == 2 else 0]]], samples.dtype),
-        np.fmin.reduce(np.array(lowest, samples.dtype))[None],
-        most[None],
-        np.array([coloured]),
-        histogram[None],
-    )
+            first, *others = (np.ascontiguousarray(plane[band]) for plane in planes[:colours])
+            coloured |= any((other != first).any() for other in others)
+            histogram += _histogram(reduce(np.maximum, others, first), highest[:colours].max())
+    fields = len(tones), pair, lowest, highest, coloured, histogram
+    return Census(*(np.array([field]) for field in fields))
 
 
-def _add_tones(tones: list[list[float]], planes: list[Array]) -> None:
-    """Add the pixels that are new, up to three in all."""
-    if not tones:
-        tones.append([plane[0, 0] for plane in planes])
-    new = None
-    for tone in tones:
-        pairs = zip(planes, tone, strict=True)
-        differs = reduce(np.logical_or, [plane != value for plane, value in pairs])
-        new = differs if new is None else np.logical_and(new, differs, out=new)
-        if tone is tones[-1] and len(tones) < 3:
-            row, column = divmod(int(new.argmax()), new.shape[1])
-            if not new[row, column]:
-                return
-            tones.append([plane[row, column] for plane in planes])
-        if len(tones) == 3:
-            return
+def _first_tones(planes: list[Array]) -> list[list[float]]:
+    """The first three different pixels, or all that there are."""
+    tones = [[plane[0, 0] for plane in planes]]
+    for band in bands(planes[0]):
+        parts = [np.ascontiguousarray(plane[band]).ravel() for plane in planes]
+        unlike = []
+        # The list grows as the loop goes through it.
+        for tone in tones:
+            unlike.append(reduce(np.logical_or, map(np.not_equal, parts, tone)))
+            is_new = reduce(np.logical_and, unlike)
+            if len(unlike) == len(tones) and is_new[at := is_new.argmax()]:
+                tones.append([part[at] for part in parts])
+            if len(tones) == 3:
+                return tones
+    return tones
 
 
 def _histogram(plane: Array, highest: float) -> Array:
-    if plane.dtype == np.uint16:
-        plane = plane >> 8
-    elif plane.dtype != np.uint8:
-        # `fmax` also turns NaN into 0.
-        plane = np.fmin(np.fmax(plane, 0) * (np.uint8(255) if highest < 2 else 1), np.uint8(255))
     # Pillow counts bytes several times as fast as `bincount`, which widens them first.
     from PIL import Image
 
+    if plane.dtype == np.uint16:
+        plane = plane >> 8
+    elif plane.dtype != np.uint8:
+        plane = np.fmin(np.fmax(plane, 0) * (np.uint8(255) if highest < 2 else 1), np.uint8(255))
     return np.array(Image.fromarray(plane.astype(np.uint8, copy=False)).histogram())
 
 
-def facts_of(form: Form, census: Census) -> tuple[list[Facts], list[int]]:
-    """The different facts in a census, and which of them each file has."""
-    files, channels = census.lowest.shape
-    has_more = census.levels > 2
-    flags = np.zeros((files, len(Profile._fields) + 3), np.uint8)
-    if has_more.any():
-        flags[:, :-3] = _profiles(form, census) * has_more[:, None]
-    if form.has_alpha or form.opacity:
-        flags[:, -3:] = _transparency(form, census)
-    tones = np.where(has_more[:, None], 0, census.tones.reshape(files, -1))
-    keys = np.hstack([has_more[:, None].view(np.uint8), flags, tones.view(np.uint8)])
+def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
+    """The facts of each first file to have them, and for every file the index of that first one.
 
-    numbers: dict[bytes, int] = {}
+    A census of several files is of a type that states its scale, as PNG's do.
+    """
+    has_more, colours = census.levels[:, None] > 2, 3 if form.is_colour else 1
+    flags = np.zeros((len(has_more), 8), bool)
+    if has_more.any():
+        # One product sums the pixels of each zone, and another the values that occur in it.
+        counts, zones = census.histogram.astype(np.float32), _zones(form)
+        pixels, _, middle_pixels, _ = (counts @ zones).T
+        values, strong, _, large = (np.sign(counts) @ zones).T
+        highest = census.highest[:, :colours].max(axis=1)
+        stray = (highest == 255) & ~census.coloured & (large == 0)
+        shape = [values > FEW_VALUES, strong > 0, 2 * middle_pixels > pixels, highest < SMALL]
+        flags[:, :5] = np.array([*shape, stray]).T & has_more
+    if form.has_alpha or form.opacity:
+        flags[:, 5:] = _transparency(form, census)
+
+    tones = np.where(has_more, 0, census.tones.reshape(len(flags), -1))
+    keys = np.concatenate([each.view(np.uint8) for each in (has_more, flags, tones)], axis=1)
+    firsts: dict[bytes, int] = {}
     rows = keys.view(f"V{keys.shape[1]}").ravel().tolist()
-    which = [numbers.setdefault(row, len(numbers)) for row in rows]
-    found = []
-    for key in numbers:
-        *profile, clear, partly_clear, is_bands = key[1 : 1 + flags.shape[1]]
-        pair = np.frombuffer(key, tones.dtype, offset=1 + flags.shape[1]).reshape(2, channels)
-        distinct = () if key[0] else tuple(sorted(set(map(tuple, pair.tolist()))))
-        outline = Profile._make([*map(bool, profile[:-1]), profile[-1]])
-        found.append(Facts(distinct, outline, bool(clear), bool(partly_clear), bool(is_bands)))
+    which = [firsts.setdefault(row, file) for file, row in enumerate(rows)]
+    found = {}
+    for file in firsts.values():
+        pair = [] if has_more[file, 0] else census.tones[file].tolist()
+        scale = full_scale(form, *reach_of(form, census, file))
+        found[file] = Facts(tuple(sorted(set(map(tuple, pair)))), scale, *flags[file].tolist())
     return found, which
 
 
-def _profiles(form: Form, census: Census) -> Array:
-    """(files, fields of `Profile`)."""
-    colours = 3 if form.is_colour else 1
-    lowest, highest = (
-        census.lowest[:, :colours].min(axis=1),
-        census.highest[:, :colours].max(axis=1),
-    )
-    # One product sums the pixels of each zone, and another the values that occur in it.
-    zones = _zones(form)
-    counts = census.histogram.astype(np.float32)
-    pixels, values = counts @ zones, np.minimum(counts, 1, out=counts) @ zones
-    total, strong, middle, large = range(4)
-    stray = (highest == 255) & ~census.coloured & (values[:, large] == 0)
-    scale = np.zeros(len(highest), np.uint8)
-    if not states_scale(form):
-        scale[(lowest >= 0) & (highest <= 255)] = 255
-        scale[(lowest >= 0) & (highest < 2)] = 1
-    return np.column_stack(
-        [
-            values[:, total] > FEW_LEVELS,
-            values[:, strong] > 0,
-            2 * pixels[:, middle] > pixels[:, total],
-            highest < SMALL,
-            stray,
-            scale,
-        ]
-    )
+def facts_of_picture(picture: Picture) -> tuple[Census, Facts]:
+    census = census_of(picture)
+    return census, facts_of(picture.form, census)[0][0]
+
+
+def reach_of(form: Form, census: Census, file: int = 0) -> tuple[float, float]:
+    """The least and the greatest stored sample, alpha aside."""
+    colours = slice(3 if form.is_colour else 1)
+    return min(census.lowest[file].tolist()[colours]), max(census.highest[file].tolist()[colours])
+
+
+def used_indices(census: Census) -> Array:
+    """(files, 256): the entries of its palette that each file uses."""
+    used = census.histogram > 0
+    np.put_along_axis(used, np.minimum(census.tones[..., 0], 255).astype(np.intp), True, axis=1)
+    return used
 
 
 @lru_cache
 def _zones(form: Form) -> Array:
     """(256, 4): which bins count at all, as strong, as middle tones, and as large labels."""
     bins = np.arange(256)
-    share = bins / 255
+    share = bins * (257 if form.dtype == "uint16" else 1) / full_scale(form, 0, 255)
     if form.palette:
         share = form.entries()[:256, :3].max(axis=1) / 255
-    elif form.white and states_scale(form):
-        share = bins * (257 if form.dtype == "uint16" else 1) / form.white
     zones = [bins >= 0, share > 3 / 4, abs(share - 1 / 2) < 3 / 8, (bins >= SMALL) & (bins < 255)]
     return np.column_stack(zones).astype(np.float32)
 
@@ -189,18 +166,10 @@ def _transparency(form: Form, census: Census) -> Array:
     """(files, 3): `clear`, `partly_clear` and `is_bands`."""
     lowest, highest = census.lowest, census.highest
     if form.opacity:
-        used = census.histogram > 0
-        np.put_along_axis(used, census.tones[..., 0].astype(np.intp), True, axis=1)
-        entries = form.entries().T
-        lowest = np.where(used[:, None], entries, np.uint8(255)).min(axis=2)
-        highest = np.where(used[:, None], entries, np.uint8(0)).max(axis=2)
-    varies = lowest != highest
-    has_zero = lowest[:, -1] == 0
+        used, entries = used_indices(census)[:, None], form.entries().T
+        lowest = np.where(used, entries, np.uint8(255)).min(axis=2)
+        highest = np.where(used, entries, np.uint8(0)).max(axis=2)
+    varies, has_zero = lowest != highest, lowest[:, -1] == 0
     clear = has_zero | (varies[:, -1] & ~varies[:, :-1].any(axis=1))
     is_bands = (highest <= 1).all(axis=1) & ((form.white or 1) > 1)
     return np.column_stack([clear, has_zero & varies[:, -1], is_bands])
-
-
-def states_scale(form: Form) -> bool:
-    """Whether the type says what full scale is. Floats and wide integers leave it to the values."""
-    return form.dtype in ("uint8", "uint16")

@@ -1,5 +1,7 @@
 """Tests for a drawing in dark ink on white paper. Each gives one answer for each image."""
 
+import numpy as np
+
 from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
@@ -12,20 +14,15 @@ ENCLOSED_BY_THICK_STROKES = 3
 
 def shares(backend: Backend, masks: Bits) -> tuple[Array, Array]:
     """The share of all pixels that is on, and of the border's, on the host."""
-    height, width, words = masks.height, masks.width, masks.words
-    ends = Bits(words[:, :: max(height - 1, 1)].copy(), width)
-    on_border = backend.area(ends)
-    for column in {0, width - 1}:
-        on_border += (words[:, 1:-1, column // 64] >> column % 64 & 1).sum(axis=1, dtype="int64")
+    height, width = masks.height, masks.width
     border = height * width - max(height - 2, 0) * max(width - 2, 0)
     overall = backend.download(backend.area(masks)) / (height * width)
-    return overall, backend.download(on_border) / border
+    return overall, backend.download(backend.area(masks.on_border())) / border
 
 
-def are_paper(overall: Array, on_border: Array) -> Array:
+def are_paper(overall: Array | float, on_border: Array | float) -> Array:
     """Whether white has the border or nearly everything, without being all that there is."""
-    are: Array = ((overall >= WHITE_OVERALL) | (on_border >= WHITE_BORDER)) & (overall < 1)
-    return are
+    return np.asarray(((overall >= WHITE_OVERALL) | (on_border >= WHITE_BORDER)) & (overall < 1))
 
 
 def enclosed(backend: Backend, strokes: Bits, repairs: Enclosure) -> Array:

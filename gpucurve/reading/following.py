@@ -7,43 +7,35 @@ from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Form
 from gpucurve.pixels import Box, Rule
 from gpucurve.reading import questions, rules
-from gpucurve.reading.census import SMALL, Facts, Tone, states_scale
-from gpucurve.reading.convention import Convention, Values
-from gpucurve.reading.evidence import full_scale, other_than, shown_tones
+from gpucurve.reading.census import SMALL, Facts, full_scale
+from gpucurve.reading.convention import Convention
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.rules import BLACK, colour_of, luma
+from gpucurve.reading.rules import BLACK, Tone, colour_of, luma
+from gpucurve.reading.values import Values, may_be_void
 
 
 def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, facts: Facts) -> bool:
     """Whether the census leaves open that the file contradicts its folder."""
-    if options.foreground == "auto" and facts.clear != (convention.side == "alpha"):
+    side, values = convention.side, convention.values
+    if options.foreground == "auto" and facts.clear != (side == "alpha"):
         return facts.clear or len(facts.tones) != 1
     if facts.tones or options.threshold is not None:
         return False
-    values, profile = convention.values, facts.profile
-    if convention.side == "alpha":
+    if side == "alpha":
         return values.kind is not Kind.SOFT
-    if profile in values.dissenting or (profile.stray and may_be_void(convention, options, form)):
-        return True
-    if profile in values.following:
-        return False
+    if facts.stray and may_be_void(values, options, side):
+        return not rules.holds(rules.void_of(form, options), form, (255, 255, 255))
+    if facts in values.following or facts in values.dissenting:
+        return facts in values.dissenting
     if values.kind is Kind.LABELS:
-        return profile.many and profile.strong
-    if not states_scale(form):
-        return True
+        return facts.many and facts.strong
     if values.kind is Kind.SOFT:
-        return profile.grey or not (profile.many or (profile.small and values.is_mostly_soft))
-    is_on_black = convention.side == "light" and values.has_black and not form.palette
-    return not (is_on_black and profile.small and not profile.many)
-
-
-def may_be_void(convention: Convention, options: ReadingOptions, form: Form) -> bool:
-    """Whether a 255 among small labels needs a question."""
-    if options.ignore is not None or convention.side == "dark" or form.own:
-        return False
-    is_declared = rules.holds(rules.void_of(form, options), form, (255, 255, 255))
-    return convention.values.has_small_labels and not is_declared
+        is_plausible = facts.many or (facts.small and values.is_mostly_soft)
+        return facts.scale != values.scale or facts.grey or not is_plausible
+    # Among masks on black, a few small whole values can only be labels.
+    is_on_black = side == "light" and values.has_black and not form.palette
+    return not (is_on_black and facts.small and not facts.many and "int" in form.dtype)
 
 
 @lru_cache(maxsize=4096)
@@ -54,16 +46,19 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         raise questions.NO_ALPHA.error()
     if convention.question:
         raise convention.question.error()
+    tones = rules.shown_tones(form, facts.tones, options)
     if options.threshold is not None:
         rule = _threshold_rule(convention, form, options.threshold)
     elif values.question:
         raise values.question.error()
     elif side == "alpha":
         rule = _alpha_rule(values, options, form, facts)
-    elif facts.tones:
-        rule = _rule_of_tones(convention, options, form, shown_tones(form, facts.tones, options))
-    elif values.kind is Kind.SOFT:
-        rule = _soft_rule(convention, form)
+    elif facts.tones and not tones:
+        rule = rules.constant(False, side)
+    elif values.kind is Kind.SOFT and not _is_a_dim_mask(values, form, tones):
+        rule = rules.cut(form, values.level, side != "light", values.is_blend)
+    elif tones and side != "index":
+        rule = _rule_of_tones(convention, options, form, tones)
     else:
         rule = _labels_rule(convention, form)
     if facts.partly_clear and side != "alpha":
@@ -78,7 +73,7 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
 def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
     rules.require_in_scale(form, "--threshold", level)
     scale = convention.values.scale
-    if 0 < level < 1 < scale and convention.values.kind is Kind.SOFT:
+    if 0 < level < 1 < scale:
         raise ImageError(
             "the images are soft, from 0 to {scale}, and --threshold is in those units",
             f"pass --threshold {int(level * scale)}",
@@ -89,88 +84,73 @@ def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
         return rules.alpha_above(form, level)
     if convention.side == "index":
         return Rule(f"index>{level:.15g}", (Box((-math.inf, level)),), inverted=True)
-    return rules.darker(form, level) if convention.side == "dark" else rules.brighter(form, level)
+    return rules.cut(form, level, convention.side == "dark", by_luma=True)
 
 
 def _alpha_rule(values: Values, options: ReadingOptions, form: Form, facts: Facts) -> Rule:
     if facts.is_bands and options.foreground == "auto":
-        return Rule("nonzero", (Box((0, 0), (0, 0), (0, 0), (0, 0)),), inverted=True)
+        return rules.other_than((0, 0, 0, 0), "nonzero")
     if values.kind is Kind.SOFT and (values.is_mostly_soft or not facts.tones):
         return rules.alpha_above(form, values.level)
-    alphas = {rules.alpha_of(form, tone) for tone in facts.tones}
-    level = min(alphas) if len(alphas) == 2 else values.background[0]
+    alphas = {form.entries()[int(t[0]), 3].item() if form.palette else t[-1] for t in facts.tones}
+    level = min(alphas) if len(alphas) == 2 else (values.background or BLACK)[0]
     return rules.alpha_above(form, level)._replace(name="alpha")
 
 
-def _soft_rule(convention: Convention, form: Form) -> Rule:
-    level = convention.values.level
-    if convention.side == "light":
-        cut = rules.brighter if convention.values.is_blend else rules.any_channel_above
-    else:
-        cut = rules.darker if convention.values.is_blend else rules.any_channel_up_to
-    return cut(form, level)
+def _is_a_dim_mask(values: Values, form: Form, tones: list[Tone]) -> bool:
+    """Whether it is a mask such as 0 and 1, in a folder where soft files are the minority."""
+    if not tones or values.is_mostly_soft:
+        return False
+    brightest = colour_of(form, tones[-1])
+    return luma(brightest) <= values.level and (len(tones) == 2 or brightest == (1, 1, 1))
 
 
 def _labels_rule(convention: Convention, form: Form) -> Rule:
     side, values = convention.side, convention.values
     if side == "index":
         return rules.nonzero("index")
-    if side == "dark" and values.background != BLACK:
-        return rules.all_but(form, values.background, "dark")
-    if values.kind is Kind.LABELS and values.foregrounds:
-        return rules.opposite(rules.all_but(form, min(values.foregrounds), ""), "light")
+    if values.kind is Kind.LABELS and values.background:
+        ink = rules.all_but(form, values.background, "dark")
+        return ink if side == "dark" else rules.opposite(ink, "light")
     # Palettes go by index, unless black has another index than 0.
-    if values.has_black and any(form.palette[:3]):
-        rule = rules.all_but(form, BLACK, "labels")
-    else:
-        rule = rules.nonzero("labels")
-    return rules.opposite(rule, "dark") if side == "dark" else rule
+    by_colour = values.has_black and any(form.palette[:3])
+    labels = rules.all_but(form, BLACK, "labels") if by_colour else rules.nonzero("labels")
+    return rules.opposite(labels, "dark") if side == "dark" else labels
 
 
 def _rule_of_tones(
     convention: Convention, options: ReadingOptions, form: Form, tones: list[Tone]
 ) -> Rule:
-    """Of a file with one or two values, the darker first, or with none but void."""
+    """Of a file with one or two values, the darker first."""
     side, values = convention.side, convention.values
-    if not tones:
-        return rules.constant(False, side)
-    colours = [colour_of(form, tone) for tone in tones]
-    if values.kind is Kind.SOFT:
-        is_cut = luma(colours[0]) <= values.level < luma(colours[-1])
-        is_blank = len(tones) == 1 and colours[0] != (1, 1, 1)
-        if values.is_mostly_soft or is_cut or is_blank or luma(colours[0]) > values.level:
-            return _soft_rule(convention, form)
-    is_label = values.kind is Kind.LABELS or colours[0] in values.foregrounds
-    is_stray = is_label and min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
-    if is_stray and may_be_void(convention, options, form):
-        raise questions.UNDECLARED_VOID.error()
-    if values.kind is Kind.LABELS or (side == "index" and values.kind is not Kind.SOFT):
-        return _labels_rule(convention, form)
-
-    is_dark = side != "light"
-    off = tones[-1] if is_dark else tones[0]
+    off = tones[-1] if side == "dark" else tones[0]
     colour = colour_of(form, off)
-    if colour != values.background or not values.foregrounds:
-        is_small_label = min(colour) >= 1 and max(colours[-1]) < SMALL and not form.palette
-        if colour in values.foregrounds or (is_small_label and values.has_black and not is_dark):
+    is_label = values.kind is Kind.LABELS or colour in values.foregrounds
+    is_stray = min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
+    if is_label and is_stray and may_be_void(values, options, side):
+        raise questions.UNDECLARED_VOID.error()
+    if values.kind is Kind.LABELS:
+        return _labels_rule(convention, form)
+    if colour != values.background:
+        are_small = min(colour) >= 1 and max(colour_of(form, tones[-1])) < SMALL
+        # A tile may lie within the labels, and lack its folder's background.
+        if is_label or (are_small and values.has_black and side == "light"):
             return rules.constant(True, side)
         if len(tones) == 1:
-            return rules.constant(_is_light(values, options, form, off) != is_dark, side)
-    return other_than(form, off, side)
+            return rules.constant(_is_light(values, options, form, off) == (side == "light"), side)
+    return rules.other_than(off, side)
 
 
 def _is_light(values: Values, options: ReadingOptions, form: Form, tone: Tone) -> bool:
     """Of a blank file, whose colour its folder does not show."""
     colour = colour_of(form, tone)
     scale = full_scale(form, min(colour), max(colour))
-    if colour == (1, 1, 1) or (scale and min(colour) > scale * 3 / 4):
+    if colour == (1, 1, 1) or min(colour) > scale * 3 / 4 > 0:
         return True
-    if form.palette and not any(form.palette[:3]):
+    if form.palette and (tone == (0,) or not any(form.palette[:3])):
         return tone != (0,)
-    if max(colour) <= 0 or (form.palette and tone == (0,)):
-        return False
-    if scale == 1:
-        # A constant probability.
+    if max(colour) <= 0 or scale == 1:
+        # Black, or a constant probability.
         return luma(colour) > 1 / 2
     if values.has_black or form.own or options.foreground != "auto":
         return True
@@ -178,28 +158,18 @@ def _is_light(values: Values, options: ReadingOptions, form: Form, tone: Tone) -
 
 
 @lru_cache(maxsize=4096)
-def given_rule(options: ReadingOptions, form: Form, partly_clear: bool) -> Rule:
+def named_rule(options: ReadingOptions, form: Form, partly_clear: bool) -> Rule:
     """The rule of --label or of --foreground nonzero, which leave nothing to choose."""
-    void = rules.void_of(form, options)
-    rule = rules.nonzero("nonzero")
-    if options.labels:
-        if form.lossy and options.tolerance is None:
-            raise ImageError(
-                "lossy compression blurs a label into other values",
-                "pass --label '#rrggbb' with --tolerance, or --threshold",
-                "--tolerance",
-            )
-        boxes: tuple[Box, ...] = ()
-        for label in options.labels:
-            if not isinstance(label, str):
-                rules.require_in_scale(form, "--label", label)
-            boxes += rules.boxes_of(form, label, options.tolerance or 0)
-        names = [
-            each.lower() if isinstance(each, str) else f"{each:.15g}" for each in options.labels
-        ]
-        rule = Rule("label=" + "+".join(names), boxes)
-        # A label that is asked for is not void, whatever the file declares.
-        void = tuple(box for box in void if box not in boxes)
-    if partly_clear and not (form.palette and rule.name == "nonzero"):
+    if options.labels and form.lossy and options.tolerance is None:
+        raise questions.LOSSY_LABEL.error()
+    boxes: tuple[Box, ...] = ()
+    for label in options.labels:
+        if not isinstance(label, str):
+            rules.require_in_scale(form, "--label", label)
+        boxes += rules.boxes_of(form, label, options.tolerance or 0)
+    names = [each.lower() if isinstance(each, str) else f"{each:.15g}" for each in options.labels]
+    rule = Rule("label=" + "+".join(names), boxes) if names else rules.nonzero("nonzero")
+    if partly_clear and (names or not form.palette):
         rule = rules.visible(form, rule)
-    return rule._replace(void=void)
+    # A label that is asked for is not void, whatever the file declares.
+    return rule._replace(void=tuple(b for b in rules.void_of(form, options) if b not in boxes))

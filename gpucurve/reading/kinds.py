@@ -12,7 +12,7 @@ import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.formats.picture import Picture, bands
-from gpucurve.reading.census import FEW_LEVELS
+from gpucurve.reading.census import FEW_VALUES
 
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24
 
@@ -27,6 +27,9 @@ class Kind(Enum):
     # A few values that could be labels, or a trace of a soft edge. Its folder decides.
     EITHER = auto()
     PHOTOGRAPH = auto()
+
+
+FLAT = (Kind.LABELS, Kind.EITHER)
 
 
 class Runs(NamedTuple):
@@ -71,7 +74,7 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     between = (plane > low) & (plane < high)
     levels = len(np.unique(plane[between])) + 2
     runs = _runs(plane, low, high, high if on_white else low)
-    few, ramps = levels <= FEW_LEVELS, runs.ramping >= 3 / 4
+    few, ramps = levels <= FEW_VALUES, runs.ramping >= 3 / 4
 
     strength, span = _strength(sample, scale, block, on_white)
     narrow = not scale or span < scale / 4

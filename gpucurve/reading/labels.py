@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.bits import unpack
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Picture
-from gpucurve.pixels import Rule
 from gpucurve.reading import rules
+from gpucurve.reading.census import facts_of_picture
 from gpucurve.reading.convention import palette_style
-from gpucurve.reading.evidence import facts_of_picture, look_at
+from gpucurve.reading.evidence import look_at
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 
@@ -34,10 +33,6 @@ class Labels(NamedTuple):
         stored = _swapped(values, self.background)
         return stored if self.void is None else np.where(self.void, self.picture.values, stored)
 
-    def name(self, value: int) -> int:
-        """The file's own value or index for one label of `values`."""
-        return 0 if value == self.background else value
-
 
 def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = False) -> Labels:
     """Of the options only `ignore` counts, and `foreground="nonzero"`, which takes any values.
@@ -47,8 +42,7 @@ def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = Fals
     if picture.lossy:
         raise _refusal("lossy compression blurs labels into other values")
     census, facts = facts_of_picture(picture)
-    profile = facts.profile
-    is_doubtful = profile.many and (profile.strong or profile.grey)
+    is_doubtful = facts.many and (facts.strong or facts.grey)
     if is_doubtful and not picture.own and options.foreground != "nonzero":
         kind = look_at(picture, census, facts, replace(options, foreground="light")).kind
         if kind in (Kind.SOFT, Kind.PHOTOGRAPH):
@@ -63,10 +57,8 @@ def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = Fals
     if picture.palette is not None and not as_colours:
         background = _background_index(picture)
         values = _swapped(values, background)
-    void, boxes = None, rules.void_of(picture.form, options)
-    may_have_void = bool(boxes) or values.dtype.kind == "f"
-    if may_have_void and (bits := rules.apply(Rule("", (), void=boxes), picture)[1]):
-        void = unpack(bits)[0]
+    void = rules.void_pixels(picture, options)
+    if void is not None:
         values = np.where(void, 0, values)
     if values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):

@@ -1,7 +1,6 @@
 """From a file and its folder's reading to a mask: one picture at a time, or by a batch's census."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,40 +14,14 @@ from gpucurve.formats.picture import Form, Picture
 from gpucurve.operations.enclosing import are_thin
 from gpucurve.pixels import Census, Rule
 from gpucurve.reading import drawings, questions, rules
-from gpucurve.reading.census import Facts, facts_of
-from gpucurve.reading.convention import (
-    FLAT,
-    Convention,
-    contradicts,
-    convention_of,
-    palette_style,
-    values_of,
-)
-from gpucurve.reading.evidence import (
-    Evidence,
-    facts_of_picture,
-    look_at,
-    shows_a_mask,
-    without_void,
-)
-from gpucurve.reading.following import given_rule, may_be_void, needs_a_look, rule_of
-from gpucurve.reading.kinds import Kind
+from gpucurve.reading.census import facts_of, facts_of_picture, used_indices
+from gpucurve.reading.convention import Convention, convention_of
+from gpucurve.reading.evidence import Evidence, look_at, shows_a_mask
+from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.following import named_rule, needs_a_look, rule_of
+from gpucurve.reading.kinds import FLAT, Kind
 from gpucurve.reading.options import ReadingOptions
-
-
-class FolderReading(NamedTuple):
-    """How the files of one folder are read. It is small, and can be pickled."""
-
-    options: ReadingOptions
-    # One for each way of storing that the sample showed. Any other file is read alone.
-    conventions: dict[Form, Convention]
-
-    @classmethod
-    def of(cls, sample: Sequence[Evidence], options: ReadingOptions) -> "FolderReading":
-        groups: dict[Form, list[Evidence]] = {}
-        for each in sample:
-            groups.setdefault(storage_of(each.form), []).append(each)
-        return cls(options, {key: convention_of(group, options) for key, group in groups.items()})
+from gpucurve.reading.values import contradicts, may_be_void, values_of
 
 
 class Mask(NamedTuple):
@@ -56,23 +29,39 @@ class Mask(NamedTuple):
     bits: Bits
     void: Bits | None
     rule: Rule
-    # "light" or "dark" if neither the options nor the file said which side is on. Otherwise "".
-    guessed_side: str = ""
-    # "two values" (or one), "soft", "labels" for a label map whose labels were merged unasked, or
-    # "chosen" for more than two values under --label or --foreground nonzero.
-    values: str = "two values"
 
 
-@lru_cache
-def storage_of(form: Form) -> Form:
-    """What files must share to be stored alike. Their palettes may differ."""
-    palette = (palette_style(form) or "palette").encode() if form.palette else b""
-    return form._replace(palette=palette, opacity=b"", nodata=None)
+def read_alone(picture: Picture, options: ReadingOptions) -> Mask:
+    """The mask of a file that is a folder of one. Raises `ImageError` for an open question."""
+    census, facts = facts_of_picture(picture)
+    if not options.name_the_values:
+        evidence = look_at(picture, census, facts, options)
+        rule = rule_of(convention_of([evidence], options), options, picture.form, evidence.facts)
+    else:
+        rule = named_rule(options, picture.form, facts.partly_clear)
+        if _miss_label(options, picture.form, census):
+            raise questions.NUMBER_FOR_COLOUR.error()
+    return Mask(*rules.apply(rule, picture), rule)
 
 
-def is_given(options: ReadingOptions) -> bool:
-    """Whether the options leave nothing to the folder."""
-    return bool(options.labels) or options.foreground == "nonzero"
+def mask_of(picture: Picture, reading: FolderReading) -> Mask:
+    """Read one file of a folder. Raises `ImageError` for an open question."""
+    options, form, convention = reading.options, picture.form, reading.convention(picture.form)
+    if convention is None:
+        return read_alone(picture, options)
+    census, facts = facts_of_picture(picture)
+    shown = facts
+    if needs_a_look(convention, options, form, facts):
+        evidence = look_at(picture, census, facts, options)
+        convention, shown = _adapted(convention, picture, evidence, options), evidence.facts
+    rule = rule_of(convention, options, form, shown)
+    bits, void = rules.apply(rule, picture)
+    if _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
+        if convention.side == "dark":
+            raise questions.BLACK_AMONG_DRAWINGS.error()
+        if convention.is_mixed or look_at(picture, census, facts, options).is_drawing:
+            return read_alone(picture, options)
+    return Mask(bits, void, rule)
 
 
 def rules_for(reading: FolderReading, form: Form, census: Census) -> list[Rule | None]:
@@ -80,149 +69,86 @@ def rules_for(reading: FolderReading, form: Form, census: Census) -> list[Rule |
     if census.lowest.shape[1] != form.channels:
         # A colour key, which no census shows.
         return [None] * len(census.levels)
+    options, convention = reading.options, reading.convention(form)
     different, which = facts_of(form, census)
-    options, convention = reading.options, reading.conventions.get(storage_of(form))
-    found: list[Rule | None] = []
-    for facts in different:
-        try:
-            if is_given(options):
-                found.append(given_rule(options, form, facts.partly_clear))
-            elif convention is None or needs_a_look(convention, options, form, facts):
-                found.append(None)
-            else:
-                found.append(rule_of(convention, options, form, facts))
-        except ImageError:
-            found.append(None)
-    chosen = [found[index] for index in which]
-    if options.labels:
-        for index in np.flatnonzero(_miss_label(options, form, census)):
-            chosen[index] = None
+    found = {}
+    for first, facts in different.items():
+        with suppress(ImageError):
+            if options.name_the_values:
+                found[first] = named_rule(options, form, facts.partly_clear)
+            elif convention and not needs_a_look(convention, options, form, facts):
+                found[first] = rule_of(convention, options, form, facts)
+    chosen = [found.get(first) for first in which]
+    for file in _miss_label(options, form, census):
+        chosen[file] = None
     return chosen
 
 
 def needs_closer_look(backend: Backend, masks: Bits, reading: FolderReading, form: Form) -> Array:
     """Which masks, made by the rules of `rules_for`, may be of the other side than their folder."""
-    convention = reading.conventions.get(storage_of(form))
+    convention = reading.convention(form)
+    if convention is None:
+        return np.zeros(len(masks), bool)
     return _other_side(backend, masks, convention, reading.options)
 
 
-def guessed_side(reading: FolderReading, form: Form) -> str:
-    """`Mask.guessed_side` of the files that follow their folder."""
-    convention = reading.conventions.get(storage_of(form))
-    return convention.side if convention and convention.is_guess else ""
-
-
-def mask_of(picture: Picture, reading: FolderReading) -> Mask:
-    """Read one file of a folder. Raises `ImageError` for a question that the files leave open."""
-    return mask_from_census(picture, *facts_of_picture(picture), reading)
-
-
-def mask_from_census(
-    picture: Picture,
-    census: Census,
-    facts: Facts,
-    reading: FolderReading,
-    evidence: Evidence | None = None,
-) -> Mask:
-    """`mask_of`, spared what a sample has already found out."""
-    options, form = reading.options, picture.form
-    if is_given(options):
-        rule = given_rule(options, form, facts.partly_clear)
-        if options.labels and _miss_label(options, form, census)[0]:
-            raise ImageError(
-                "--label is a number, but the labels of this file are colours",
-                "pass --label '#rrggbb'",
-                "--label",
-            )
-        return Mask(
-            *rules.apply(rule, picture), rule, "", "two values" if facts.tones else "chosen"
-        )
-
-    convention = reading.conventions.get(storage_of(form))
-    if convention is None or needs_a_look(convention, options, form, facts):
-        evidence = evidence or look_at(picture, census, facts, options)
-        convention, facts = _adapted(convention, picture, evidence, options), evidence.facts
-    rule = rule_of(convention, options, form, facts)
-    bits, void = rules.apply(rule, picture)
-
-    is_settled = evidence and not evidence.is_drawing and convention.side == "light"
-    may_differ = convention.is_mixed or not is_settled
-    if may_differ and _other_side(CpuBackend(use_numba=False), bits, convention, options)[0]:
-        if convention.side == "dark":
-            raise questions.BLACK_AMONG_DRAWINGS.error()
-        evidence = evidence or look_at(picture, census, facts, options)
-        if evidence.is_drawing or convention.is_mixed:
-            convention = convention_of([evidence], options)
-            rule = rule_of(convention, options, form, evidence.facts)
-            bits, void = rules.apply(rule, picture)
-
-    values = "two values"
-    if not facts.tones:
-        if convention.values.kind is Kind.SOFT or options.threshold is not None:
-            values = "soft"
-        elif void is None or not facts_of_picture(without_void(picture, void))[1].tones:
-            values = "labels"
-    return Mask(bits, void, rule, convention.side if convention.is_guess else "", values)
-
-
 def _adapted(
-    convention: Convention | None, picture: Picture, evidence: Evidence, options: ReadingOptions
+    convention: Convention, picture: Picture, evidence: Evidence, options: ReadingOptions
 ) -> Convention:
     """The folder's convention if the file follows it after all, or else the file's own."""
-    if convention is None or (evidence.by_alpha and convention.side != "alpha"):
+    side, values = convention.side, convention.values
+    if evidence.by_alpha or (side == "alpha" and shows_a_mask(picture, evidence.facts)):
         return convention_of([evidence], options)
-    if convention.side == "alpha":
-        if evidence.by_alpha or picture.alpha is None or shows_a_mask(picture, evidence.facts):
+    if side == "alpha":
+        if picture.alpha is None:
             return convention_of([evidence], options)
-        return convention._replace(values=convention.values._replace(kind=Kind.SOFT))
-    if convention.question or convention.values.question:
+        return convention._replace(values=values._replace(kind=Kind.SOFT))
+    if values.question:
         return convention
     is_stray = evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing
-    if is_stray and may_be_void(convention, options, picture.form):
-        raise questions.UNDECLARED_VOID.error()
-    if not contradicts(evidence, convention.values):
+    if is_stray and may_be_void(values, options, side):
+        return convention._replace(values=values._replace(question=questions.UNDECLARED_VOID))
+    if not contradicts(evidence, values):
         return convention
     if evidence.is_drawing and (convention.is_mostly_black or convention.is_mixed):
         return convention_of([evidence], options)
-    values = values_of([evidence], options, convention.side, convention.is_drawings)
-    if values.kind is Kind.LABELS and convention.values.has_black and convention.side == "light":
+    own = values_of([evidence], options, side, convention.is_drawings)
+    if own.kind is Kind.LABELS and values.has_black and side == "light":
         # A tile may lack the background that its folder shows.
-        values = values._replace(has_black=True, question=None)
-    return convention._replace(values=values)
+        own = own._replace(has_black=True, question=None)
+    return convention._replace(values=own)
 
 
 def _other_side(
-    backend: Backend, masks: Bits, convention: Convention | None, options: ReadingOptions
+    backend: Backend, masks: Bits, convention: Convention, options: ReadingOptions
 ) -> Array:
-    doubtful = np.zeros(len(masks), bool)
-    if convention is None or not convention.is_guess:
-        return doubtful
-    if convention.side == "dark":
-        doubtful = 2 * backend.download(backend.area(masks)) > masks.height * masks.width
-    elif convention.is_mostly_black or convention.is_mixed:
-        doubtful = drawings.are_paper(*drawings.shares(backend, masks))
-        if doubtful.any() and not convention.is_mixed:
-            # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
+    """Which masks may be drawings among masks, or are mostly black among drawings."""
+    if convention.is_mixed:
+        return drawings.are_paper(*drawings.shares(backend, masks))
+    if not convention.is_mostly_black and not (convention.is_drawings and options.automatic):
+        return np.zeros(len(masks), bool)
+    doubtful: Array = backend.download(backend.area(masks)) > masks.height * masks.width / 2
+    if convention.is_mostly_black and doubtful.any():
+        doubtful &= drawings.are_paper(*drawings.shares(backend, masks))
+        if doubtful.any():
             ink = ~masks[backend.upload(np.flatnonzero(doubtful))]
             drawn = drawings.are_outlines(backend, ink, options.repairs)
             if convention.values.kind is Kind.SOFT:
+                # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
                 drawn |= are_thin(backend, ink)
             doubtful[doubtful] = backend.download(drawn)
     return doubtful
 
 
-def _miss_label(options: ReadingOptions, form: Form, census: Census) -> Array:
+def _miss_label(options: ReadingOptions, form: Form, census: Census) -> list[int]:
     """The files in which a number as --label would silently select nothing, for their colours."""
-    numbers = [label for label in options.labels if not isinstance(label, str)]
-    missed = np.zeros(len(census.levels), bool)
-    if numbers and form.is_colour:
-        missed |= census.coloured
-    elif numbers and form.palette:
-        used = census.histogram > 0
-        np.put_along_axis(used, np.minimum(census.tones[..., 0], 255).astype(np.intp), True, axis=1)
-        colours = form.entries()[:256, :3]
-        for number in numbers:
+    missed: set[int] = set()
+    for number in (label for label in options.labels if not isinstance(label, str)):
+        missed.update(np.flatnonzero(census.coloured).tolist())
+        if form.palette:
+            used, colours = used_indices(census), form.entries()[:256, :3]
             as_grey, as_index = (colours == number).all(axis=1), np.arange(256) == number
-            if number and as_grey.any() and not colours[as_index].any():
-                missed |= used[:, as_grey].any(axis=1) & ~used[:, as_index].any(axis=1)
-    return missed
+            if number and not colours[as_index].any():
+                shows_grey = used[:, as_grey].any(axis=1) & ~used[:, as_index].any(axis=1)
+                missed.update(np.flatnonzero(shows_grey).tolist())
+    return list(missed)

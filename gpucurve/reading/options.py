@@ -60,6 +60,11 @@ class ReadingOptions:
                 raise OptionError("{tolerance} needs each {label} to be a colour, as #rrggbb")
 
     @property
+    def name_the_values(self) -> bool:
+        """Whether they say which values are on, and so leave nothing to the folder."""
+        return bool(self.labels) or self.foreground == "nonzero"
+
+    @property
     def automatic(self) -> bool:
         """Whether the side and the values are both left to the files."""
         return self.foreground == "auto" and self.threshold is None and not self.labels

@@ -15,13 +15,10 @@ class Question(NamedTuple):
 
 
 WHICH_SIDE = Question(
-    "the images are white all round or nearly all over, so they may be black shapes or masks "
-    "with holes",
+    "the images are white all round or nearly all over, so they may be black shapes, open "
+    "outlines (which segment closes with --close-gaps) or masks with holes",
     "pass --foreground dark or --foreground light",
     "--foreground",
-)
-OPEN_STROKES = WHICH_SIDE._replace(
-    remedy=WHICH_SIDE.remedy + ", and segment an open outline with --close-gaps"
 )
 BLACK_AMONG_DRAWINGS = WHICH_SIDE._replace(cause="it is mostly black, among drawings on white")
 ALPHA_OR_PICTURE = Question(
@@ -43,11 +40,10 @@ TOO_FAINT = NOT_A_MASK._replace(
     cause="the images are soft, and never reach three quarters of full scale"
 )
 NO_BACKGROUND = Question(
-    "the images look like label maps with no 0 for the background",
-    "pass --label for each label that you want",
+    "the images look like label maps with no 0 or black for the background",
+    "pass --label for each one that you want, as a number or a colour: --label '#rrggbb'",
     "--label",
 )
-NO_BLACK = NO_BACKGROUND._replace(remedy="pass --label '#rrggbb' for each colour that you want")
 ONE_COLOUR = Question(
     "it has one colour, which is neither black nor white",
     "pass --threshold, or --label with the foreground's colour",
@@ -57,4 +53,14 @@ UNDECLARED_VOID = Question(
     "255 stands among small labels, so it may mean void",
     "pass --ignore 255 if it does, or --ignore none",
     "--ignore",
+)
+LOSSY_LABEL = Question(
+    "lossy compression blurs a label into other values",
+    "pass --label '#rrggbb' with --tolerance, or --threshold",
+    "--tolerance",
+)
+NUMBER_FOR_COLOUR = Question(
+    "--label is a number, but the labels of this file are colours",
+    "pass --label '#rrggbb'",
+    "--label",
 )

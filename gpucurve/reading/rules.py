@@ -8,11 +8,10 @@ import math
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.bits import Bits, pack
+from gpucurve.bits import Bits, pack, unpack
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Form, Picture, bands
 from gpucurve.pixels import LUMA, Box, Rule
-from gpucurve.reading.census import Tone
 from gpucurve.reading.options import ReadingOptions
 
 # The colour of void in Pascal VOC, and in the many data sets that took its palette.
@@ -20,6 +19,8 @@ CREAM = "#e0e0c0"
 BLACK = (0, 0, 0)
 # Red, green and blue, on the file's own scale.
 Colour = tuple[float, float, float]
+# One pixel's stored samples, alpha last.
+Tone = tuple[float, ...]
 
 
 def apply(rule: Rule, picture: Picture) -> tuple[Bits, Bits | None]:
@@ -42,43 +43,22 @@ def colour_of(form: Form, tone: Tone) -> Colour:
     return (tone[0], tone[1], tone[2]) if form.is_colour else (tone[0], tone[0], tone[0])
 
 
-def alpha_of(form: Form, tone: Tone) -> float:
-    if form.palette:
-        return form.opacity[int(tone[0])] if tone[0] < len(form.opacity) else 255
-    return tone[-1] if form.has_alpha else math.inf
-
-
 def luma(colour: Colour) -> float:
     return sum(weight * value for weight, value in zip(LUMA, colour, strict=True)) / 1000
 
 
-def near(colour: Colour, reach: float = 0) -> Box:
+def near(colour: Tone, reach: float = 0) -> Box:
     return Box(*((value - reach, value + reach) for value in colour))
 
 
-def brighter(form: Form, level: float) -> Rule:
-    """Above a level of grey, or of luma."""
-    if form.is_colour or form.palette:
-        box = Box(weighted=(-math.inf, round(level * 1000, 6)))
-    else:
-        box = Box(first=(-math.inf, level))
-    return on_indices(form, Rule(f"light>{level:.15g}", (box,), inverted=True))
-
-
-def darker(form: Form, level: float) -> Rule:
-    return opposite(brighter(form, level), f"dark<={level:.15g}")
-
-
-def any_channel_above(form: Form, level: float) -> Rule:
-    """By luma, blue on black would be too faint beside other colours."""
-    ends = (-math.inf, level)
-    return on_indices(form, Rule(f"light>{level:.15g}", (Box(ends, ends, ends),), inverted=True))
-
-
-def any_channel_up_to(form: Form, level: float) -> Rule:
-    """And so would yellow on white."""
-    ends = (math.nextafter(level, math.inf), math.inf)
-    return on_indices(form, Rule(f"dark<={level:.15g}", (Box(ends, ends, ends),), inverted=True))
+def cut(form: Form, level: float, is_dark: bool, by_luma: bool = False) -> Rule:
+    """Above a level, or at or below it. In any channel, so that blue counts as yellow does."""
+    by_luma = by_luma and (form.is_colour or bool(form.palette))
+    edge = round(level * 1000, 6) if by_luma else level
+    off = (math.nextafter(edge, math.inf), math.inf) if is_dark else (-math.inf, edge)
+    name = f"dark<={level:.15g}" if is_dark else f"light>{level:.15g}"
+    box = Box(weighted=off) if by_luma else Box(off, off, off)
+    return on_indices(form, Rule(name, (box,), inverted=True))
 
 
 def alpha_above(form: Form, level: float) -> Rule:
@@ -87,12 +67,16 @@ def alpha_above(form: Form, level: float) -> Rule:
 
 
 def all_but(form: Form, colour: Colour, name: str) -> Rule:
-    return on_indices(form, Rule(name, (near(colour),), inverted=True))
+    return on_indices(form, other_than(colour, name))
 
 
 def nonzero(name: str) -> Rule:
     """Of stored values, and so of a palette's indices."""
-    return Rule(name, (near(BLACK),), inverted=True)
+    return other_than(BLACK, name)
+
+
+def other_than(tone: Tone, name: str) -> Rule:
+    return Rule(name, (near(tone),), inverted=True)
 
 
 def constant(is_on: bool, name: str) -> Rule:
@@ -164,6 +148,22 @@ def holds(boxes: tuple[Box, ...], form: Form, tone: Tone) -> bool:
         all(low <= value <= high for value, (low, high) in zip(samples, box, strict=False))
         for box in boxes
     )
+
+
+def shown_tones(form: Form, tones: tuple[Tone, ...], options: ReadingOptions) -> list[Tone]:
+    """The different greys, indices or colours that are not void, the darker first."""
+    void, colours = void_of(form, options), 3 if form.is_colour else 1
+    kept = {tone[:colours] for tone in tones if not holds(void, form, tone)}
+    return sorted(kept, key=lambda tone: (luma(colour_of(form, tone)), tone))
+
+
+def void_pixels(picture: Picture, options: ReadingOptions) -> Array | None:
+    """(height, width) bools, or None if no pixel is void."""
+    boxes = void_of(picture.form, options)
+    if not boxes and picture.samples.dtype.kind != "f":
+        return None
+    void = apply(Rule("", (), void=boxes), picture)[1]
+    return None if void is None else unpack(void)[0]
 
 
 def require_in_scale(form: Form, option: str, level: float) -> None:

@@ -6,11 +6,13 @@ from dataclasses import replace
 from gpucurve.errors import ImageError
 from gpucurve.formats.picture import Picture
 from gpucurve.pixels import Rule
-from gpucurve.reading.convention import convention_of, values_of
-from gpucurve.reading.evidence import facts_of_picture, look_at
+from gpucurve.reading.census import facts_of_picture
+from gpucurve.reading.convention import convention_of
+from gpucurve.reading.evidence import look_at
 from gpucurve.reading.following import rule_of
-from gpucurve.reading.masks import FolderReading, is_given, mask_of
+from gpucurve.reading.masks import read_alone
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.values import values_of
 
 # A solid with a tenth of pores is an ordinary scan.
 WHITE_VOLUME = 0.9
@@ -25,14 +27,12 @@ def rule_for_volume(slices: Sequence[Picture], options: ReadingOptions) -> Rule:
     if len({each.form for each in slices}) > 1:
         raise ImageError("its slices are not stored alike", "save them with one type and palette")
     whole = Picture.stack(slices)
-    if is_given(options):
-        return mask_of(whole, FolderReading(options, {})).rule
+    if options.name_the_values:
+        return read_alone(whole, options).rule
     options = replace(options, for_segment=False)
     # The slices vote on the side, but their values are those of one picture.
-    sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
-    convention = convention_of(sample, options, WHITE_VOLUME)
     evidence = look_at(whole, *facts_of_picture(whole), options)
-    if evidence.by_alpha:
-        convention = convention_of([evidence], options)
+    sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
+    convention = convention_of([evidence] if evidence.by_alpha else sample, options, WHITE_VOLUME)
     values = values_of([evidence], options, convention.side, convention.is_drawings)
     return rule_of(convention._replace(values=values), options, whole.form, evidence.facts)

@@ -20,9 +20,8 @@ from gpucurve.formats import png_format
 from gpucurve.formats.opening import FIRST_READ, read_start
 from gpucurve.formats.picture import Picture
 from gpucurve.pixels import Rule
-from gpucurve.reading.alone import digest_of, read_alone
-from gpucurve.reading.folder import FolderReading, choose_reading
-from gpucurve.reading.masks import mask_of
+from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
+from gpucurve.reading.masks import mask_of, read_alone
 from gpucurve.reading.tones import BLACK_AND_WHITE, MERGING, Tones
 from gpucurve.sources.data import Masks, Ready
 from gpucurve.sources.images import DECODING_FACTOR, ImageSource, failing, is_resumed

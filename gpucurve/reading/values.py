@@ -1,0 +1,152 @@
+"""The second question of docs/reading.md: what are the values?"""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean, mode
+from typing import Literal, NamedTuple, TypeAlias
+
+from gpucurve.reading import questions
+from gpucurve.reading.census import SMALL, Facts
+from gpucurve.reading.evidence import Evidence
+from gpucurve.reading.kinds import FLAT, Kind
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.questions import Question
+from gpucurve.reading.rules import Colour, luma
+
+Side: TypeAlias = Literal["light", "dark", "alpha", "index"]
+
+
+class Values(NamedTuple):
+    # BLANK, TWO_VALUES, LABELS or SOFT.
+    kind: Kind
+    question: Question | None = None
+    # Of two values, the one that is off and those that are on. Of labels, the paper, if any.
+    background: Colour | None = None
+    foregrounds: tuple[Colour, ...] = ()
+    has_black: bool = False
+    # So a 255 is no label like the others.
+    has_small_labels: bool = False
+    # Soft values are cut at `level`: by luma if they blend two colours.
+    scale: float = 0
+    level: float = 0
+    is_blend: bool = False
+    # So a file of small values is faint, and no mask of its own.
+    is_mostly_soft: bool = False
+    # Files with these facts were found to follow the folder, and not to.
+    following: tuple[Facts, ...] = ()
+    dissenting: tuple[Facts, ...] = ()
+
+
+def values_of(
+    sample: Sequence[Evidence], options: ReadingOptions, side: Side, is_drawings: bool = False
+) -> Values:
+    shapes = [each for each in sample if each.kind is not Kind.BLANK]
+    votes = Counter(each.kind for each in shapes)
+    soft = votes[Kind.SOFT] + votes[Kind.FAINT]
+    masks = votes[Kind.TWO_VALUES] + votes[Kind.LABELS] + votes[Kind.SOFT]
+    if votes[Kind.TWO_VALUES] == len(shapes):
+        return _flat_values(sample, options, side)
+    if side == "alpha":
+        return _soft_values(shapes, side, is_drawings)._replace(question=None)
+
+    if shapes[0].form.own:
+        values = Values(Kind.LABELS, has_black=True)
+    # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
+    elif votes[Kind.PHOTOGRAPH] > 3 * masks:
+        values = _soft_values(shapes, side, is_drawings)._replace(question=questions.NOT_A_MASK)
+    elif soft and soft >= votes[Kind.LABELS] + votes[Kind.EITHER] / 2:
+        values = _soft_values(shapes, side, is_drawings)
+    else:
+        values = _flat_values(sample, options, side)
+
+    files = Counter(each.facts for each in shapes if not each.facts.tones)
+    dissent = Counter(each.facts for each in shapes if contradicts(each, values))
+    # One odd file in the sample must not send all that resemble it for a closer look.
+    dissenting = tuple(sorted(each for each in files if 8 * dissent[each] > files[each]))
+    following = tuple(sorted(each for each in files if each not in dissenting))
+    return values._replace(following=following, dissenting=dissenting)
+
+
+def contradicts(evidence: Evidence, values: Values) -> bool:
+    """Whether a file of three values or more is plainly not of its folder's kind."""
+    facts, kind = evidence.facts, evidence.kind
+    if kind is Kind.BLANK:
+        return False
+    if values.kind is Kind.LABELS:
+        return facts.many and facts.strong and kind not in FLAT and not evidence.form.own
+    if values.kind is not Kind.SOFT or evidence.scale != values.scale:
+        return True
+    if kind in (Kind.SOFT, Kind.FAINT):
+        return False
+    if not values.is_mostly_soft:
+        return True
+    if kind is Kind.PHOTOGRAPH:
+        return facts.grey
+    span = max(evidence.brightest) - min(evidence.darkest)
+    return kind is Kind.LABELS and span >= values.scale / 4
+
+
+def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side) -> Values:
+    flat = [each for each in sample if each.kind in (Kind.TWO_VALUES, *FLAT)]
+    if not flat:
+        return Values(Kind.BLANK)
+    form, is_labels = flat[0].form, any(each.kind in FLAT for each in flat)
+    values = Values(
+        Kind.LABELS if is_labels else Kind.TWO_VALUES,
+        has_black=any(max(each.darkest) <= 0 for each in sample),
+        has_small_labels=not any(each.has_large_labels for each in flat),
+    )
+    has_zero = values.has_black or any(form.palette and each.reach[0] == 0 for each in sample)
+    darks, brights = {each.darkest for each in flat}, {each.brightest for each in flat}
+    paper = mode(each.brightest for each in flat)
+
+    if not is_labels:
+        off, on = (paper, darks) if side == "dark" else (min(sorted(darks), key=luma), brights)
+        values = values._replace(background=off, foregrounds=tuple(sorted(on)))
+    is_on_paper = is_labels and fmean(each.white for each in flat) > 1 / 2
+    if is_on_paper and (side == "dark" or (options.foreground == "light" and not has_zero)):
+        values, has_zero = values._replace(background=paper), True
+
+    if any(each.has_stray_255 for each in flat) and may_be_void(values, options, side):
+        return values._replace(question=questions.UNDECLARED_VOID)
+    are_small = all(each.reach[0] >= 1 and each.reach[1] < SMALL for each in flat)
+    needs_zero = is_labels or (are_small and options.foreground == "auto" and not form.own)
+    if needs_zero and not has_zero and side != "index":
+        return values._replace(question=questions.NO_BACKGROUND)
+    return values
+
+
+def may_be_void(values: Values, options: ReadingOptions, side: Side) -> bool:
+    """Whether a 255 among small labels needs a question."""
+    return values.has_small_labels and options.ignore is None and side != "dark"
+
+
+def _soft_values(shapes: Sequence[Evidence], side: Side, is_drawings: bool) -> Values:
+    soft = [each for each in shapes if each.kind is Kind.SOFT] or shapes
+    scale = mode(each.scale for each in soft)
+    darks, brights = [each.darkest for each in soft], [each.brightest for each in soft]
+    is_dark = side in ("dark", "index")
+    # A blend's background is a colour or a grey of its own, and not white or black.
+    if is_dark:
+        is_strong = is_drawings or min(map(min, darks)) < scale / 4
+        is_blend = not is_drawings and max(map(min, brights)) < scale * 7 / 8
+    else:
+        is_strong = max(map(max, brights)) > scale * 3 / 4
+        is_blend = side == "light" and min(map(max, darks)) > scale / 8
+    is_strong &= any(each.kind is not Kind.FAINT for each in soft)
+
+    low = min(map(luma, darks)) if is_blend else 0
+    high = max(map(luma, brights)) if is_blend or side == "alpha" else scale
+    are_outlines = 2 * sum(each.is_outline for each in soft) >= len(soft)
+    would_break = are_outlines and any(each.breaks_at_half for each in soft)
+    step = (high - low) / (4 if is_drawings or would_break else 2)
+    level = high - step if is_dark else low + step
+    unsure = sum(each.kind not in (Kind.TWO_VALUES, Kind.LABELS) for each in shapes)
+    return Values(
+        Kind.SOFT,
+        None if is_strong else questions.TOO_FAINT,
+        scale=scale,
+        level=float(f"{level:.6g}") if "float" in soft[0].form.dtype else int(level),
+        is_blend=is_blend,
+        is_mostly_soft=2 * unsure > len(shapes),
+    )
