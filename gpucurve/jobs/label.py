@@ -30,7 +30,9 @@ class Label(Operation[Masks | LabelMap]):
         return 24 if self.min_size > 1 else 17
 
     def compute(self, device: Device, data: Masks | LabelMap) -> Results:
-        numbers, counts = number_objects(device.backend, data.pixels, self.conn, self.min_size)
+        numbers, counts = number_objects(
+            device.backend, data.pixels, self.conn, self.min_size, narrow=self.in_3d
+        )
         results = results_for(device, data, conn=self.conn, objects=counts)
         results.outputs = numbered_outputs(device, data, numbers, counts)
         if self.previews:

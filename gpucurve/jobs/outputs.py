@@ -88,7 +88,7 @@ class Numbers:
         if self.layout is not None:
             from gpucurve.formats.volumes import encode_volume
 
-            narrow = self.numbers.astype(np.min_scalar_type(self.count))
+            narrow = self.numbers.astype(np.min_scalar_type(self.count), copy=False)
             return encode_volume(self.layout, narrow, None, facts)
         form = Form("uint16", 65535) if self.count <= MOST_IN_PNG else Form("uint32", None)
         return _image(self.numbers[0, ..., None], form, facts, are_checked=True)

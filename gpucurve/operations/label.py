@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
@@ -62,14 +64,24 @@ def label_labels(
 
 
 def number_objects(
-    backend: Backend, source: Bits | Array, conn: int, min_size: int = 0, depth: int | None = None
+    backend: Backend,
+    source: Bits | Array,
+    conn: int,
+    min_size: int = 0,
+    depth: int | None = None,
+    narrow: bool = False,
 ) -> Labelled:
     """`label` of masks, or `label_labels` of an array, of shape (slices, height, width).
 
-    With `conn` 6 or 26, each `depth` slices are a volume, or by default all.
+    With `conn` 6 or 26, each `depth` slices are a volume, or by default all. With `narrow`, the
+    numbers get the smallest type that holds them, and a GPU is waited for.
     """
     parts = Components.of(backend, source, Connectivity.of(conn), depth, wait=False)
     if min_size <= 1:
-        return Labelled(parts.paint_values(parts.numbers()), parts.counts())
-    kept = parts.at_least(min_size)
-    return Labelled(parts.paint_values(parts.numbers(kept)), parts.count(kept))
+        numbers, counts = parts.numbers(), parts.counts()
+    else:
+        kept = parts.at_least(min_size)
+        numbers, counts = parts.numbers(kept), parts.count(kept)
+    if narrow:
+        numbers = numbers.astype(np.min_scalar_type(int(counts.max())))
+    return Labelled(parts.paint_values(numbers), counts)

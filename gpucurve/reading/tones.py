@@ -80,8 +80,7 @@ class Tones(NamedTuple):
     def paint(self, on: Array, void: Array | None) -> Array:
         """The samples for bool masks, with the channels as a last axis."""
         # Looking them up in a table would take eight bytes a pixel for the indices.
-        off_tone, on_tone = np.array([self.off, self.on], self.form.dtype)
-        samples: Array
+        off_tone, on_tone = np.array(self.off, self.form.dtype), np.array(self.on, self.form.dtype)
         if off_tone.any() or off_tone.dtype.kind == "f":
             samples = np.where(on[..., None], on_tone, off_tone)
         else:
