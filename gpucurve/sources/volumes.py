@@ -25,6 +25,9 @@ from gpucurve.sources.masks import own_tones
 from gpucurve.sources.volume_reading import Slab, pass_over, thickness_for
 
 ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
+# Bytes for each voxel: of a mask and its copies at one bit, and of an output's numbers.
+PACKED, NUMBERED = 1 / 2, 5
+FULL_WORD = np.uint64(2**64 - 1)
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,21 @@ class VolumeSource(Source[Given]):
     def held(self, entry: Entry, context: Context, copies: int) -> Iterator[Volume]:
         """With the budget for `copies` of its voxels as they are stored, and for the operation."""
         with self.opened(entry, context) as volume:
-            voxels = math.prod(volume.shape)
-            if voxels > self.max_pixels:
-                raise ImageError(
-                    "its {voxels} voxels must be held at once, and are over the limit of {limit}",
-                    "raise --max-pixels to read it",
-                    "--max-pixels",
-                    voxels=voxels,
-                    limit=self.max_pixels,
-                )
-            stored = volume.shape[0] * volume.decoded_bytes
-            with context.budget.hold(copies * stored + (context.working_bytes + 1 / 2) * voxels):
+            voxels, stored = self.voxels_to_hold(volume), volume.shape[0] * volume.decoded_bytes
+            with context.budget.hold(copies * stored + (context.working_bytes + PACKED) * voxels):
                 yield volume
+
+    def voxels_to_hold(self, volume: Volume) -> int:
+        voxels = math.prod(volume.shape)
+        if voxels > self.max_pixels:
+            raise ImageError(
+                "its {voxels} voxels must be held at once, and are over the limit of {limit}",
+                "raise --max-pixels to read it",
+                "--max-pixels",
+                voxels=voxels,
+                limit=self.max_pixels,
+            )
+        return voxels
 
     def geometry_of(self, volume: Volume) -> Geometry:
         if isinstance(self.spacing, tuple):
@@ -116,9 +122,14 @@ class VolumeMasks(VolumeSource[Masks]):
         self, entries: list[Entry], context: Context
     ) -> Iterator[tuple[list[Entry], Load[Masks]]]:
         for entry in entries:
-            with failing(entry), self.held(entry, context, copies=0) as volume:
-                if not is_resumed(entry, context):
+            with failing(entry), self.opened(entry, context) as volume:
+                voxels = self.voxels_to_hold(volume)
+                if is_resumed(entry, context):
+                    continue
+                with context.budget.hold(PACKED * voxels):
                     masks = self.masks_of(volume, entry, context.threads, self.keeps_values)
+                    needed = _bytes_for(masks, volume, context)
+                with context.budget.hold(needed):
                     yield [entry], Ready(masks)
 
 
@@ -137,6 +148,18 @@ class VolumeLabels(VolumeSource[LabelMap]):
                     whole = all_slices(volume, context.threads)
                     yield [entry], Ready(self.label_map(volume, whole))
                     del whole
+
+
+def _bytes_for(masks: Masks, volume: Volume, context: Context) -> float:
+    """Operations work on runs. A budget for the worst mask would let few scans run at once."""
+    (depth, height, width), words = volume.shape, masks.bits.words
+    voxels = depth * height * width
+    # Each word that is neither blank nor full counts as if all its voxels differed, and each row
+    # as two voxels.
+    mixed = int(np.count_nonzero(words) - np.count_nonzero(words == FULL_WORD))
+    working = context.working_bytes * min(64 * mixed + 2 * depth * height, voxels)
+    output = NUMBERED * voxels + 2 * depth * volume.decoded_bytes if context.sink else 0
+    return PACKED * voxels + working + output
 
 
 def _joined(slabs: Iterator[Slab]) -> Masks:
