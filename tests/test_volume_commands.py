@@ -3,6 +3,7 @@
 import gzip
 import os
 import pty
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -19,7 +20,7 @@ from skimage.measure import euler_number
 from gpucurve.formats.volumes import open_volume
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.volume_reading import pass_over
-from tests.commands import files_under, finish, gpucurve, load, save, start, wait_until
+from tests.commands import ROOT, files_under, finish, gpucurve, load, save, start, wait_until
 from tests.test_cluster import cluster  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -170,6 +171,13 @@ class TestEveryFormat:
         options = ("--per-label", "--min-size", 20, "--max-hole", "all", "--device", device)
         kept = [ndimage.binary_fill_holes(without_specks(labels == each)) for each in (1, 7)]
         expect_outputs(gpucurve("clean", "in", "--3d", *options), inputs, kept[0] + 7 * kept[1])
+
+    def test_cleaned_dark_shapes_are_read_as_their_inputs_were(self, device):
+        every_format(~MASK * np.uint8(255))
+        dark = ("--foreground", "dark", "--device", device)
+        assert gpucurve("clean", "in", "--3d", "--min-size", 20, *dark).status == 0
+        voxels = gpucurve("volume", "in_cleaned", *dark).column("voxels")
+        assert voxels == [str(without_specks(MASK).sum())] * 12
 
     def test_dark_shapes_are_filled_and_read_back(self, device):
         inputs = every_format(~MASK * np.uint8(255))
@@ -394,6 +402,36 @@ def test_workers_inherit_the_libraries():
         imported = gpucurve(command, "in", "--workers", 2, "--device", "cpu", before=watch).err
         assert imported.count("<nibabel.volumeutils>") == imported.count("<numba>") == 1
         assert "<tifffile>" not in imported
+
+
+def test_a_sparse_mask_takes_little_of_the_memory_budget():
+    sparse = np.zeros((40, 256, 256), np.uint8)
+    sparse[5:30, 99:109, 99:109] = 1
+    write("in/a.npy", sparse)
+    write("in/b.npy", np.random.default_rng(0).integers(0, 2, sparse.shape, np.uint8))
+    watch = """
+import os
+from gpucurve.batch.budget import Budget
+original = Budget.hold
+Budget.hold = lambda self, needed: os.write(2, b"%d " % needed) and original(self, needed)
+"""
+    options = ("--3d", "--min-size", 9, "--workers", 1, "--device", "cpu", "-q")
+    held = gpucurve("objects", "in", *options, before=watch).err.split()
+    _, for_sparse, _, for_noise = map(int, held)
+    assert for_noise >= 20 * sparse.size
+    assert for_sparse < for_noise / 20
+
+
+def test_the_recipe_gives_what_it_says():
+    recipe = (ROOT / "docs/volumes.md").read_text("utf-8").partition("## Recipe")[2]
+    exec(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1], {})
+    commands = re.findall(r"^gpucurve ((?:volume|clean) .*)", recipe, re.MULTILINE)
+    rows = [gpucurve(*command.split()).rows[0] for command in commands]
+    del rows[2]
+    for name, row in zip(("Solid", "Pores", "Purified solid"), rows, strict=True):
+        counts = " | ".join(row[column] for column in ("objects", "tunnels", "cavities"))
+        (line,) = re.findall(rf"^\| {name} \| {re.escape(counts)} .*", recipe, re.MULTILINE)
+        assert line.endswith(f"| {float(row['connectivity_density']):.1f} |")
 
 
 def test_a_cluster_equals_a_local_run(cluster):  # noqa: F811
