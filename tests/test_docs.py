@@ -35,7 +35,7 @@ def test_every_function_is_described():
         assert f"`{name}" in PAGES["python.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "python.md", "papers.md"])
+@pytest.mark.parametrize("page", ["README.md", "python.md", "papers.md", "compare.md"])
 def test_python_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL)

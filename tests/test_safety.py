@@ -213,6 +213,15 @@ class TestReplacing:
         assert gpucurve("segment", "A/imgs", cwd="moved").status == 0
         assert gpucurve("segment", "B/imgs", "-o", "imgs_segmented", cwd="moved").status == 0
 
+    def test_nor_is_one_mask_of_another_folder_replaced(self):
+        """The first files there, which tell the run where it is, may be of no folder."""
+        save("A/imgs/a.png")
+        save("B/imgs/a.png", NOISE)
+        gpucurve("segment", "A/imgs")
+        unsampled = "from gpucurve.cli import writing; writing.SAMPLED_OUTPUTS = 0"
+        assert "-o" in gpucurve("segment", "B/imgs", before=unsampled).rows[0]["error"]
+        assert np.array_equal(load("imgs_segmented/a.png"), FILLED)
+
     def test_the_old_mask_of_a_file_that_now_fails_is_named(self):
         copies("in", 2)
         gpucurve("segment", "in", "-o", "out")

@@ -37,6 +37,8 @@ class Sink:
     options: str
     # Tells one input folder's outputs from another's.
     origin: str
+    # Whether to leave those of other input folders alone, as in a folder that no one named.
+    keeps_to_origin: bool = False
     # The operation's columns and notes, which each mark records.
     columns: tuple[str, ...]
     notes: Mapping[str, str]
@@ -147,9 +149,14 @@ class Sink:
             raise ImageError("cannot write {target}: " + describe(error), target=target) from error
 
     def _permit(self, folder: str, target: str, kind: str, location: str) -> None:
-        if (self.overwrite and folder not in self.among_inputs) or marks.inspect(
-            location, kind
-        ).replaceable:
+        if self.overwrite and folder not in self.among_inputs:
+            return
+        existing = marks.inspect(location, kind)
+        is_of_others = existing.facts.get("origin", self.origin) != self.origin
+        if self.keeps_to_origin and is_of_others and folder == self.folder:
+            remedy = "name a folder for these with -o"
+            raise ImageError("{target} was made from other inputs", remedy, "-o", target=target)
+        if existing.replaceable:
             return
         if folder in self.among_inputs:
             error = replaces_an_input(target)
@@ -171,7 +178,7 @@ class Sink:
             location = os.path.join(base, target)
             if location != written and os.path.isfile(location):
                 facts = marks.inspect(location, self.kind).facts
-                if facts.get("source") == entry.digest:
+                if facts.get("origin") == self.origin:
                     with suppress(OSError):
                         os.unlink(location)
 

@@ -16,7 +16,7 @@ class Summary:
         self.notes: Counter[str] = Counter()
         self._last_of_cause: dict[str, str] = {}
         self._named: dict[str, list[str]] = {}
-        self._readings: Counter[str] = Counter()
+        self.readings: Counter[str] = Counter()
         self._truth_readings: Counter[str] = Counter()
         self._devices: set[tuple[str, str]] = set()
         self._seconds: dict[str, float] = dict.fromkeys(("read", "compute", "write"), 0.0)
@@ -24,7 +24,7 @@ class Summary:
     def add(self, outcome: Outcome) -> list[str]:
         """The failures to show now."""
         self.items += outcome.items
-        self._readings += outcome.readings
+        self.readings += outcome.readings
         self._truth_readings += outcome.truth_readings
         self._devices |= outcome.devices
         for stage, seconds in outcome.seconds.items():
@@ -60,10 +60,10 @@ class Summary:
             + (f" ({reason})" if reason else "")
         )
         if self._truth_readings:
-            yield f"predictions read as: {_listed(self._readings)}"
+            yield f"predictions read as: {_listed(self.readings)}"
             yield f"truths read as: {_listed(self._truth_readings)}"
-        elif self._readings:
-            yield f"read as: {_listed(self._readings)}"
+        elif self.readings:
+            yield f"read as: {_listed(self.readings)}"
         if (total := sum(self._seconds.values())) > 1 and self._seconds["compute"]:
             shares = (f"{stage} {each / total:.0%}" for stage, each in self._seconds.items())
             yield "workers' time: " + ", ".join(shares)

@@ -14,7 +14,7 @@ from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Common
 from gpucurve.cli.running import CannotRun, exit_with, run_job, widest_path
 from gpucurve.cli.tables import formatter_for, open_table
-from gpucurve.cli.writing import _made as made
+from gpucurve.cli.writing import made
 from gpucurve.errors import OptionError
 from gpucurve.files.finding import identity
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order

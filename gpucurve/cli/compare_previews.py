@@ -10,7 +10,7 @@ from gpucurve.batch.items import Series
 from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import PREVIEW, Sink
 from gpucurve.cli.inputs import Inputs
-from gpucurve.cli.writing import _lies_in as lies_in
+from gpucurve.cli.writing import lies_in
 from gpucurve.files import targets
 from gpucurve.files.atomic import new_run_id
 from gpucurve.files.finding import EXTENSIONS, Group, as_text, identity

@@ -37,7 +37,7 @@ def objects(
 
 def mention_merged_labels(summary: Summary, common: Common) -> None:
     """The cells of `segment --instances` touch, so as a mask they are one object."""
-    count = summary._readings["labels"]
+    count = summary.readings["labels"]
     if count and not common.per_label and not common.quiet:
         click.echo(
             f"labels that touch count as one object in {count:,}; --per-label keeps them apart",

@@ -57,7 +57,8 @@ class Destination:
         groups = [group for group in found if group.names]
         naming = Naming(inputs.in_3d, may_need_tiff)
         origin = _origin(inputs.paths[0], folders[0])
-        if self.output is None and not inputs.common.overwrite:
+        is_default = self.output is None and not inputs.common.overwrite
+        if is_default:
             self._require_own_folder(folders[0], origin)
         read_from = {identity(group.folder) for group in found}
         sink = Sink(
@@ -68,10 +69,11 @@ class Destination:
             command=self.command,
             options=_as_text(options | _reading_options(inputs)),
             origin=origin,
+            keeps_to_origin=is_default,
             columns=operation.columns,
             notes=operation.notes,
             overwrite=inputs.common.overwrite,
-            among_inputs=tuple(each for each in folders if _lies_in(each, read_from)),
+            among_inputs=tuple(each for each in folders if lies_in(each, read_from)),
             resume=self.resume,
             run_id=new_run_id(),
         )
@@ -79,7 +81,7 @@ class Destination:
             for stale in {folder + group.relative for folder in folders for group in groups}:
                 clear_temporaries(stale)
         longest = max(len(group.relative) + max(map(len, group.names)) for group in groups)
-        with _made(folders):
+        with made(folders):
             refused = refusals(groups, folders[1:], naming.previews) if self.preview else {}
             series = series_of(groups, refused | refusals(groups, folders[:1], naming.outputs))
             widths = {"output": len(folders[0]) + longest}
@@ -102,8 +104,7 @@ class Destination:
 
     def _require_own_folder(self, folder: str, origin: str) -> None:
         """Two input folders of one name have the same default."""
-        paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
-        for path in islice(paths, SAMPLED_OUTPUTS):
+        for path in islice(_files_under(folder), SAMPLED_OUTPUTS):
             # The marks of the first release name no origin.
             if marks.inspect(path, self.kind).facts.get("origin", origin) != origin:
                 raise click.UsageError(
@@ -174,12 +175,24 @@ def _origin(path: str, folder: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
-def _lies_in(folder: str, others: set[Any]) -> bool:
+def _files_under(folder: str) -> Iterator[str]:
+    """`os.walk` recurses, and so ends at a thousand levels."""
+    pending = [folder]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    yield entry.path
+
+
+def lies_in(folder: str, others: set[Any]) -> bool:
     return (own := identity(folder)) is not None and own in others
 
 
 @contextmanager
-def _made(folders: Sequence[str]) -> Iterator[None]:
+def made(folders: Sequence[str]) -> Iterator[None]:
     """A folder that cannot be made is one error, not one a file. An unused one goes again."""
     new = [folder for folder in folders if not os.path.isdir(folder)]
     try:

@@ -14,8 +14,8 @@ from gpucurve.reading.options import ReadingOptions
 
 # A size for each axis, or the file's own.
 Spacing: TypeAlias = tuple[float, ...] | Literal["file"] | None
-# Decoding takes about this many times a file's pixel bytes.
-DECODING_FACTOR = 3
+# Decoding takes about this many times a file's pixel bytes, and this much for each row.
+DECODING_FACTOR, ROW_BYTES = 4, 80
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class ImageSource(Source[Given]):
             require_one_image(file, self.max_pixels)
             if context.sink:
                 entry.digest = file.digest()
-            working = context.working_bytes * file.width * file.height
+            # Each row takes whole words, which a narrow image does not fill.
+            working = context.working_bytes * file.width * file.height + ROW_BYTES * file.height
             with context.budget.hold(DECODING_FACTOR * file.decoded_bytes + working):
                 yield file
 
