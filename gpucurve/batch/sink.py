@@ -72,7 +72,7 @@ class Sink:
         facts = {"kind": self.kind, "source": entry.digest, "options": self.options}
         facts |= {"reading": entry.reading, **row}
         marked = {**facts, "origin": self.origin, "folder": entry.folder_digest}
-        stem = entry.relative + self.naming.stem(entry.name)
+        stem = entry.relative + self.naming.stem(self._name_of(entry))
         files = output.encode(marked)
         # A folder of slices is one output.
         entry.output = self.folder + stem + files[0][0].partition(os.sep)[0]
@@ -107,11 +107,18 @@ class Sink:
         if self.preview_folder:
             discard(temporary_for(self._preview_target(entry), self.run_id))
 
+    def _name_of(self, entry: Entry) -> str:
+        # A folder of slices may be given as ".", which on a cluster is not the worker's own.
+        return entry.location if self.naming.in_3d else entry.name
+
     def _targets(self, entry: Entry) -> Iterator[str]:
-        return (self.folder + entry.relative + name for name in self.naming.outputs(entry.name))
+        return (
+            self.folder + entry.relative + name
+            for name in self.naming.outputs(self._name_of(entry))
+        )
 
     def _preview_target(self, entry: Entry) -> str:
-        return f"{self.preview_folder}{entry.relative}{self.naming.stem(entry.name)}.png"
+        return f"{self.preview_folder}{entry.relative}{self.naming.stem(self._name_of(entry))}.png"
 
     def _has_preview(self, entry: Entry, base: str, wanted: dict[str, Any]) -> bool:
         if not self.preview_folder:

@@ -15,7 +15,7 @@ from gpucurve.reading.options import ReadingOptions
 # A size for each axis, or the file's own.
 Spacing: TypeAlias = tuple[float, ...] | Literal["file"] | None
 # Decoding takes about this many times a file's pixel bytes, and this much for each row.
-DECODING_FACTOR, ROW_BYTES = 4, 80
+DECODING_FACTOR, ROW_BYTES = 3, 80
 
 
 @dataclass(frozen=True)
