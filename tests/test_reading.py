@@ -296,6 +296,21 @@ MESSAGES = {
         "--foreground",
     ),
     "dim soft mask": (lambda: save("a.png", SOFT // 5), "--threshold"),
+    "logits within 1": (lambda: tiff(SOFT / 128 - 1), "--threshold"),
+    "soft floats beyond 255": (lambda: tiff(SOFT * 4.1), "--threshold"),
+    "photograph on white": (
+        lambda: save("a.png", np.pad(PHOTO, 9, constant_values=255)),
+        "--threshold",
+    ),
+    "grey shapes on white": (
+        lambda: save("a.png", np.uint8([255, 90, 150])[LABELS]),
+        "--foreground",
+    ),
+    "one small grey": (lambda: save("a.png", tones(5, 5)), "one colour"),
+    "dim picture with a clear corner": (
+        lambda: save("a.png", np.dstack([tones(9, 0, OUTLINE), tones(255, 0, np.eye(90, 130))])),
+        "--foreground",
+    ),
     "logits": (lambda: tiff(SOFT / 10 - 12), "--threshold"),
     "infinity": (lambda: tiff(np.float32([0, 1, np.inf])[LABELS]), "--threshold"),
     "labels 1 and 255": (lambda: save("a.png", VOID), "--ignore 255 .*--ignore none"),
@@ -371,6 +386,54 @@ def test_messages(write, message):
         (FORMS["colour labels"], {"label": "#FA0000"}, LABELS == 2),
         (FORMS["16-bit labels"], {"label": 300}, LABELS == 1),
         (FORMS["labels"], {"label": [1, 2]}, MASK),
+        (lambda: tiff(SOFT.astype(np.uint32)), {}, SOFT > 127),
+        (lambda: save("a.png", np.dstack([PHOTO, tones(0, 255)])), {}, MASK),
+        (
+            lambda: tiff(
+                np.dstack([MASK, RIM, RIM, LABELS == 2]).astype(np.uint8) * ~OUTLINE[..., None]
+            ),
+            {},
+            (MASK | RIM) & ~OUTLINE,
+        ),
+        (
+            lambda: tiff(np.dstack([OUTLINE, RIM, RIM, MASK]).astype(np.uint8)),
+            {},
+            OUTLINE | RIM | MASK,
+        ),
+        (
+            lambda: tiff(np.dstack([OUTLINE, RIM, RIM, MASK]).astype(np.uint8)),
+            {"foreground": "alpha"},
+            MASK,
+        ),
+        (lambda: save("a.png", 255 - SOFT_OUTLINE), {"foreground": "dark"}, SOFT_OUTLINE > 63),
+        (lambda: save("a.png", 255 - SOFT_OUTLINE // 3 * 2), {}, SOFT_OUTLINE // 3 * 2 > 63),
+        (lambda: save("a.png", 215 - SOFT_OUTLINE // 5 * 4), {}, SOFT_OUTLINE // 5 * 4 >= 24),
+        (lambda: save("a.png", 255 - SOFT // 5 * 4), {"foreground": "dark"}, SOFT // 5 * 4 > 127),
+        (
+            lambda: save("a.png", np.where(DOTS > 40, 220, tones(255, 205, OUTLINE))),
+            {},
+            OUTLINE | (DOTS > 40),
+        ),
+        (
+            lambda: save("a.png", np.uint8([255, 0, 128])[LABELS]),
+            {"foreground": "light"},
+            LABELS != 1,
+        ),
+        (lambda: with_palette("a.png", LABELS * 0, [[68, 1, 84]]), {}, LABELS < 0),
+        (lambda: with_palette("a.png", LABELS * 0 + 1, VOC), {}, LABELS >= 0),
+        (
+            lambda: with_palette("a.png", MASK, [[0] * 3, [2] * 3, [99, 0, 0]]),
+            {"label": 2},
+            LABELS < 0,
+        ),
+        (FORMS["palette, transparent"], {"foreground": "dark"}, MASK),
+        (
+            lambda: save("a.jpg", np.full((9, 9), 9, np.uint8)),
+            {"foreground": "nonzero"},
+            np.ones((9, 9)),
+        ),
+        (lambda: own(tones(7, 7)), {}, LABELS >= 0),
+        (lambda: own(tones(1, 2)), {}, MASK),
         (lambda: own(PHOTO), {}, PHOTO > 0),
         (lambda: own(~OUTLINE * 255), {}, ~OUTLINE),
         (lambda: save("a.png", NOISE % 12), {}, NOISE % 12 > 0),
@@ -450,6 +513,34 @@ def test_a_fraction_for_a_threshold_suggests_the_file_s_units():
 def test_tolerance_takes_a_colour_from_a_jpeg():
     path = save("a.jpg", np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]])[LABELS], subsampling=0)
     assert np.array_equal(gpucurve.read_mask(path, label="#ff0000", tolerance=110), LABELS == 1)
+
+
+def test_a_soft_edge_may_pass_through_cream():
+    pixels = np.dstack([BLURRED, BLURRED, BLURRED // 7 * 6])
+    assert (pixels == (224, 224, 192)).all(axis=2).any()
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), BLURRED > 127)
+    path = save("a.jpg", np.full((16, 16, 3), (224, 224, 192), np.uint8), quality=100)
+    assert gpucurve.read_mask(path, label="#e0e0c0", tolerance=9).all()
+
+
+def test_shares_of_a_large_picture_keep_its_first_and_last_row():
+    pixels = np.zeros((3001, 1000), bool)
+    pixels[[0, -1]] = pixels[:, [0, -1]] = True
+    with pytest.raises(gpucurve.ImageError, match="--foreground"):
+        gpucurve.read_mask(save("a.png", pixels))
+
+
+def test_the_flat_steps_of_a_slow_ramp_are_not_labels():
+    distance = np.hypot(*np.ogrid[-180:180, -180:180])
+    steps = ((100 - distance) / 4).clip(0, 20).astype(np.uint8)
+    assert np.array_equal(gpucurve.read_mask(save("a.png", steps * 12)), steps * 12 > 127)
+    with pytest.raises(gpucurve.ImageError, match="three quarters"):
+        gpucurve.read_mask(save("a.png", steps))
+
+
+def test_a_cut_out_photograph_may_have_some_black():
+    pixels = np.dstack([np.where(OUTLINE, 0, PHOTO // 2 + 60), tones(0, 255)])
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), MASK)
 
 
 def test_a_blend_is_cut_half_way():

@@ -57,6 +57,9 @@ CELLS = (ROWS % 20 > 1) & (COLUMNS % 20 > 1)
 SMALL = LABELS.astype(np.uint8)
 NESTED = np.digitize(-np.hypot(ROWS - 45, COLUMNS - 65), [-40, -25, -10]).astype(np.uint8)
 INSTANCES = (ROWS // 10 * 13 + COLUMNS // 10).astype(np.uint8) * 2 * (CELLS & (ROWS % 10 > 0))
+SPECKS = np.random.default_rng(0).integers(0, 256, MASK.shape, np.uint8)
+CORNER = np.uint8([255, 190, 60, 0])[np.minimum(ROWS + COLUMNS, 3)]
+BOLD = drawn(4, width=12)
 FINE = ndimage.gaussian_filter(drawn(), 1)
 PURPLE, YELLOW, RED, GREEN = [68, 1, 84], [253, 231, 37], [255, 0, 0], [0, 255, 0]
 ON_WHITE = [[255] * 3, [200, 0, 0], [0, 99, 0]]
@@ -64,6 +67,12 @@ ON_WHITE = [[255] * 3, [200, 0, 0], [0, 99, 0]]
 
 def clear(alpha, colour=0):
     return np.dstack([np.broadcast_to(colour, (*MASK.shape, 3)), alpha]).astype(np.uint8)
+
+
+def see_through(indices):
+    image = indexed(2 - indices, [GREEN, RED, [9] * 3])
+    image.info["transparency"] = 2
+    return image
 
 
 def deep(pixels):
@@ -88,6 +97,27 @@ FOLDERS = {
         (np.uint8([50, 100, 150])[LABELS], FULL),
         (PHOTO, "--threshold"),
         (VOID, "--ignore"),
+        (tones(30, 255), MASK),
+        (tones(2, 3), FULL),
+        (np.where(SPOT, 30, tones(255, 0, OUTLINE)), OUTLINE | SPOT),
+        (np.where(SPOT, 150, tones(255, 90, OUTLINE)), OUTLINE | SPOT),
+        (deep(SMALL), MASK),
+    ),
+    "float masks": (
+        (MASK.astype(np.float32), MASK),
+        (tones(0.2, 0.8, dtype=np.float32), MASK),
+        (np.where(SPOT, np.float32(np.nan), 0), EMPTY),
+    ),
+    "transparent palettes": (
+        (see_through(MASK), MASK),
+        (see_through(EMPTY), EMPTY),
+        (see_through(1 + MASK), FULL),
+        (see_through(LABELS), MASK),
+        (indexed(LABELS, VOC), MASK),
+    ),
+    "palette labels": (
+        (indexed(LABELS, VOC), MASK),
+        (indexed(BLURRED // 8, np.repeat(np.arange(32) * 8, 3)), BLURRED > 127),
     ),
     "masks of 0 and 1": (
         (tones(0, 1), MASK),
@@ -103,7 +133,12 @@ FOLDERS = {
         (tones(220, 220), FULL),
         (np.uint8([30, 40, 50])[LABELS], "--label"),
     ),
-    "membranes": ((CELLS, CELLS), (~OUTLINE, ~OUTLINE), (FULL, FULL)),
+    "membranes": (
+        (CELLS, CELLS),
+        (~OUTLINE, ~OUTLINE),
+        (FULL, FULL),
+        (255 - BOLD, BOLD < 128),
+    ),
     "tracings": (
         (~OUTLINE, OUTLINE),
         (~(OUTLINE | BAR), OUTLINE | BAR),
@@ -114,6 +149,7 @@ FOLDERS = {
         (np.where(SPOT, 205, tones(255, 0, OUTLINE)), OUTLINE | SPOT),
         (SPOT, "--foreground"),
         (EMPTY, "--foreground"),
+        (np.uint8([50, 100, 150])[LABELS], "--label"),
     ),
     "thick tracings": ((~THICK, THICK), (FULL, EMPTY)),
     "soft drawings": ((255 - SOFT_OUTLINE, SOFT_OUTLINE > 63), (FULL, EMPTY), (~SPOT, SPOT)),
@@ -130,6 +166,8 @@ FOLDERS = {
         (PHOTO, "--threshold"),
         (VOID, "--ignore"),
         (tones(1, 255), "--ignore"),
+        (SPECKS % 40, SPECKS % 40 > 0),
+        (SPECKS % 6 * 50, SPECKS % 6 > 0),
     ),
     "nested labels": ((NESTED, NESTED > 0), (BLURRED, BLURRED > 127)),
     "three classes": (
@@ -188,8 +226,10 @@ FOLDERS = {
         (BLURRED / np.float32(999), EMPTY),
         (BLURRED.astype(np.float32), BLURRED > 127),
         (BLURRED - np.float32(99), "--threshold"),
+        (np.where(SPOT, np.float32(np.nan), 0.25), EMPTY),
+        (np.where(SPOT, np.float32(np.nan), 0), EMPTY),
     ),
-    "photographs": ((PHOTO, "--threshold"), (FULL, "--threshold")),
+    "photographs": ((PHOTO, "--threshold"), (FULL, "--threshold"), (SMALL * 99, "--threshold")),
     "icons": (
         (clear(SOFT), SOFT > 127),
         (clear(SOFT // 4), EMPTY),
@@ -207,6 +247,7 @@ FOLDERS = {
     "opaque masks": (
         (clear(tones(255, 255), tones([0] * 3, [255] * 3)), MASK),
         (clear(tones(0, 255)), MASK),
+        (clear(tones(0, 0), 255), EMPTY),
         (clear(tones(255, 0, SPOT), tones([0] * 3, [255] * 3)), "--foreground"),
     ),
 }
@@ -301,12 +342,14 @@ def test_routes_agree_under_options(options):
 @pytest.mark.parametrize(
     ("name", "odd"),
     [
-        ("masks", [1, 2, 3, 4, 10]),
-        ("labels", [1, 2, 3, 4, 5]),
+        ("masks", [1, 2, 3, 4]),
+        ("labels", [1, 2, 3, 4, 5, 11, 12]),
         ("probabilities", [1, 2, 3, 4, 5]),
         ("tracings", [1, 2, 3, 4]),
         ("Pascal VOC", [1, 2, 3]),
         ("icons", [1, 2, 3, 4]),
+        ("three classes", [1, 2, 3]),
+        ("transparent palettes", [1]),
     ],
 )
 def test_ordinary_files_stay_in_their_batch(name, odd):
@@ -349,6 +392,25 @@ VOTES = {
     "photographs beside their masks": [(PHOTO, "--threshold"), (MASK, MASK)] * 2,
     "photographs beside soft masks": [(PHOTO, "--threshold"), (SOFT, SOFT > 127)] * 2,
     "many labels beside soft masks": [(BLURRED, BLURRED > 127)] * 3 + [(INSTANCES, INSTANCES > 0)],
+    "black tiles are not white": [(MASK, MASK)] + [(EMPTY, EMPTY)] * 9,
+    "sparse labels beside soft masks": [(BLURRED, BLURRED > 127)] * 3
+    + [(INSTANCES * (ROWS < 30), INSTANCES * (ROWS < 30) > 0)],
+    "photographs beside 0 and 1": [(PHOTO, "--threshold")] * 3 + [(tones(0, 1), MASK)] * 2,
+    "labels keep their tiles": [(SMALL, MASK)] * 3
+    + [(BLURRED, BLURRED > 127), (tones(1, 2), FULL)],
+    "noisy labels": [(SMALL, MASK)] * 3
+    + [(SPECKS % 40, SPECKS % 40 > 0), (SPECKS % 6 * 50, SPECKS % 6 > 0)],
+    "a corner of a soft edge": [(BLURRED, BLURRED > 127)] * 3 + [(CORNER, CORNER > 127)],
+    "a blend beside masks": [(100 + SOFT // 5 * 3, SOFT // 5 > 25), (MASK, MASK)],
+    "void tiles do not vote": [(BLURRED / np.float32(255), BLURRED > 127)]
+    + [(np.where(SPOT, np.float32(np.nan), 0), EMPTY)] * 3
+    + [(BLURRED / np.float32(999), EMPTY)],
+    "each style of palette has its own vote": [(indexed(LABELS, ON_WHITE), MASK)] * 2
+    + [(indexed(2 - LABELS, [RED, GREEN, [0] * 3]), MASK)] * 2,
+    "palettes and greys vote apart": [(~OUTLINE, OUTLINE)] * 5 + [(indexed(LABELS, VOC), MASK)],
+    "no index 0 in any tile": [(indexed(1 + MASK, ON_WHITE), FULL)],
+    "one class with NaN": [(np.where(SPOT, np.nan, MASK).astype(np.float32), MASK & ~SPOT)],
+    "greys on some white": [(np.uint8([90, 150, 255])[np.digitize(ROWS, [20, 40])], "--label")],
     "other depths have their own vote": [(~OUTLINE, OUTLINE)] * 5 + [(deep(SMALL), MASK)],
 }
 
@@ -377,6 +439,71 @@ def test_one_question_for_a_folder_and_its_answers(name, options, expected):
     assert_outcomes(read(images, **options)[: len(expected)], expected)
 
 
+@pytest.mark.parametrize(
+    ("options", "files"),
+    [
+        ({"foreground": "dark"}, [(~OUTLINE, OUTLINE)] * 4 + [(SPOT, ~SPOT)]),
+        ({"foreground": "light"}, [(tones(220, 30), ~MASK), (tones(220, 220), FULL)]),
+        (
+            {"foreground": "alpha"},
+            [(see_through(LABELS), MASK)] + [(indexed(LABELS, VOC), "--foreground")] * 2,
+        ),
+        ({"foreground": "alpha"}, [(clear(tones(9, 200)), MASK), (clear(tones(9, 9)), EMPTY)]),
+        (
+            {"ignore": "none"},
+            [(SMALL, MASK)] * 2
+            + [(np.where(SPOT, 255, INSTANCES % 60), INSTANCES % 60 | SPOT > 0)],
+        ),
+        ({"labels": (255,)}, [(indexed(MASK * 255, RAMP), MASK), (indexed(EMPTY, RAMP), EMPTY)]),
+    ],
+)
+def test_folders_under_options(options, files):
+    images, expected = zip(*files, strict=True)
+    assert_outcomes(read(images, **options), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "images"),
+    [
+        ({"threshold": 99}, [SOFT, PHOTO]),
+        ({"foreground": "light"}, [clear(tones(0, 255), 255)]),
+        ({"ignore": "none"}, [VOID]),
+        ({}, [indexed(VOID | MASK * 3 & 3, VOC)]),
+    ],
+)
+def test_options_and_void_keep_files_in_their_batch(options, images):
+    paths = save_all(images)
+    reading = choose_reading(paths[:1], ReadingOptions(**options), LIMIT, False)
+    assert len(assert_routes_agree(paths, reading)) == len(paths)
+
+
+def test_the_names_of_the_readings():
+    photo = np.dstack([PHOTO // 2 + 60] * 3)
+    images = [MASK, ~OUTLINE, SMALL, SOFT, clear(tones(0, 255), photo), clear(SOFT)]
+    names = [read_folder([path])[0].rule.name for path in save_all(images)]
+    assert names == ["light", "dark", "labels", "light>127", "alpha", "alpha>127"]
+
+
+@pytest.mark.parametrize(
+    ("sample", "options", "odd", "expected"),
+    [
+        ([MASK, MASK, BLURRED], {}, SMALL, MASK),
+        ([MASK], {"ignore": "none"}, VOID, VOID > 0),
+        ([indexed(LABELS, VOC)], {"foreground": "alpha"}, see_through(LABELS), MASK),
+        (
+            [indexed(LABELS, VOC)],
+            {},
+            indexed(31 - BLURRED // 8, RAMP[:: 8 * 3].repeat(3)),
+            BLURRED > 127,
+        ),
+    ],
+)
+def test_a_file_that_the_sample_missed(sample, options, odd, expected):
+    *paths, last = save_all([*sample, odd])
+    reading = choose_reading(paths, ReadingOptions(**options), LIMIT, False)
+    assert np.array_equal(outcome(general(last, reading)), expected)
+
+
 def test_a_colour_key_leaves_its_batch():
     path = save("a.png", tones(255, 0), transparency=255)
     reading = choose_reading([path], ReadingOptions(), LIMIT, False)
@@ -390,10 +517,9 @@ def test_repairs_count_for_a_drawing():
 
 
 def test_only_segment_cuts_lower_and_only_where_a_half_would_break():
-    bold = drawn(4, width=12)
-    assert_outcomes(read([SOFT_OUTLINE, bold]), [SOFT_OUTLINE > 127, bold > 127])
-    assert_outcomes(read([SOFT_OUTLINE, bold], for_segment=True), [SOFT_OUTLINE > 63, bold > 63])
-    assert_outcomes(read([bold], for_segment=True), [bold > 127])
+    assert_outcomes(read([SOFT_OUTLINE, BOLD]), [SOFT_OUTLINE > 127, BOLD > 127])
+    assert_outcomes(read([SOFT_OUTLINE, BOLD], for_segment=True), [SOFT_OUTLINE > 63, BOLD > 63])
+    assert_outcomes(read([BOLD], for_segment=True), [BOLD > 127])
     assert_outcomes(read([SOFT, SOFT, SOFT_OUTLINE], for_segment=True)[:1], [SOFT > 127])
     strokes = SOFT_OUTLINE * (COLUMNS < 125) | BAR * np.uint8(255) | (ROWS < 5) * np.uint8(255)
     assert_outcomes(read([255 - strokes], for_segment=True, foreground="dark"), [strokes > 63])

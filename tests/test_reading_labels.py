@@ -68,6 +68,37 @@ def test_what_is_no_label_map(write):
         gpucurve.read_labels(write())
 
 
+def test_what_is_a_label_map_although_it_is_noisy():
+    noise = np.random.default_rng(0).integers(0, 256, MASK.shape, np.uint8)
+    for picture in (
+        Picture(noise % 6 * 50, 255),
+        Picture(noise.astype(np.uint16) * 20, 65535),
+        Picture(PHOTO, 255, own=True),
+        Picture(PHOTO.astype(np.int32) // 8 - 9, None),
+    ):
+        assert np.array_equal(labels_of(picture, ReadingOptions()).values, picture.samples)
+
+
+def test_alpha_hides_labels_only_if_it_is_alpha():
+    def labels(samples, alpha):
+        return labels_of(Picture(samples, 255, alpha), ReadingOptions()).values
+
+    assert np.array_equal(labels(SMALL, tones(255, 0, OUTLINE)), LABELS * ~OUTLINE)
+    assert np.array_equal(labels(SMALL, tones(0, 0)), LABELS)
+    assert np.array_equal(labels(tones(0, 1), tones(1, 0)), MASK)
+
+
+def test_a_palette_as_colours():
+    picture = read_picture(with_palette("a.png", 1 - MASK, [[0, 0, 9], [0, 0, 0]]), LIMIT)
+    assert np.array_equal(labels_of(picture, ReadingOptions(), as_colours=True).values, MASK * 9)
+    assert labels_of(picture, ReadingOptions(), as_colours=True).background == 0
+
+
+def test_slices_must_be_stored_alike():
+    with pytest.raises(ImageError, match="stored alike"):
+        rule_for_volume([Picture(SMALL, 255), Picture(SMALL, 3)], ReadingOptions())
+
+
 def test_nonzero_takes_any_values_for_labels():
     labels = labels_of(Picture(PHOTO, 255), ReadingOptions("nonzero"))
     assert np.array_equal(labels.values, PHOTO)
@@ -92,6 +123,12 @@ def test_index_0_stays_the_background_if_it_is_white_or_clear_or_black_is_unused
     ]:
         path = with_palette("a.png", LABELS, colours, **options)
         assert np.array_equal(gpucurve.read_labels(path), LABELS)
+
+
+@pytest.mark.parametrize(("first", "options"), [(0, {}), (9, {"transparency": 0})])
+def test_a_tile_without_index_0_keeps_a_black_label(first, options):
+    path = with_palette("a.png", 1 + MASK, [[first] * 3, [0] * 3, [200, 0, 0]], **options)
+    assert np.array_equal(gpucurve.read_labels(path), 1 + MASK)
 
 
 CHANGED = MASK.copy()

@@ -78,7 +78,7 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         white = rules.opposite(rules.other_than(tones[1], ""), "")
     if white:
         _look_at_white(whole, white._replace(void=rules.void_of(form, options)), evidence, options)
-    if evidence.kind is Kind.SOFT and options.for_segment:
+    if options.for_segment and evidence.kind is Kind.SOFT:
         _look_at_strokes(picture, evidence, options)
     return evidence
 
@@ -120,10 +120,9 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
         evidence.has_large_labels = bool(next_highest >= SMALL)
         evidence.has_stray_255 = bool(0 < next_highest < SMALL)
 
-    has_white = min(evidence.brightest) > scale * 3 / 4 > 0
     is_bright = (plane > plane.flat[low] / 2 + plane.flat[high] / 2).mean() > 1 / 2
-    on_white = bool(is_bright and (has_white or options.foreground == "dark"))
-    evidence.kind = classify(sample, scale, on_white)
+    has_white = min(evidence.brightest) > scale * 3 / 4 > 0
+    evidence.kind = classify(sample, scale, bool(has_white and is_bright))
     if not has_white:
         return None
     if evidence.kind in FLAT:
@@ -140,9 +139,7 @@ def _look_at_white(
     sides = np.count_nonzero(is_white[:, 0]) + np.count_nonzero(is_white[:, -1])
     evidence.white = int(np.count_nonzero(is_white)) / is_white.size
     evidence.white_border = float(ends + sides * height / len(is_white)) / (2 * (width + height))
-    may_be_dark = options.foreground != "light" and options.threshold is None
-    is_paper = drawings.are_paper(evidence.white, evidence.white_border)
-    if may_be_dark and is_paper:
+    if drawings.are_paper(evidence.white, evidence.white_border):
         ink = rules.apply(rules.opposite(white, ""), picture)[0]
         backend = CpuBackend(use_numba=False)
         evidence.is_drawing = bool(drawings.are_outlines(backend, ink, options.repairs)[0])

@@ -24,18 +24,15 @@ def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, fa
         return False
     if side == "alpha":
         return values.kind is not Kind.SOFT
-    if facts.stray and may_be_void(values, options, side):
-        return not rules.holds(rules.void_of(form, options), form, (255, 255, 255))
+    is_stray = facts.stray and not rules.holds(rules.void_of(form, options), form, (255,) * 3)
+    if is_stray and may_be_void(values, options, side):
+        return True
     if facts in values.following or facts in values.dissenting:
         return facts in values.dissenting
     if values.kind is Kind.LABELS:
         return facts.many and facts.strong
-    if values.kind is Kind.SOFT:
-        is_plausible = facts.many or (facts.small and values.is_mostly_soft)
-        return facts.scale != values.scale or facts.grey or not is_plausible
-    # Among masks on black, a few small whole values can only be labels.
-    is_on_black = side == "light" and values.has_black and not form.palette
-    return not (is_on_black and facts.small and not facts.many and "int" in form.dtype)
+    is_plausible = facts.many or (facts.small and values.is_mostly_soft)
+    return facts.scale != values.scale or facts.grey or not is_plausible
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +61,7 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     if facts.partly_clear and side != "alpha":
         rule = rules.visible(form, rule)
     is_flat = values.kind is not Kind.SOFT and options.threshold is None
-    void = rules.void_of(form, options, is_flat or bool(facts.tones))
+    void = rules.void_of(form, options, is_flat)
     if facts.tones and not any(rules.holds(void, form, tone) for tone in facts.tones):
         return rule
     return rule._replace(void=void)
@@ -134,7 +131,7 @@ def _rule_of_tones(
     if colour != values.background:
         are_small = min(colour) >= 1 and max(colour_of(form, tones[-1])) < SMALL
         # A tile may lie within the labels, and lack its folder's background.
-        if is_label or (are_small and values.has_black and side == "light"):
+        if is_label or (are_small and values.has_black):
             return rules.constant(True, side)
         if len(tones) == 1:
             return rules.constant(_is_light(values, options, form, off) == (side == "light"), side)
@@ -169,7 +166,7 @@ def named_rule(options: ReadingOptions, form: Form, partly_clear: bool) -> Rule:
         boxes += rules.boxes_of(form, label, options.tolerance or 0)
     names = [each.lower() if isinstance(each, str) else f"{each:.15g}" for each in options.labels]
     rule = Rule("label=" + "+".join(names), boxes) if names else rules.nonzero("nonzero")
-    if partly_clear and (names or not form.palette):
+    if partly_clear:
         rule = rules.visible(form, rule)
     # A label that is asked for is not void, whatever the file declares.
     return rule._replace(void=tuple(b for b in rules.void_of(form, options) if b not in boxes))

@@ -82,22 +82,26 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     least, most = (1 / 16, 5 / 6) if sample.lossy else (1 / 32, 31 / 32)
     grey = ((strength > least) & (strength < most)).mean() > 2 / 5
 
+    # Only exact whole numbers can be labels.
     if not sample.lossy and (sample.samples.dtype.kind != "f" or not (plane % 1).any()):
         if runs.long >= 1 / 2:
+            # Nested small labels look like the terraces of a faint map.
             if few and ramps and narrow:
                 return Kind.EITHER
             # A posterised photograph has flat patches too, but ragged ones.
             is_ragged = grey and runs.single > 1 / 6
             if not is_ragged and (few or not ramps):
                 return Kind.LABELS
+        # Thin strokes have short runs, but keep their value along their length.
         elif runs.ramping < 1 / 3 and not grey and _coherent_share(plane, between) >= 3 / 4:
             return Kind.LABELS
         if few and not grey and _has_several_hues(sample):
             return Kind.LABELS
-        if levels <= 4 or (narrow and (levels < 8 or (few and not ramps) or runs.alone >= 3 / 4)):
+        if levels <= 4 or (narrow and ((few and not ramps) or runs.alone >= 3 / 4)):
             return Kind.EITHER
     if narrow:
         return Kind.FAINT if scale else Kind.PHOTOGRAPH
+    # Whatever a cut at a half would misread is taken for a photograph, and gets a message.
     if grey or runs.alone >= 3 / 4:
         return Kind.PHOTOGRAPH
     if (not ramps and _is_broadly_grey(strength)) or (not few and _has_faint_plateau(strength)):

@@ -68,7 +68,7 @@ def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = Fals
         values = whole
     if picture.alpha is not None and facts.partly_clear and not facts.is_bands:
         visible = picture.alpha != 0
-        if visible.any(where=values == 0) and not visible.any(where=values != 0):
+        if not visible.any(where=values != 0):
             raise _refusal("only its alpha shows anything")
         values = values * visible
     return Labels(np.ascontiguousarray(values), void, picture, background)
@@ -81,7 +81,7 @@ def _background_index(picture: Picture) -> int:
         return 0
     candidates = [index for index, alpha in enumerate(picture.opacity) if not alpha]
     candidates += np.flatnonzero(~picture.palette.any(axis=1)).tolist()
-    if not candidates or candidates[0] == 0:
+    if candidates[:1] == [0]:
         return 0
     used = np.zeros(len(picture.palette), bool)
     used[picture.samples] = True

@@ -15,11 +15,11 @@ from gpucurve.operations.enclosing import are_thin
 from gpucurve.pixels import Census, Rule
 from gpucurve.reading import drawings, questions, rules
 from gpucurve.reading.census import facts_of, facts_of_picture, used_indices
-from gpucurve.reading.convention import Convention, convention_of
+from gpucurve.reading.convention import Convention, convention_of, palette_style
 from gpucurve.reading.evidence import Evidence, look_at, shows_a_mask
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.following import named_rule, needs_a_look, rule_of
-from gpucurve.reading.kinds import FLAT, Kind
+from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.values import contradicts, may_be_void, values_of
 
@@ -97,20 +97,18 @@ def _adapted(
 ) -> Convention:
     """The folder's convention if the file follows it after all, or else the file's own."""
     side, values = convention.side, convention.values
-    if evidence.by_alpha or (side == "alpha" and shows_a_mask(picture, evidence.facts)):
-        return convention_of([evidence], options)
-    if side == "alpha":
-        if picture.alpha is None:
+    if side == "alpha" or evidence.by_alpha:
+        if evidence.by_alpha or picture.alpha is None or shows_a_mask(picture, evidence.facts):
             return convention_of([evidence], options)
+        # It lies wholly within a shape.
         return convention._replace(values=values._replace(kind=Kind.SOFT))
     if values.question:
         return convention
-    is_stray = evidence.has_stray_255 and evidence.kind in FLAT and not evidence.is_drawing
-    if is_stray and may_be_void(values, options, side):
+    if evidence.has_stray_255 and not evidence.is_drawing and may_be_void(values, options, side):
         return convention._replace(values=values._replace(question=questions.UNDECLARED_VOID))
     if not contradicts(evidence, values):
         return convention
-    if evidence.is_drawing and (convention.is_mostly_black or convention.is_mixed):
+    if evidence.is_drawing and convention.is_mostly_black:
         return convention_of([evidence], options)
     own = values_of([evidence], options, side, convention.is_drawings)
     if own.kind is Kind.LABELS and values.has_black and side == "light":
@@ -145,10 +143,10 @@ def _miss_label(options: ReadingOptions, form: Form, census: Census) -> list[int
     missed: set[int] = set()
     for number in (label for label in options.labels if not isinstance(label, str)):
         missed.update(np.flatnonzero(census.coloured).tolist())
-        if form.palette:
+        if form.palette and not palette_style(form):
             used, colours = used_indices(census), form.entries()[:256, :3]
             as_grey, as_index = (colours == number).all(axis=1), np.arange(256) == number
-            if number and not colours[as_index].any():
+            if not colours[as_index].any():
                 shows_grey = used[:, as_grey].any(axis=1) & ~used[:, as_index].any(axis=1)
                 missed.update(np.flatnonzero(shows_grey).tolist())
     return list(missed)

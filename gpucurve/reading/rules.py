@@ -136,7 +136,7 @@ def void_of(form: Form, options: ReadingOptions, is_flat: bool = True) -> tuple[
     # A nodata of 0 is the background, which `compare` must not leave out.
     if form.nodata:
         void += boxes_of(form, form.nodata)
-    if is_flat and not form.lossy and form.white == 255:
+    if is_flat and not form.lossy:
         void += boxes_of(form, CREAM)
     return void
 

@@ -26,7 +26,7 @@ class Values(NamedTuple):
     has_black: bool = False
     # So a 255 is no label like the others.
     has_small_labels: bool = False
-    # Soft values are cut at `level`: by luma if they blend two colours.
+    # Soft values, which alone have a scale, are cut at `level`: by luma if they blend two colours.
     scale: float = 0
     level: float = 0
     is_blend: bool = False
@@ -73,8 +73,8 @@ def contradicts(evidence: Evidence, values: Values) -> bool:
     if kind is Kind.BLANK:
         return False
     if values.kind is Kind.LABELS:
-        return facts.many and facts.strong and kind not in FLAT and not evidence.form.own
-    if values.kind is not Kind.SOFT or evidence.scale != values.scale:
+        return facts.many and facts.strong and kind not in FLAT
+    if evidence.scale != values.scale:
         return True
     if kind in (Kind.SOFT, Kind.FAINT):
         return False
@@ -132,7 +132,7 @@ def _soft_values(shapes: Sequence[Evidence], side: Side, is_drawings: bool) -> V
         is_blend = not is_drawings and max(map(min, brights)) < scale * 7 / 8
     else:
         is_strong = max(map(max, brights)) > scale * 3 / 4
-        is_blend = side == "light" and min(map(max, darks)) > scale / 8
+        is_blend = min(map(max, darks)) > scale / 8
     is_strong &= any(each.kind is not Kind.FAINT for each in soft)
 
     low = min(map(luma, darks)) if is_blend else 0
