@@ -48,3 +48,28 @@ def test_the_example_of_a_new_command_runs(here):
     script = f"from gpucurve.cli.euler import *\nfrom gpucurve.jobs.euler import *\n{example}area()"
     output = subprocess.check_output([sys.executable, "-c", script, save("a.png")], env=ENVIRONMENT)
     assert output.splitlines() == [b"file,width,height,reading,area,error", b"a.png,7,5,light,12,"]
+
+
+def without_code(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    """Of its headings, as GitHub spells them."""
+    headings = re.findall(r"^#+ (.*)", without_code(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    links = [
+        (page, link)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+        for link in re.findall(r"\]\((?!https?:)(.*?)\)", without_code(page))
+    ]
+    assert links
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), f"{page.name}: {link}"
+        if anchor:
+            assert anchor in anchors(target), f"{page.name}: {link}"

@@ -1,0 +1,44 @@
+"""Imports go the one way that docs/design.md gives."""
+
+import ast
+
+from tests.commands import ROOT
+
+# A module may import from its own layer and from later ones. What is not named is in the last.
+LAYERS = [
+    {"__main__", "__init__", "api"},
+    {"cli"},
+    {"jobs"},
+    {"sources"},
+    {"batch"},
+    {"reading"},
+    {"files", "formats"},
+    {"curves", "discovery"},
+    {"operations"},
+    {"components", "label_runs", "networks"},
+    {"backends"},
+]
+
+
+def layer_of(module):
+    part = module.split(".")[1]
+    return next((index for index, parts in enumerate(LAYERS) if part in parts), len(LAYERS))
+
+
+def imports():
+    """Each `from gpucurve... import name`, also within functions: (importer, full name)."""
+    for path in ROOT.glob("gpucurve/**/*.py"):
+        importer = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("gpucurve"):
+                yield from ((importer, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def test_no_module_imports_from_an_earlier_layer():
+    found = list(imports())
+    assert ("gpucurve.bits", "gpucurve.arrays.Array") in found
+    assert not [(importer, name) for importer, name in found if layer_of(name) < layer_of(importer)]
+
+
+def test_no_private_name_is_imported():
+    assert not [name for _, name in imports() if "._" in name and not name.endswith("__")]
