@@ -208,16 +208,6 @@ class Components:
         """Pixels (slices, height, width) with each component's entry of `values`, and 0 between."""
         return self.backend.paint_values(self.runs, self.joined.owners, values)
 
-    def paint_slice(self, values: Array, index: int) -> Array:
-        """Only that slice of each volume of `paint_values`, as (volumes, height, width)."""
-        grid, flat = self.runs.grid, self.runs.grid._replace(depth=1)
-        z, y, x = grid.coordinates(self.runs.starts)
-        chosen = namespace(z).flatnonzero(z == index % grid.depth)
-        runs = self.runs[chosen]
-        starts = flat.position(runs.images, 0, y[chosen], x[chosen])
-        moved = Runs.between(flat, starts, starts + runs.ends - runs.starts)
-        return self.backend.paint_values(moved, self.joined.owners[chosen], values)
-
     def _face_flags(self) -> Array:
         return self._tally("faces", 1, np.int32)[:, 0]
 

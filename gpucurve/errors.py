@@ -18,7 +18,8 @@ class ImageError(ValueError):
     option
         The command's option that settles it, such as "--threshold", or "".
     kind
-        The cause without the particulars of one file, such as "has {count} pages".
+        The cause without the `particulars` of one file, such as "has {count} pages". Those are
+        given as keywords, and fill its braces.
 
     >>> str(ImageError("has {count} pages", "save each as a file", count=3))
     'has 3 pages; save each as a file'

@@ -1,15 +1,11 @@
 """What the Python functions accept and return."""
 
-import doctest
-import importlib
-import pkgutil
 from functools import partial
 
 import numpy as np
 import pytest
 
 import gpucurve
-from gpucurve import operations
 from tests import oracles
 
 IMAGES = oracles.noise((20, 96), [0.3, 0.5, 0.6, 0.7])
@@ -157,11 +153,3 @@ def test_a_tensor_with_only_dlpack():
 def test_wrong_arguments_name_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
-
-
-def test_docstring_examples():
-    modules = pkgutil.iter_modules(operations.__path__, "gpucurve.operations.")
-    names = ["gpucurve.connectivity", *(module.name for module in modules)]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 10
-    assert not any(result.failed for result in results)

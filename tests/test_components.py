@@ -65,10 +65,6 @@ def test_reductions_and_painting(backend, conn, width, labelled):
     for field, wanted in zip(fields, zip(*rows, strict=True), strict=True):
         assert np.array_equal(get(field), wanted)
 
-    if conn in (6, 26):
-        for z in (0, -1):
-            assert np.array_equal(get(parts.paint_slice(parts.numbers(), z)), expected[:, z])
-
 
 @pytest.mark.parametrize("wait", [False, True])
 @pytest.mark.parametrize("conn", RANKS)

@@ -436,7 +436,12 @@ class TestWriting:
     def test_types(self, name, dtype):
         kept = read(written(made(name), VALUES.astype(dtype), keeps_labels=True))
         assert np.array_equal(kept, VALUES)
-        assert kept.dtype == dtype or name == "a.mrc" or dtype == np.float16
+        if name == "a.mrc" and dtype in (np.int64, np.float64):
+            assert kept.dtype == np.int16  # MRC has no 64-bit types.
+        elif dtype == np.float16:
+            assert kept.dtype in (np.float16, np.float32)
+        else:
+            assert kept.dtype == dtype
         assert read(written(name, (VALUES % 99).astype(np.int32))).itemsize == 1
 
     def test_an_edited_output_is_not_ours(self):

@@ -31,7 +31,14 @@ PATIENCE = 2000
 
 
 class Curves(NamedTuple):
-    """Curves and what they enclose, as bool (count, size, size). `inside` excludes the curve."""
+    """`curves` and what they enclose, as bool (count, size, size). `inside` excludes the curve.
+
+    Examples
+    --------
+    >>> curves, inside = generate("polar", 2, 32)
+    >>> bool(inside.any()), bool((curves & inside).any())
+    (True, False)
+    """
 
     curves: Masks
     inside: Masks
@@ -42,6 +49,21 @@ def iter_curves(kind: str, size: int, seed: int = 0) -> Iterator[tuple[Masks, Ma
 
     Each curve is one digital Jordan curve that stays off the border. The stream never stops
     quietly: it raises ValueError when a small size has no new curve left.
+
+    Parameters
+    ----------
+    kind
+        "polar", "spiral", "digs" or "maze", as `KINDS` lists them.
+    size
+        Each image's height and width in pixels, at least `MIN_SIZE`, which is 16.
+    seed
+        The same seed gives the same curves.
+
+    Examples
+    --------
+    >>> curve, inside = next(iter_curves("digs", 32))
+    >>> curve.shape
+    (32, 32)
     """
     require_choice("kind", kind, KINDS)
     require_count("size", size, least=MIN_SIZE)
@@ -50,8 +72,25 @@ def iter_curves(kind: str, size: int, seed: int = 0) -> Iterator[tuple[Masks, Ma
 
 
 def generate(kind: str, count: int, size: int, seed: int = 0) -> Curves:
-    """The first `count` curves of `iter_curves`.
+    """Draw distinct digital Jordan curves, with their insides: the first of `iter_curves`.
 
+    Parameters
+    ----------
+    kind
+        "polar", "spiral", "digs" or "maze", as `KINDS` lists them.
+    count
+        How many. A larger count starts with the same curves.
+    size
+        Each image's height and width in pixels, at least `MIN_SIZE`, which is 16.
+    seed
+        The same seed gives the same curves.
+
+    Returns
+    -------
+    Named fields `curves` and `inside`, both bool (count, size, size).
+
+    Examples
+    --------
     >>> generate("spiral", 3, 42).curves.shape
     (3, 42, 42)
     """

@@ -19,9 +19,24 @@ PADDINGS = {
 
 
 def count_patterns(samples: NDArray[np.bool_], formula: str = "gray") -> NDArray[np.intp]:
-    """Counts (N, 16) for images (N, H, W), or (N, 256) for volumes (N, D, H, W).
+    """Count the 2×2 patterns of each image, or the 2×2×2 patterns of each volume.
 
-    A pattern's index is its pixels in reading order, slice by slice, as a binary number.
+    Parameters
+    ----------
+    samples
+        Bools of shape (N, H, W), or (N, D, H, W) for volumes.
+    formula
+        A key of `PADDINGS`, which says on which sides a layer of zeros is added. "gray" pads all.
+
+    Returns
+    -------
+    Counts (N, 16), or (N, 256) for volumes. A pattern's index is its pixels in reading order, slice
+    by slice, as a binary number.
+
+    Examples
+    --------
+    >>> np.flatnonzero(count_patterns(np.ones((1, 1, 1), bool))).tolist()
+    [1, 2, 4, 8]
     """
     axes = samples.ndim - 1
     padded = np.pad(samples, [(0, 0), *PADDINGS[formula][-axes:]])

@@ -22,8 +22,26 @@ def train_perceptrons(
 ) -> NDArray[np.float64]:
     """Train independent runs side by side, each on its own samples, to lower the squared error.
 
-    `features` is (runs, samples, inputs) and `targets` is (runs, samples). The result is
-    (runs, inputs + 1), with the bias last.
+    Parameters
+    ----------
+    features
+        Shape (runs, samples, inputs).
+    targets
+        Shape (runs, samples).
+    rng
+        Draws the first weights.
+    epochs
+        How many times each run passes over its samples.
+
+    Returns
+    -------
+    The weights, as (runs, inputs + 1), with the bias last.
+
+    Examples
+    --------
+    >>> x = np.tile([-1.0, 0.0, 1.0], (1, 10))
+    >>> train_perceptrons(x[..., None], 2 * x + 1, np.random.default_rng(0)).round(1).tolist()
+    [[2.0, 1.0]]
     """
     runs, _, inputs = features.shape
     # Runs lie along the last axis, so each step is a few operations on contiguous rows.

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-import gpucurve
 from gpucurve.arrays import Array
 from gpucurve.discovery.patterns import PADDINGS, count_patterns, pattern_names
 from gpucurve.discovery.perceptron import train_perceptrons, with_bias
 from gpucurve.discovery.text import formula_text
 from gpucurve.operations.arguments import AnyConn, Conn, require_choice, require_count
+from gpucurve.operations.euler import euler_number
+from gpucurve.operations.measure import measure
+from gpucurve.operations.volume import volume_euler_number
 
 AXES = {4: 2, 8: 2, 6: 3, 26: 3}
 TRAINING_SIDE = 4
@@ -22,8 +24,14 @@ FRESH_SHAPES = {2: (1000, 24, 32), 3: (200, 8, 9, 10)}
 class Discovery(NamedTuple):
     """One weight for each of `patterns`, the bias last, and how their formula fared.
 
-    `weights` is the mean over the runs. `formula` spells out `rounded`, which gave a wrong Euler
-    number on `wrong` of `checked` fresh samples.
+    `weights` is the mean over the runs, with shape (17,), or (257,) for volumes. `formula` spells
+    out `rounded`, which gave a wrong Euler number on `wrong` of `checked` fresh samples.
+
+    Examples
+    --------
+    >>> found = discover(conn=26)
+    >>> found.weights.shape, found.patterns[-1]
+    ((257,), 'bias')
     """
 
     patterns: tuple[str, ...]
@@ -37,10 +45,26 @@ class Discovery(NamedTuple):
 def discover(
     conn: AnyConn = 8, formula: str = "top-left", runs: int = 100, seed: int = 0
 ) -> Discovery:
-    """Learn the Euler number's weights: of bit-quads for `conn` 4 or 8, of bit-octos for 6 or 26.
+    """Learn a formula for the Euler number from random samples. Returns a `Discovery`.
 
-    `formula` only chooses which sides of the samples are padded; volumes have that corner in the
-    first slice. Bit-octos are fitted once by least squares, whatever `runs` is.
+    Parameters
+    ----------
+    conn
+        4 or 8 learns the weights of bit-quads (2×2 pixels), and 6 or 26 of bit-octos (2×2×2).
+    formula
+        "gray", "top-left", "top-right", "bottom-left" or "bottom-right". It only chooses which
+        sides of the samples are padded. Volumes have that corner in the first slice.
+    runs
+        How many perceptrons to train and average. Bit-octos ignore it, as they are fitted once by
+        least squares.
+    seed
+        For the samples and the first weights.
+
+    Examples
+    --------
+    >>> found = discover(conn=6)
+    >>> found.checked, found.wrong
+    (200, 0)
     """
     require_choice("conn", conn, tuple(AXES))
     require_choice("formula", formula, tuple(PADDINGS))
@@ -61,7 +85,7 @@ def discover(
 def _train(conn: Conn, formula: str, runs: int, rng: np.random.Generator) -> Array:
     images = rng.random((runs * TRAINING_IMAGES, TRAINING_SIDE, TRAINING_SIDE)) < 0.5
     features = count_patterns(images, formula).reshape(runs, TRAINING_IMAGES, -1)
-    targets = gpucurve.euler_number(images, conn=conn, formula="gray").reshape(runs, -1)
+    targets = euler_number(images, conn=conn, formula="gray").reshape(runs, -1)
     mean: Array = train_perceptrons(features, targets, rng).mean(axis=0)
     return mean
 
@@ -97,9 +121,9 @@ def _verify(weights: Array, conn: AnyConn, rng: np.random.Generator) -> tuple[in
 def _true_euler_numbers(samples: Array, conn: AnyConn) -> Array:
     """Images have their objects and holes counted by union-find, with no bit-quad involved."""
     if conn in (6, 26):
-        return np.array([gpucurve.volume_euler_number(volume, conn=conn) for volume in samples])
+        return np.array([volume_euler_number(volume, conn=conn) for volume in samples])
     # Each object is a hole in the framed complement, whose connectivity is the other one.
     complement = ~np.pad(samples, [(0, 0), (1, 1), (1, 1)])
-    objects = gpucurve.measure(complement, conn=4 if conn == 8 else 8).holes
-    euler: Array = objects - gpucurve.measure(samples, conn=conn).holes
+    objects = measure(complement, conn=4 if conn == 8 else 8).holes
+    euler: Array = objects - measure(samples, conn=conn).holes
     return euler

@@ -13,9 +13,9 @@ from gpucurve.backends.cpu.png_chunks import NEW, NEWS, NOTES, SPARE_BYTES, STRE
 from gpucurve.backends.png_codec import Form, Layout, PngBatch
 from gpucurve.errors import ImageError
 from gpucurve.formats import png_format
+from gpucurve.formats.png import MOST_DEFLATE_RATIO
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Header
 
-MOST_DEFLATE_RATIO = 1032
 _KEYWORD = np.frombuffer(png_format.MARK_KEYWORD, np.uint8)
 
 

@@ -67,5 +67,6 @@ class FindRange(Operation[GreyImage | VolumeStream]):
         for values, stored in data.greys():
             if np.dtype(stored).itemsize == 1:
                 break
-            ends += finite_range(values) or ()
+            if extremes := finite_range(values):
+                ends += extremes
         return Results(1, {"least": min(ends, default=None), "greatest": max(ends, default=None)})

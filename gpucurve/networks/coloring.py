@@ -18,7 +18,18 @@ STEPS_PER_CHECK = 16
 
 
 class ColoringActivations(NamedTuple):
-    """The layers at one step, each (N, H, W): the paper's P, Q, NOT(X) and H."""
+    """The layers at one step, each float32 (N, H, W) and either 0 or 1.
+
+    `untouched` (the paper's P) is 1 where the outside has not come within a step, and `touched`
+    (Q) where it has. `background` is NOT(X), and `outside` (H) is touched background.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> first = next(ColoringNetwork().activations(np.zeros((1, 3, 3))))
+    >>> first.untouched[0, 1].tolist(), first.outside[0, 1].tolist()
+    ([0.0, 1.0, 0.0], [1.0, 0.0, 1.0])
+    """
 
     untouched: Array
     touched: Array
@@ -28,7 +39,18 @@ class ColoringActivations(NamedTuple):
 
 @dataclass(frozen=True)
 class ColoringNetwork:
-    """The network for curves of connectivity `conn`; the paper's is 4."""
+    """The network's weights, and its layers step by step.
+
+    Parameters
+    ----------
+    conn
+        The curves' connectivity: 4, as in the paper, or 8.
+
+    Examples
+    --------
+    >>> ColoringNetwork(conn=4).neurons(height=10, width=10)
+    400
+    """
 
     conn: int = 4
 
@@ -58,7 +80,25 @@ class ColoringNetwork:
 
 
 def coloring_outside(curves: Array, conn: int = 4, steps: int | None = None) -> Array:
-    """The outside of curves (N, H, W) as bool, after `steps` steps or else at the fixed point."""
+    """Run the Coloring Network. Returns the outside as bool (N, H, W), without the curves.
+
+    Parameters
+    ----------
+    curves
+        Shape (N, H, W). Non-zero is curve.
+    conn
+        The curves' connectivity: 4, as in the paper, or 8.
+    steps
+        Stop after this many steps, each of which spreads the outside by one pixel. The default runs
+        until nothing changes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> blank = np.zeros((1, 5, 5))
+    >>> [int(coloring_outside(blank, steps=steps).sum()) for steps in (0, 1, None)]
+    [16, 24, 25]
+    """
     if steps is not None and steps < 0:
         raise ValueError(f"steps must not be negative, but is {steps}")
     states = (layers.outside for layers in ColoringNetwork(conn).activations(curves))

@@ -26,7 +26,24 @@ def relu(sums: Array) -> Array:
 
 
 class Gate(NamedTuple):
-    """One neuron a pixel, fed by that pixel of each input (appendix C)."""
+    """One neuron a pixel, fed by that pixel of each input (appendix C). `NOT` and `AND` are gates.
+
+    Call it with one float array for each weight, all of one shape. The result has that shape.
+
+    Parameters
+    ----------
+    weights
+        One for each input.
+    bias
+        Added to the weighted sum, before the ReLU.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> first, second = np.array([0.0, 1.0, 1.0]), np.array([0.0, 0.0, 1.0])
+    >>> AND(first, NOT(second)).tolist()
+    [0.0, 1.0, 0.0]
+    """
 
     weights: tuple[float, ...]
     bias: float
@@ -45,11 +62,29 @@ AND = Gate(weights=(1.0, 1.0), bias=-1.0)
 
 
 class Convolution(NamedTuple):
-    """One neuron a pixel, fed by a window round it. Beyond the image the input is zero."""
+    """One neuron a pixel, fed by a window round it. Beyond the image the input is zero.
+
+    Call it with a float array (N, H, W). The result has the same shape.
+
+    Parameters
+    ----------
+    weights
+        The window, as rows of numbers. It is not flipped.
+    bias
+        Added to the weighted sum, before the ReLU.
+    origin
+        The row and column of `weights` that lie on the neuron's own pixel.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> with_right_neighbour = Convolution(weights=((1.0, 1.0),), bias=-1.0, origin=(0, 0))
+    >>> with_right_neighbour(np.ones((1, 1, 3))).tolist()
+    [[[1.0, 1.0, 0.0]]]
+    """
 
     weights: tuple[tuple[float, ...], ...]
     bias: float
-    # The row and column of `weights` that lie on the neuron's own pixel.
     origin: tuple[int, int]
 
     def __call__(self, layer: Array) -> Array:

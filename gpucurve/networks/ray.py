@@ -22,7 +22,20 @@ PIECE_NEURONS = 1 << 20
 
 
 class RayActivations(NamedTuple):
-    """Each layer's output. `hinges` is (channels, N, H, W), and the others (N, H, W)."""
+    """Each layer's output, as floats.
+
+    `edges` (N, H, W) is 1 where a pixel and the one below it are both curve. `hinges` is
+    (channels, N, H, W). `output` (N, H, W) is 1 where an odd number of edges lie to the right.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ring = np.ones((1, 3, 3), bool)
+    >>> ring[0, 1, 1] = False
+    >>> layers = RayNetwork(bound=2).activations(ring)
+    >>> layers.hinges.shape, float(layers.output[0, 1, 1])
+    ((6, 1, 3, 3), 1.0)
+    """
 
     edges: Array
     hinges: Array
@@ -31,8 +44,15 @@ class RayActivations(NamedTuple):
 
 @dataclass(frozen=True)
 class RayNetwork:
-    """The network for images where no ray meets more than `bound` edges: the paper's C.
+    """The network's weights, and its layers for a batch.
 
+    Parameters
+    ----------
+    bound
+        The most edges that a ray may meet: the paper's C. `for_curves` finds it for a batch.
+
+    Examples
+    --------
     >>> RayNetwork(bound=2).hinge_biases().tolist()
     [0.5, 0.0, -0.5, -1.5, -2.0, -2.5]
     """
@@ -86,7 +106,22 @@ class RayNetwork:
 
 
 def ray_inside(curves: Array) -> Array:
-    """The pixels that Jordan curves (N, H, W) enclose, without the curves, as bool."""
+    """Run the Ray Network. Returns the inside as bool (N, H, W), without the curves.
+
+    Parameters
+    ----------
+    curves
+        Shape (N, H, W). Non-zero is curve. Each image must be made of digital Jordan curves. That
+        is not checked here, as it is by `gpucurve.segment`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> ring = np.ones((1, 3, 3), bool)
+    >>> ring[0, 1, 1] = False
+    >>> np.argwhere(ray_inside(ring)).tolist()
+    [[0, 1, 1]]
+    """
     xp = namespace(curves)
     sums = _along_rays(EDGES(as_activations(curves))).ravel()
     network = RayNetwork(_largest(sums))

@@ -109,8 +109,15 @@ def clean_labels(
 ) -> Array:
     """`clean` each non-zero value as if it were alone. Returns maps of the same shape and type.
 
-    `labels` has shape (..., height, width), and the options are those of `clean`. A hole's size
-    includes other labels in it. They stay, and its zeros go to the innermost label round them.
+    A hole's size includes other labels in it. They stay, and its zeros go to the innermost label
+    round them.
+
+    Parameters
+    ----------
+    labels
+        Shape (..., height, width). Each non-zero value is a label.
+    conn, max_hole, clear_border, min_size, keep_largest, ndim
+        As for `clean`. Sizes are in pixels, and `keep_largest` counts within each label.
 
     >>> clean_labels([[5, 5, 0, 5, 2]], keep_largest=1).tolist()
     [[5, 5, 0, 0, 2]]

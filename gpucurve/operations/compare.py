@@ -116,10 +116,18 @@ def compare_labels(
 ) -> tuple[Any, ...]:
     """`compare` each non-zero value of two label maps as if it were alone.
 
-    Both have shape (..., height, width), or with `ndim=3` (..., depth, height, width), and the
-    options are those of `compare`. Returns the labels of either map in ascending order, and their
-    scores. For a batch these follow a third array, which gives each entry's index in the flattened
-    leading axes.
+    Parameters
+    ----------
+    predicted, truth
+        Shape (..., height, width), or with `ndim=3` (..., depth, height, width).
+    conn, tile, scores, spacing, ndim
+        As for `compare`.
+
+    Returns
+    -------
+    `(labels, scores)`: the labels of either map in ascending order, and the fields of `compare`
+    with an entry for each. A batch gives `(image, labels, scores)`, where `image` indexes the
+    flattened leading axes.
 
     >>> labels, scores = compare_labels([[1, 0, 2]], [[1, 3, 0]])
     >>> labels.tolist(), scores.dice.tolist()

@@ -51,7 +51,12 @@ def label_labels(
 ) -> Labelled:
     """`label` for label maps: each connected part of one non-zero value is an object.
 
-    `labels` has shape (..., height, width). The options and the result are those of `label`.
+    Parameters
+    ----------
+    labels
+        Shape (..., height, width). Each non-zero value is a label.
+    conn, min_size, ndim
+        As for `label`, which also has the same result. `min_size` is in pixels.
 
     >>> label_labels([[7, 7, 3, 7]]).labels.tolist()
     [[1, 1, 2, 3]]

@@ -91,9 +91,17 @@ def measure_labels(
 ) -> LabelMeasures | BatchLabelMeasures:
     """`measure` each non-zero value as if it were alone, in ascending order.
 
-    `labels` has shape (..., height, width), and the options are those of `measure`. Each field has
-    an entry for each `label`. A batch's table starts with `image`, which indexes the flattened
-    leading axes.
+    Parameters
+    ----------
+    labels
+        Shape (..., height, width). Each non-zero value is a label.
+    conn, spacing
+        As for `measure`. Without `spacing`, areas and perimeters are in pixels.
+
+    Returns
+    -------
+    `label` and the fields of `measure`, with an entry for each label. A batch's table starts with
+    `image`, which indexes the flattened leading axes.
 
     >>> measure_labels([[1, 1, 7], [1, 0, 7]]).area.tolist()
     [3, 2]

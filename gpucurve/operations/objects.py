@@ -87,8 +87,16 @@ def objects_labels(
 ) -> ObjectTable:
     """`objects` for label maps: each connected part of one non-zero value is an object.
 
-    `labels` has shape (..., height, width). The options and fields are those of `objects`, and
-    there is the field `label`. A label's holes are those that it would have alone.
+    Parameters
+    ----------
+    labels
+        Shape (..., height, width). Each non-zero value is a label.
+    conn, holes, min_size, spacing, ndim
+        As for `objects`. A label's holes are those that it would have alone.
+
+    Returns
+    -------
+    The fields of `objects`, in the same units, and `label`.
 
     >>> table = objects_labels([[7, 7, 3, 7]])
     >>> table.label.tolist(), table.area.tolist()

@@ -86,8 +86,14 @@ def segment_labels(
 ) -> Array:
     """Give each zero pixel the innermost label that encloses it: the one whose hole is smallest.
 
-    `labels` has shape (..., height, width), and the result has its shape and type. Labelled pixels
-    never change. The options are those of `segment`, and apply to each label as if it were alone.
+    The result has the shape and type of `labels`. Labelled pixels never change.
+
+    Parameters
+    ----------
+    labels
+        Shape (..., height, width). Each non-zero value is a label.
+    conn, max_hole, close_gaps, walls, ndim
+        As for `segment`, with sizes in pixels. They apply to each label as if it were alone.
 
     >>> segment_labels([[1, 1, 1, 2], [1, 0, 1, 2], [1, 1, 1, 0]]).tolist()
     [[1, 1, 1, 2], [1, 1, 1, 2], [1, 1, 1, 0]]

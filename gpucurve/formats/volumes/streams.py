@@ -11,9 +11,9 @@ from isal import igzip, isal_zlib
 
 from gpucurve.arrays import Array
 from gpucurve.errors import damaged
+from gpucurve.formats.png import MOST_DEFLATE_RATIO
 
 GZIP_SIGNATURE = b"\x1f\x8b"
-MOST_DEFLATE_RATIO = 1032
 _CHUNK_BYTES = 2**20
 
 
