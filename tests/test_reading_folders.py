@@ -237,6 +237,7 @@ FOLDERS = {
         (clear(tones(255, 255)), FULL),
         (clear(tones(0, 0), 255), EMPTY),
         (clear(tones(255, 255), tones([0] * 3, [255] * 3)), MASK),
+        (clear(SOFT, 255), SOFT > 127),
     ),
     "overlays": (
         (clear(tones(0, 100), RED), MASK),
@@ -347,7 +348,7 @@ def test_routes_agree_under_options(options):
         ("probabilities", [1, 2, 3, 4, 5]),
         ("tracings", [1, 2, 3, 4]),
         ("Pascal VOC", [1, 2, 3]),
-        ("icons", [1, 2, 3, 4]),
+        ("icons", [1, 2, 3, 4, 6]),
         ("three classes", [1, 2, 3]),
         ("transparent palettes", [1]),
     ],
@@ -411,6 +412,9 @@ VOTES = {
     "no index 0 in any tile": [(indexed(1 + MASK, ON_WHITE), FULL)],
     "one class with NaN": [(np.where(SPOT, np.nan, MASK).astype(np.float32), MASK & ~SPOT)],
     "greys on some white": [(np.uint8([90, 150, 255])[np.digitize(ROWS, [20, 40])], "--label")],
+    "nested classes beside soft masks": [(BLURRED, BLURRED > 127)] * 3
+    + [(NESTED * 85, NESTED > 0)],
+    "faint noise alone": [(SPECKS % 40, "--threshold")],
     "other depths have their own vote": [(~OUTLINE, OUTLINE)] * 5 + [(deep(SMALL), MASK)],
 }
 
