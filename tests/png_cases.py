@@ -7,7 +7,7 @@ import pytest
 
 from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.png_codec import codec_of
+from gpucurve.backends.png_choice import codec_of
 from gpucurve.bits import Bits, pack
 from gpucurve.formats.png_batch import gather
 from gpucurve.pixels import Box, Census, Rule

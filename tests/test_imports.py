@@ -1,6 +1,8 @@
 """Imports go the one way that docs/design.md gives."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from tests.commands import ROOT
 
@@ -38,6 +40,15 @@ def test_no_module_imports_from_an_earlier_layer():
     found = list(imports())
     assert ("gpucurve.bits", "gpucurve.arrays.Array") in found
     assert not [(importer, name) for importer, name in found if layer_of(name) < layer_of(importer)]
+
+
+def test_there_is_no_import_circle():
+    graph = defaultdict(set)
+    for importer, name in imports():
+        # The name is a module, or something in one.
+        module = importer.removesuffix(".__init__")
+        graph[module] |= {name, name.rpartition(".")[0]} - {module}
+    TopologicalSorter(graph).prepare()  # Raises CycleError, which names the circle.
 
 
 def test_no_private_name_is_imported():

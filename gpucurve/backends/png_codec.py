@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
 from gpucurve.pixels import Census, Rule
 
@@ -115,21 +114,3 @@ class PngCodec(Protocol):
 
     def bytes_needed(self, batch: PngBatch) -> int:
         """The device's memory that one file takes in `decode` and `apply`, with both masks."""
-
-
-def codec_of(backend: Backend) -> PngCodec:
-    """A new codec on the backend's device. The CPU's loads Numba.
-
-    >>> from gpucurve.backends.cpu import CpuBackend
-    >>> type(codec_of(CpuBackend())).__name__
-    'CpuPngCodec'
-    """
-    from gpucurve.backends.cuda import CudaBackend
-
-    if isinstance(backend, CudaBackend):
-        from gpucurve.backends.cuda.png import CudaPngCodec
-
-        return CudaPngCodec(backend.device)
-    from gpucurve.backends.cpu.png import CpuPngCodec
-
-    return CpuPngCodec()

@@ -19,7 +19,7 @@ class Device:
 
     @cached_property
     def codec(self) -> "PngCodec":
-        from gpucurve.backends.png_codec import codec_of
+        from gpucurve.backends.png_choice import codec_of
 
         return codec_of(self.backend)
 

@@ -13,8 +13,8 @@ import numpy as np
 from gpucurve.batch.items import Entry
 from gpucurve.batch.results import Output
 from gpucurve.errors import ImageError, describe
-from gpucurve.files import marks
 from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.files.existing import inspect
 from gpucurve.files.naming import Naming
 from gpucurve.files.slice_folders import write_slices
 from gpucurve.files.targets import replaces_an_input
@@ -54,7 +54,7 @@ class Sink:
             return False
         wanted = {"source": entry.digest, "options": self.options, "folder": entry.folder_digest}
         for target in self._targets(entry):
-            facts = marks.inspect(os.path.join(base, target), self.kind).facts
+            facts = inspect(os.path.join(base, target), self.kind).facts
             if _agree(wanted, facts) and self._has_preview(entry, base, wanted):
                 entry.reading, entry.output = facts["reading"], target
                 entry.rows = [tuple(facts[name] for name in self.columns)]
@@ -95,7 +95,7 @@ class Sink:
         """For an entry that failed. Its old output is not deleted, as it may be the only copy."""
         entry.output = None
         for target in self._targets(entry):
-            if entry.failure and marks.inspect(os.path.join(base, target), self.kind).facts:
+            if entry.failure and inspect(os.path.join(base, target), self.kind).facts:
                 remedies = (entry.failure.remedy, f"{target} is from an earlier run")
                 entry.failure = entry.failure._replace(remedy="; ".join(filter(None, remedies)))
                 entry.notes = (STALE,)
@@ -124,14 +124,14 @@ class Sink:
         if not self.preview_folder:
             return True
         path = os.path.join(base, self._preview_target(entry))
-        return _agree(wanted, marks.inspect(path, PREVIEW).facts)
+        return _agree(wanted, inspect(path, PREVIEW).facts)
 
     def _is_unchanged(self, entry: Entry, base: str, facts: dict[str, Any], data: bytes) -> bool:
         """Whether a PNG whose mark has no folder's reading, or another, is still right."""
         assert entry.output
         path = os.path.join(base, entry.output)
         facts = {key: facts[key] for key in facts if key not in self.notes}
-        if not path.endswith(".png") or not _agree(facts, marks.inspect(path, self.kind).facts):
+        if not path.endswith(".png") or not _agree(facts, inspect(path, self.kind).facts):
             return False
         with open(path, "rb") as file:
             same = np.array_equal(imagecodecs.png_decode(file.read()), imagecodecs.png_decode(data))
@@ -158,7 +158,7 @@ class Sink:
     def _permit(self, folder: str, target: str, kind: str, location: str) -> None:
         if self.overwrite and folder not in self.among_inputs:
             return
-        existing = marks.inspect(location, kind)
+        existing = inspect(location, kind)
         is_of_others = existing.facts.get("origin", self.origin) != self.origin
         if self.keeps_to_origin and is_of_others and folder == self.folder:
             remedy = "name a folder for these with -o"
@@ -184,7 +184,7 @@ class Sink:
         for target in self._targets(entry):
             location = os.path.join(base, target)
             if location != written and os.path.isfile(location):
-                facts = marks.inspect(location, self.kind).facts
+                facts = inspect(location, self.kind).facts
                 if facts.get("origin") == self.origin:
                     with suppress(OSError):
                         os.unlink(location)

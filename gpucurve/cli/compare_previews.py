@@ -14,7 +14,7 @@ from gpucurve.cli.writing import lies_in
 from gpucurve.files import targets
 from gpucurve.files.atomic import new_run_id
 from gpucurve.files.finding import EXTENSIONS, Group, as_text, identity
-from gpucurve.files.volumes import is_volume_name
+from gpucurve.files.volume_names import is_volume_name
 from gpucurve.jobs.compare import PreviewNaming
 
 

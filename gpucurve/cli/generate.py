@@ -11,8 +11,8 @@ from gpucurve.bits import pack
 from gpucurve.cli import options
 from gpucurve.cli.output import progress_bar
 from gpucurve.curves import KINDS, MIN_SIZE, iter_curves
-from gpucurve.files import marks
 from gpucurve.files.atomic import discard, new_run_id, write_whole
+from gpucurve.files.existing import inspect
 from gpucurve.formats.writing import encode_mask
 
 PARTS = ("curves", "inside")
@@ -45,7 +45,7 @@ def generate(
 
     surplus = []
     for index, path in _earlier_files(folder, kind):
-        is_ours = marks.inspect(path, "generated").replaceable
+        is_ours = inspect(path, "generated").replaceable
         if index >= count and is_ours:
             surplus.append(path)
         elif index < count and not is_ours and not overwrite:

@@ -11,13 +11,8 @@ from gpucurve.cli.options import Common
 from gpucurve.cli.running import CannotRun
 from gpucurve.errors import ImageError, OptionError, describe
 from gpucurve.files.finding import Group, stem_of, walk
-from gpucurve.files.volumes import (
-    file_names,
-    holds_only_volumes,
-    is_volume_name,
-    volume_stem,
-    walk_volumes,
-)
+from gpucurve.files.volume_names import is_volume_name, volume_stem
+from gpucurve.files.volumes import file_names, holds_only_volumes, walk_volumes
 from gpucurve.jobs.columns import Shown
 from gpucurve.operations.arguments import checked_spacing
 from gpucurve.sources.data import LabelMap, Masks

@@ -20,12 +20,12 @@ from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Command
 from gpucurve.cli.running import run_job
 from gpucurve.errors import describe
-from gpucurve.files import marks
 from gpucurve.files.atomic import clear_temporaries, new_run_id
+from gpucurve.files.existing import inspect
 from gpucurve.files.finding import EXTENSIONS, as_text, identity, name_of
 from gpucurve.files.naming import Naming
 from gpucurve.files.targets import refusals
-from gpucurve.files.volumes import is_volume_name
+from gpucurve.files.volume_names import is_volume_name
 
 _FOLDER = click.Path(file_okay=False, readable=False)
 # How many of the files in a default output folder are asked where they came from.
@@ -106,7 +106,7 @@ class Destination:
         """Two input folders of one name have the same default."""
         for path in islice(_files_under(folder), SAMPLED_OUTPUTS):
             # The marks of the first release name no origin.
-            if marks.inspect(path, self.kind).facts.get("origin", origin) != origin:
+            if inspect(path, self.kind).facts.get("origin", origin) != origin:
                 raise click.UsageError(
                     f"{printable(folder)} holds the outputs of other inputs; "
                     "name a folder for these with -o"

@@ -1,23 +1,19 @@
 """The mark by which gpucurve knows its own outputs. docs/outputs.md gives the format."""
 
 import json
-import os
 from typing import Any, NamedTuple
 
 from imagecodecs import deflate_crc32
 
-from gpucurve.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.opening import read_start
 
 FORMAT = 1
 # The key of an output that is in its input's own values, so that white need not be foreground.
 AS_INPUT = "as_input"
 # Such a PNG has a keyword of its own, which readers take no notice of.
-_AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
+AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
 # One of the tags that TIFF leaves free for private use.
 MARK_TAG = 65117
-_TEXT_START = png_format.HEADER_END + 8
 
 
 class Existing(NamedTuple):
@@ -39,53 +35,4 @@ def says_white_on_black(mark: str) -> bool:
 
 
 def keyword_for(facts: dict[str, Any]) -> bytes:
-    return _AS_INPUT_KEYWORD if AS_INPUT in facts else png_format.MARK_KEYWORD
-
-
-def inspect(path: str, kind: str) -> Existing:
-    """A mask must not replace a generated truth, nor a preview a mask, so each has its `kind`."""
-    if not os.path.lexists(path):
-        return Existing(False, {})
-    if os.path.isdir(path):
-        found = _inspect_slices(path, kind)
-    elif path.lower().endswith(".png"):
-        found = _inspect_png(path, kind)
-    else:
-        from gpucurve.formats.volumes import read_mark
-
-        found = read_mark(path, kind)
-    # The keys of another format may mean something else.
-    return found if found.facts.get("format") == FORMAT else found._replace(facts={})
-
-
-def _inspect_png(path: str, kind: str) -> Existing:
-    try:
-        start = read_start(path)
-        # Our mark directly follows the header.
-        if not start.startswith((png_format.MARK_KEYWORD, _AS_INPUT_KEYWORD), _TEXT_START):
-            return Existing(False, {})
-        with open(path, "rb") as file:
-            data = file.read()
-        compressed = png_format.read_contents(data).compressed
-        length = int.from_bytes(data[png_format.HEADER_END : png_format.HEADER_END + 4])
-        facts = json.loads(data[_TEXT_START : _TEXT_START + length].partition(b"\0")[2])
-        # Editors keep text chunks, and a mask corrected by hand is no longer ours to replace.
-        untouched = (facts["kind"], facts["pixels"]) == (kind, deflate_crc32(compressed))
-    except ImageError:
-        return Existing(True, {})
-    except (OSError, ValueError, LookupError, TypeError):
-        return Existing(False, {})
-    return Existing(untouched, facts if untouched else {})
-
-
-def _inspect_slices(folder: str, kind: str) -> Existing:
-    """Whole if it has all its slices, from one source. A folder itself is never replaced."""
-    try:
-        names = [name for name in os.listdir(folder) if not name.startswith(".")]
-    except OSError:
-        return Existing(False, {})
-    paths = [os.path.join(folder, name) for name in names]
-    slices = [{} if os.path.isdir(path) else inspect(path, kind).facts for path in paths]
-    shared = [{key: facts[key] for key in facts if key != "pixels"} for facts in slices]
-    is_whole = bool(shared) and shared.count(shared[0]) == len(shared) == shared[0].get("depth")
-    return Existing(False, shared[0] if is_whole else {})
+    return AS_INPUT_KEYWORD if AS_INPUT in facts else png_format.MARK_KEYWORD

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Callable, Mapping
 
 from gpucurve.errors import ImageError
-from gpucurve.files import marks
 from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.files.existing import inspect
 from gpucurve.files.slice_names import are_numbered
-from gpucurve.files.volumes import is_image_name
+from gpucurve.files.volume_names import is_image_name
 
 
 def write_slices(
@@ -28,7 +28,7 @@ def write_slices(
         path = os.path.join(folder, name)
         if name in slices:
             before_replacing(path)
-        elif marks.inspect(path, kind).facts:
+        elif inspect(path, kind).facts:
             stale.append(path)
         elif are_numbered([name, next(iter(slices))]):
             raise ImageError(

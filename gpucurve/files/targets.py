@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from gpucurve.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity
-from gpucurve.files.volumes import is_image_name
+from gpucurve.files.volume_names import is_image_name
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40

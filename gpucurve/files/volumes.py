@@ -15,72 +15,27 @@ from gpucurve.files.finding import (
     identities,
     identity,
     in_groups,
-    name_of,
     top_of,
     walk_folder,
 )
 from gpucurve.files.slice_names import are_numbered
-from gpucurve.formats.opening import open_image
-
-# These formats are for volumes alone. A longer ending comes before one that it ends in.
-_ONLY_VOLUMES = (
-    *(".nii.gz", ".nii"),
-    *(".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
-    *(".mrc.gz", ".map.gz", ".mrc", ".mrcs", ".map", ".rec"),
+from gpucurve.files.volume_names import (
+    ONLY_VOLUMES,
+    TIFF_ENDINGS,
+    VOLUME_FILES,
+    ends_in,
+    is_image_name,
+    is_volume_name,
+    volume_stem,
 )
-_VOLUME_FILES = (*_ONLY_VOLUMES, ".npy", ".npz")
-_TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
-
-
-def is_volume_name(name: str) -> bool:
-    """Whether it names a NIfTI, NRRD, MRC or NumPy file. A TIFF's name does not tell.
-
-    >>> is_volume_name("liver.nii.gz"), is_volume_name("stack.tif")
-    (True, False)
-    """
-    return _ends_in(name, _VOLUME_FILES)
-
-
-def is_image_name(name: str) -> bool:
-    return _ends_in(name, EXTENSIONS)
-
-
-def _ends_in(name: str, endings: tuple[str, ...]) -> bool:
-    return name.lower().endswith(endings) and not name.startswith(".")
-
-
-def volume_stem(name: str) -> str:
-    """The name without its format's ending.
-
-    >>> [volume_stem(name) for name in ("a.1.nii.gz", "b.seg.nrrd", "c.ome.tif", "scan.v2/")]
-    ['a.1', 'b', 'c', 'scan.v2']
-    """
-    name = name_of(name)
-    return name[: len(name) - len(_ending_of(name))]
-
-
-def output_ending(name: str) -> str:
-    """Of the output for a volume of this name. It goes by the name, so it is known beforehand.
-
-    >>> [output_ending(name) for name in ("a.NII.gz", "b.seg.nhdr", "c.gif", "scan/")]
-    ['.nii.gz', '.seg.nrrd', '.tif', '']
-    """
-    ending = _ending_of(name_of(name))
-    if ending in EXTENSIONS and ending not in _TIFF:
-        return ".tif"
-    return ending.replace(".nhdr", ".nrrd")
-
-
-def _ending_of(name: str) -> str:
-    endings = (*_VOLUME_FILES, *_TIFF, *EXTENSIONS, ".gz")
-    return next((each for each in endings if _ends_in(name, (each,))), "")
+from gpucurve.formats.opening import open_image
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:
     """Whether there are NIfTI, NRRD or MRC files and no other inputs. The first image ends it."""
     found = False
     for name in file_names(paths):
-        if not name.lower().endswith(_ONLY_VOLUMES):
+        if not name.lower().endswith(ONLY_VOLUMES):
             return False
         found = True
     return found
@@ -118,7 +73,7 @@ def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Gro
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)
         if is_folder:
-            endings = (*EXTENSIONS, *_VOLUME_FILES)
+            endings = (*EXTENSIONS, *VOLUME_FILES)
             groups = list(walk_folder(top_of(path, paths), skipped, endings, _in_volumes))
         yield from groups
         if not any(group.names for group in groups):
@@ -143,7 +98,7 @@ def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
     folder = os.path.join(place.path, "")
     files = [name for name in listing.names if name not in listing.folders]
     volumes = set(filter(is_volume_name, files))
-    tiffs = [name for name in files if _ends_in(name, _TIFF)]
+    tiffs = [name for name in files if ends_in(name, TIFF_ENDINGS)]
     if _are_stacks([folder + name for name in tiffs]):
         volumes.update(tiffs)
     # An image named like a volume is its preview.

@@ -53,7 +53,7 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
         return PillowFile(path, name)
     if not start:
         raise ImageError("not an image (empty)")
-    from gpucurve.files.volumes import is_volume_name
+    from gpucurve.files.volume_names import is_volume_name
 
     remedy = FOR_A_VOLUME if is_volume_name(os.path.basename(path)) else ""
     raise ImageError("not an image (PNG, TIFF, BMP, GIF or JPEG)", remedy)

@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 
 from gpucurve.errors import ImageError, library_errors
-from gpucurve.files.volumes import is_image_name, output_ending
+from gpucurve.files.volume_names import is_image_name, output_ending
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, format_of, open_image, read_start
 from gpucurve.formats.volumes.folder import Folder

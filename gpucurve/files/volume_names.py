@@ -1,0 +1,56 @@
+"""What a volume's name says: its format, its stem, and the ending of its output."""
+
+from gpucurve.files.finding import EXTENSIONS, name_of
+
+# These formats are for volumes alone. A longer ending comes before one that it ends in.
+ONLY_VOLUMES = (
+    *(".nii.gz", ".nii"),
+    *(".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
+    *(".mrc.gz", ".map.gz", ".mrc", ".mrcs", ".map", ".rec"),
+)
+VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
+TIFF_ENDINGS = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
+
+
+def is_volume_name(name: str) -> bool:
+    """Whether it names a NIfTI, NRRD, MRC or NumPy file. A TIFF's name does not tell.
+
+    >>> is_volume_name("liver.nii.gz"), is_volume_name("stack.tif")
+    (True, False)
+    """
+    return ends_in(name, VOLUME_FILES)
+
+
+def is_image_name(name: str) -> bool:
+    return ends_in(name, EXTENSIONS)
+
+
+def ends_in(name: str, endings: tuple[str, ...]) -> bool:
+    return name.lower().endswith(endings) and not name.startswith(".")
+
+
+def volume_stem(name: str) -> str:
+    """The name without its format's ending.
+
+    >>> [volume_stem(name) for name in ("a.1.nii.gz", "b.seg.nrrd", "c.ome.tif", "scan.v2/")]
+    ['a.1', 'b', 'c', 'scan.v2']
+    """
+    name = name_of(name)
+    return name[: len(name) - len(_ending_of(name))]
+
+
+def output_ending(name: str) -> str:
+    """Of the output for a volume of this name. It goes by the name, so it is known beforehand.
+
+    >>> [output_ending(name) for name in ("a.NII.gz", "b.seg.nhdr", "c.gif", "scan/")]
+    ['.nii.gz', '.seg.nrrd', '.tif', '']
+    """
+    ending = _ending_of(name_of(name))
+    if ending in EXTENSIONS and ending not in TIFF_ENDINGS:
+        return ".tif"
+    return ending.replace(".nhdr", ".nrrd")
+
+
+def _ending_of(name: str) -> str:
+    endings = (*VOLUME_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
+    return next((each for each in endings if ends_in(name, (each,))), "")
