@@ -98,10 +98,6 @@ class Entry:
         # Rows show `path`. On a cluster, `location` is absolute.
         self.name, self.path, self.location, self.folders = name, path, location, folders
 
-    @property
-    def is_done(self) -> bool:
-        return self.rows is not None or self.failure is not None
-
 
 def folders_of(groups: Sequence[Group]) -> Iterator[Folder]:
     """Each group's folder. Subfolders split a folder into several groups, as do several PATHs."""
