@@ -35,7 +35,9 @@ def test_names_that_differ_only_in_case(monkeypatch, ignores_case):
     if ignores_case:
         exists = os.path.exists
         monkeypatch.setattr(os.path, "exists", lambda path: exists(path.lower()))
-    refused = targets.refusals(finding.find_images(["in"]), ["out/"], Naming(False, False).outputs)
+    refused = targets.refusals(
+        finding.find_images(["in"]), ["out/"], Naming(False, False).outputs, {}
+    )
     assert sorted(refused) == (["in/A.png", "in/a.tif"] if ignores_case else [])
     assert os.listdir("out") == []
 

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
+from gpucurve.files import atomic
+from gpucurve.files.slice_folders import write_slices
 from tests import oracles, png_writer
 from tests.commands import (
     RING,
@@ -236,7 +238,8 @@ class TestReplacing:
         save("data/curves/polar_000004.png")
         assert "removed 5 files" in gpucurve("generate", "data", "--count", 2, "--seed", 1).err
         assert len(files_under("data/inside")) == 2
-        assert files_under("data/curves")[2:] == ["polar_000004.png"]
+        assert "earlier polar" in gpucurve("generate", "data", "--count", 1, "--kind", "spiral").err
+        assert files_under("data/curves")[2:3] == ["polar_000004.png"]
 
     def test_only_a_mask_replaces_a_mask(self):
         gpucurve("generate", "data", "--count", 1)
@@ -256,13 +259,30 @@ class TestReplacing:
         assert gpucurve("euler", "in", "-o", "other.png", "--overwrite").status == 0
         assert Path("other.png").read_text().startswith("file,")
 
-    @pytest.mark.parametrize("paths", [["x"], ["x/a.png", "y/a.png"]])
-    def test_two_inputs_for_one_output(self, paths):
-        for name in ("x/a.png", "x/a.tif", "y/a.png"):
-            save(name)
-        result = gpucurve("segment", *paths, "-o", "out")
+    def test_two_inputs_for_one_output(self):
+        result = gpucurve("segment", save("x/a.png"), save("y/a.png"), "-o", "out")
         assert ["also maps to a.png" in error for error in result.column("error")] == [True, True]
         assert not os.path.exists("out")
+
+    def test_namesakes_in_one_folder_keep_their_endings(self):
+        save("in/a.png")
+        for name in ("a.tif", "b.bmp", "b.tif", "c.tif"):
+            save(f"in/{name}", NOISE)
+        names = ["a.png", "a.tif.png", "b.bmp.png", "b.tif.png", "c.png"]
+        options = ("in", "-o", "out", "--preview", "look", "--resume")
+        assert gpucurve("segment", *options).column("output") == [f"out/{each}" for each in names]
+        assert files_under("out") == files_under("look") == names
+        assert [load(f"out/{name}").shape for name in names[:2]] == [RING.shape, NOISE.shape]
+        assert "earlier run: 5" in gpucurve("segment", *options).err
+
+    def test_a_later_path_has_an_origin_of_its_own(self):
+        for name in ("X/a.png", "Z/c.png", "Y/b.png"):
+            save(name)
+        save("W/Z/c.png", NOISE)
+        gpucurve("segment", "X", "Z")
+        assert gpucurve("segment", "X", "Z", "Y").status == 0
+        assert gpucurve("segment", "X", "W/Z").column("inside") == ["3", ""]
+        assert np.array_equal(load("X_segmented/Z/c.png"), FILLED)
 
 
 class TestResume:
@@ -459,6 +479,19 @@ sys.addaudithook(
         assert [row["file"] for row in result.rows if row["error"]] == ["in/7.png"]
         assert result.column("holes").count(str(oracles.holes(NOISE, 8))) == 19
         assert "read alone" in result.err
+
+    def test_a_folder_of_slices_that_is_cleared_meanwhile_never_appears(self):
+        class ClearedHalfway(dict):
+            def items(self):
+                for index, item in enumerate(super().items()):
+                    if index == 2:
+                        atomic.discard(atomic.temporary_for("out", "run"))
+                    yield item
+
+        slices = ClearedHalfway({f"{index}.png": b"" for index in range(5)})
+        with pytest.raises(FileNotFoundError):
+            write_slices("out", slices, "mask", "run", print)
+        assert os.listdir() == []
 
     def test_a_closed_pipe_ends_quietly(self):
         copies("in", 5000)

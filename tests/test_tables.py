@@ -27,10 +27,11 @@ def test_a_log_is_appended_to(name):
     [
         ("scan.nii.gz", gzip.compress(bytes(400)), "would hold text"),
         ("t.xlsx", None, "would hold text"),
+        ("plot.svg", None, "would hold text"),
         ("scan.raw", bytes(400), "--overwrite"),
         ("kept.csv", b"a,b\n", "read-only"),
     ],
-    ids=["scan", "spreadsheet", "binary", "read-only"],
+    ids=["scan", "spreadsheet", "picture", "binary", "read-only"],
 )
 def test_what_is_not_replaced(name, data, cause):
     if data:

@@ -296,15 +296,12 @@ class TestFoldersOfSlices:
     def test_a_stopped_run_leaves_nothing(self):
         stuck = """
 import time
-from gpucurve.batch import planning
 from gpucurve.files import slice_folders
-planning.FORK_SECONDS = 0
-original = slice_folders.write_whole
-def write_whole(path, *more):
-    original(path, *more)
-    if path.endswith("s5.png"):
+def slowly(path, mode):
+    if path.endswith("s6.png"):
         time.sleep(600)
-slice_folders.write_whole = write_whole
+    return open(path, mode)
+slice_folders.open = slowly
 """
         process = start(*self.COMMAND, before=stuck)
         wait_until(lambda: list(Path().glob("out/*/s5.png")))

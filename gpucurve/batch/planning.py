@@ -43,6 +43,9 @@ def make_plan(
     recurrence = count * fmean(map(job.operation.recurrence_seconds, sizes))
     without_numba = reading + count * fmean(map(job.operation.seconds_without_numba, sizes))
     is_tiny = reading < FORK_SECONDS and not recurrence and setting.device != "cuda"
+    # A thread cannot be stopped, and would go on filling a folder of slices that is being cleared.
+    if job.sink and job.sink.naming.in_3d:
+        is_tiny = False
     if is_tiny and not repays_numba(without_numba):
         is_tiny = without_numba < FORK_SECONDS
 

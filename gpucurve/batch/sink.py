@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -35,8 +35,10 @@ class Sink:
     command: str
     # All the options that shape an output, as text.
     options: str
-    # Tells one input folder's outputs from another's.
-    origin: str
+    # By an input's path, the name that its output goes by, where that is not its own.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    # Tell one input folder's outputs from another's. The keys are as `top_of` gives them.
+    origins: Mapping[str, str] = field(default_factory=dict)
     # Whether to leave those of other input folders alone, as in a folder that no one named.
     keeps_to_origin: bool = False
     # The operation's columns and notes, which each mark records.
@@ -71,7 +73,7 @@ class Sink:
         """`row` has the operation's columns and notes. Raises ImageError."""
         facts = {"kind": self.kind, "source": entry.digest, "options": self.options}
         facts |= {"reading": entry.reading, **row}
-        marked = {**facts, "origin": self.origin, "folder": entry.folder_digest}
+        marked = {**facts, "origin": self._origin_of(entry), "folder": entry.folder_digest}
         stem = entry.relative + self.naming.stem(self._name_of(entry))
         files = output.encode(marked)
         # A folder of slices is one output.
@@ -83,11 +85,13 @@ class Sink:
         # The output goes last, so a row with an error has none.
         if preview and self.preview_folder:
             for ending, data in preview.encode(marked | {"kind": PREVIEW}):
-                self._write(self.preview_folder, stem + ending, base, data, PREVIEW)
+                self._write(entry, self.preview_folder, stem + ending, base, data, PREVIEW)
         if files[0][0].startswith(os.sep):
-            self._write_slices(entry.output, location, {name[1:]: data for name, data in files})
+            self._write_slices(
+                entry, entry.output, location, {name[1:]: data for name, data in files}
+            )
         else:
-            self._write(self.folder, stem + files[0][0], base, files[0][1], self.kind)
+            self._write(entry, self.folder, stem + files[0][0], base, files[0][1], self.kind)
         if self.naming.may_need_tiff:
             self._remove_other_formats(entry, base, location)
 
@@ -109,7 +113,10 @@ class Sink:
 
     def _name_of(self, entry: Entry) -> str:
         # A folder of slices may be given as ".", which on a cluster is not the worker's own.
-        return entry.location if self.naming.in_3d else entry.name
+        return entry.location if self.naming.in_3d else self.renamed.get(entry.path, entry.name)
+
+    def _origin_of(self, entry: Entry) -> str:
+        return self.origins.get(top_of(entry.path.removesuffix(entry.name), entry.relative), "")
 
     def _targets(self, entry: Entry) -> Iterator[str]:
         return (
@@ -137,29 +144,37 @@ class Sink:
             same = np.array_equal(imagecodecs.png_decode(file.read()), imagecodecs.png_decode(data))
         return same and self._has_preview(entry, base, facts | {"kind": PREVIEW})
 
-    def _write(self, folder: str, name: str, base: str, data: bytes, kind: str) -> None:
+    def _write(
+        self, entry: Entry, folder: str, name: str, base: str, data: bytes, kind: str
+    ) -> None:
         target = folder + name
         location = os.path.join(base, target) if base else target
         try:
-            write_whole(location, data, self.run_id, partial(self._permit, folder, target, kind))
+            write_whole(
+                location, data, self.run_id, partial(self._permit, entry, folder, target, kind)
+            )
         except OSError as error:
             cause = "cannot write {target}: " + describe(error)
             raise ImageError(cause, target=target) from error
 
-    def _write_slices(self, target: str, location: str, slices: dict[str, bytes]) -> None:
+    def _write_slices(
+        self, entry: Entry, target: str, location: str, slices: dict[str, bytes]
+    ) -> None:
         def permit(path: str) -> None:
-            self._permit(self.folder, os.path.join(target, os.path.basename(path)), self.kind, path)
+            self._permit(
+                entry, self.folder, os.path.join(target, os.path.basename(path)), self.kind, path
+            )
 
         try:
             write_slices(location, slices, self.kind, self.run_id, permit)
         except OSError as error:
             raise ImageError("cannot write {target}: " + describe(error), target=target) from error
 
-    def _permit(self, folder: str, target: str, kind: str, location: str) -> None:
+    def _permit(self, entry: Entry, folder: str, target: str, kind: str, location: str) -> None:
         if self.overwrite and folder not in self.among_inputs:
             return
         existing = inspect(location, kind)
-        is_of_others = existing.facts.get("origin", self.origin) != self.origin
+        is_of_others = existing.facts.get("origin") not in (None, self._origin_of(entry))
         if self.keeps_to_origin and is_of_others and folder == self.folder:
             remedy = "name a folder for these with -o"
             raise ImageError("{target} was made from other inputs", remedy, "-o", target=target)
@@ -185,9 +200,14 @@ class Sink:
             location = os.path.join(base, target)
             if location != written and os.path.isfile(location):
                 facts = inspect(location, self.kind).facts
-                if facts.get("origin") == self.origin:
+                if facts.get("origin") == self._origin_of(entry):
                     with suppress(OSError):
                         os.unlink(location)
+
+
+def top_of(folder: str, relative: str) -> str:
+    """The input folder that the output folder stands for, from one of its subfolders."""
+    return folder.removesuffix(relative)
 
 
 def _agree(wanted: dict[str, Any], facts: dict[str, Any]) -> bool:

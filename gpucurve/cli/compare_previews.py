@@ -34,7 +34,6 @@ def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int
         kind=PREVIEW,
         command="compare",
         options=f"conn={conn}",
-        origin="",
         columns=("conn",),
         notes={},
         overwrite=inputs.common.overwrite,
@@ -59,7 +58,7 @@ def with_places(
                 raise click.UsageError(
                     f"--preview would replace the input {printable(target)}; name another folder"
                 )
-    refused = targets.refusals(predicted, [sink.folder], sink.naming.outputs)
+    refused = targets.refusals(predicted, [sink.folder], sink.naming.outputs, {})
     relative = {group.folder: group.relative for group in (*found, *predicted)}
     placed = []
     for each in series:

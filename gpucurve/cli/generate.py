@@ -69,6 +69,8 @@ def generate(
         discard(path)
     if not quiet:
         click.echo(f"{count:,} {kind} curves of {size}×{size} in {printable(folder)}", err=True)
+        if others := [each for each in KINDS if each != kind and any(_earlier_files(folder, each))]:
+            click.echo(f"it also holds earlier {' and '.join(others)} curves", err=True)
         if surplus:
             click.echo(f"removed {len(surplus):,} files of an earlier, larger run", err=True)
 

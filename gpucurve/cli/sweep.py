@@ -1,3 +1,4 @@
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -76,6 +77,8 @@ def sweep(
         raise OptionError(
             "sweep tries every threshold, and takes no {foreground}, {threshold} or {label}"
         )
+    if plot and os.path.realpath(plot) == os.path.realpath(common.report_file or "-"):
+        raise OptionError("{plot} needs a file other than that of the rows; see -o")
     conn, groups = inputs.conn(conn), inputs.find()
     drawing = Plot(plot, groups, common.overwrite) if plot is not None else None
     source: Source[GreyImage | VolumeStream] = GreySource(common.reading(), common.max_pixels)

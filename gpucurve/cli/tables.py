@@ -25,6 +25,7 @@ _NOT_TEXT = (
     *(".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".hdf5", ".pkl", ".mat", ".pdf"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".npy", ".npz", ".nii", ".nrrd", ".mrc"),
 )
+_NOT_A_TABLE = "would hold text, which its name does not say; end it in .csv, .tsv or .jsonl"
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/dev/fd/[0-9]+|/proc/self/fd/[0-9]+")
 
 
@@ -77,9 +78,11 @@ def _objection(path: str, target: str, inputs: Sequence[Group], overwrite: bool)
     if target in Inputs(inputs):
         return "is an input, which is never replaced"
     if path.lower().endswith(_NOT_TEXT):
-        return "would hold text, which its name does not say; end it in .csv, .tsv or .jsonl"
+        return _NOT_A_TABLE
     if not os.path.exists(target):
-        return None
+        # The run itself may yet write a picture of that name.
+        is_picture = path.lower().endswith((*EXTENSIONS, ".svg"))
+        return _NOT_A_TABLE if is_picture and not overwrite else None
     if not os.access(target, os.W_OK) or not os.stat(target).st_mode & stat.S_IWUSR:
         return "is read-only"
     is_data = path.lower().endswith(EXTENSIONS) or b"\0" in read_start(target)

@@ -14,7 +14,7 @@ import click
 from gpucurve.batch.items import series_of
 from gpucurve.batch.job import Data, Job, Operation, Source
 from gpucurve.batch.rows import printable
-from gpucurve.batch.sink import Sink
+from gpucurve.batch.sink import Sink, top_of
 from gpucurve.batch.summary import Summary
 from gpucurve.cli.inputs import Inputs
 from gpucurve.cli.options import Command
@@ -24,7 +24,7 @@ from gpucurve.files.atomic import clear_temporaries, new_run_id
 from gpucurve.files.existing import inspect
 from gpucurve.files.finding import EXTENSIONS, as_text, identity, name_of
 from gpucurve.files.naming import Naming
-from gpucurve.files.targets import refusals
+from gpucurve.files.targets import refusals, with_endings_kept
 from gpucurve.files.volume_names import is_volume_name
 
 _FOLDER = click.Path(file_okay=False, readable=False)
@@ -56,10 +56,11 @@ class Destination:
         found = inputs.walk(skip=folders)
         groups = [group for group in found if group.names]
         naming = Naming(inputs.in_3d, may_need_tiff)
-        origin = _origin(inputs.paths[0], folders[0])
+        renamed = {} if inputs.in_3d else with_endings_kept(groups)
+        tops = {top_of(group.folder, group.relative) for group in groups}
         is_default = self.output is None and not inputs.common.overwrite
         if is_default:
-            self._require_own_folder(folders[0], origin)
+            self._require_own_folder(folders[0], inputs.paths)
         read_from = {identity(group.folder) for group in found}
         sink = Sink(
             folder=folders[0],
@@ -68,7 +69,8 @@ class Destination:
             kind=self.kind,
             command=self.command,
             options=_as_text(options | _reading_options(inputs)),
-            origin=origin,
+            renamed=renamed,
+            origins={top: _origin(top, folders[0]) for top in tops},
             keeps_to_origin=is_default,
             columns=operation.columns,
             notes=operation.notes,
@@ -82,8 +84,12 @@ class Destination:
                 clear_temporaries(stale)
         longest = max(len(group.relative) + max(map(len, group.names)) for group in groups)
         with made(folders):
-            refused = refusals(groups, folders[1:], naming.previews) if self.preview else {}
-            series = series_of(groups, refused | refusals(groups, folders[:1], naming.outputs))
+            refused = (
+                refusals(groups, folders[1:], naming.previews, renamed) if self.preview else {}
+            )
+            series = series_of(
+                groups, refused | refusals(groups, folders[:1], naming.outputs, renamed)
+            )
             widths = {"output": len(folders[0]) + longest}
             job = Job(source, operation, sink)
             return run_job(job, inputs.common, groups, series, widths=widths)
@@ -102,11 +108,14 @@ class Destination:
             raise click.UsageError("--preview needs a folder other than that of the outputs")
         return [os.path.join(as_text(each), "") for each in named]
 
-    def _require_own_folder(self, folder: str, origin: str) -> None:
+    def _require_own_folder(self, folder: str, paths: Sequence[str]) -> None:
         """Two input folders of one name have the same default."""
+        # A PATH's own folder is its origin if it is a file, or one of several.
+        tops = {top for path in paths for top in (path, os.path.dirname(path.rstrip(os.sep)))}
+        # The marks of the first release name none.
+        own = {None, *(_origin(top, folder) for top in tops)}
         for path in islice(_files_under(folder), SAMPLED_OUTPUTS):
-            # The marks of the first release name no origin.
-            if inspect(path, self.kind).facts.get("origin", origin) != origin:
+            if inspect(path, self.kind).facts.get("origin") not in own:
                 raise click.UsageError(
                     f"{printable(folder)} holds the outputs of other inputs; "
                     "name a folder for these with -o"

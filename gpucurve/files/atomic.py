@@ -43,12 +43,12 @@ def write_whole(
         return
     if before_replacing and os.path.lexists(path):
         before_replacing(path)
-    _make_folder(folder)
+    make_folder(folder)
     with replacing(path, run_id) as file:
         file.write(data)
 
 
-def _make_folder(folder: str) -> None:
+def make_folder(folder: str) -> None:
     """`os.makedirs` recurses, and so ends at a thousand levels."""
     missing: list[str] = []
     while folder and folder not in missing[-1:] and not os.path.lexists(folder):
@@ -82,7 +82,10 @@ def discard(path: str) -> None:
     """A temporary file, or a temporary folder of slices."""
     with suppress(OSError):
         if os.path.isdir(path):
-            shutil.rmtree(path)
+            # Its writer may still be running, and must not put half a folder in place.
+            aside = path.removesuffix(_SUFFIX) + "-cleared" + _SUFFIX
+            os.rename(path, aside)
+            shutil.rmtree(aside)
         else:
             os.unlink(path)
 

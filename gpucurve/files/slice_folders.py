@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 
 from gpucurve.errors import ImageError
-from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.files.atomic import discard, make_folder, temporary_for
 from gpucurve.files.existing import inspect
 from gpucurve.files.slice_names import are_numbered
 from gpucurve.files.volume_names import is_image_name
@@ -38,8 +38,11 @@ def write_slices(
     # A run that is stopped while it writes leaves the folder as it was.
     waiting = temporary_for(folder, run_id)
     try:
+        # Made only once, so that the writing fails if a stopped run's parent has cleared it.
+        make_folder(waiting)
         for name, data in slices.items():
-            write_whole(os.path.join(waiting, name), data, run_id)
+            with open(os.path.join(waiting, name), "wb") as file:
+                file.write(data)
         if not os.path.lexists(folder):
             os.rename(waiting, folder)
             return

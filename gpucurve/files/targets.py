@@ -3,11 +3,11 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gpucurve.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
-from gpucurve.files.finding import Group, Identity, identity
+from gpucurve.files.finding import Group, Identity, identity, stem_of
 from gpucurve.files.volume_names import is_image_name
 
 # Linux follows no more than this many links in a row.
@@ -52,11 +52,15 @@ class Inputs:
 
 
 def refusals(
-    groups: Sequence[Group], roots: Sequence[str], output_names: Callable[[str], Sequence[str]]
+    groups: Sequence[Group],
+    roots: Sequence[str],
+    output_names: Callable[[str], Sequence[str]],
+    renamed: Mapping[str, str],
 ) -> dict[str, Failure]:
     """Why an input must be left out, by its path, if it is to have an output under each root.
 
     `output_names` gives the usual name of an input's output, and then any others that it may get.
+    `renamed` is from `with_endings_kept`.
     """
     inputs = Inputs(groups)
     ignores_case = any(map(_ignores_case, roots))
@@ -68,7 +72,10 @@ def refusals(
     refused: dict[str, ImageError] = {}
     for members in by_folder.values():
         relative = members[0].relative
-        names = [output_names(name)[0] for group in members for name in group.names]
+        sources = [name for group in members for name in group.names]
+        if renamed:
+            sources = [renamed.get(path, name) for path, name in _paths_and_names(members)]
+        names = [output_names(name)[0] for name in sources]
         keys = list(map(_fold, names)) if ignores_case else names
         has_slices = any(group.is_slices for group in members)
         folders = [
@@ -76,16 +83,35 @@ def refusals(
         ]
         if not folders and len(set(keys)) == len(keys):
             continue
-        sources = ((group.folder, name) for group in members for name in group.names)
         uses = Counter(keys)
-        for (place, source), name, key in zip(sources, names, keys, strict=True):
-            path = place + source
+        paths = (path for path, _ in _paths_and_names(members))
+        for path, source, name, key in zip(paths, sources, names, keys, strict=True):
             if uses[key] > 1:
                 refused[path] = ImageError("another input also maps to {at}", at=relative + name)
             for target in (folder + each for folder in folders for each in output_names(source)):
                 if target in inputs:
                     refused[path] = replaces_an_input(target)
     return {path: Failure.of(error) for path, error in refused.items()}
+
+
+def with_endings_kept(groups: Sequence[Group]) -> dict[str, str]:
+    """By path, the name to go by for an image with a namesake: beside a.png, a.tif is a.tif.png."""
+    by_folder: dict[str, list[Group]] = defaultdict(list)
+    for group in groups:
+        by_folder[group.folder].append(group)
+    renamed = {}
+    for folder, members in by_folder.items():
+        names = {name for group in members for name in group.names}
+        others = [name for name in names if not name.endswith(".png")]
+        uses = Counter(map(stem_of, others))
+        for name in others:
+            if uses[stem_of(name)] > 1 or stem_of(name) + ".png" in names:
+                renamed[folder + name] = name + ".png"
+    return renamed
+
+
+def _paths_and_names(groups: Sequence[Group]) -> Iterator[tuple[str, str]]:
+    return ((group.folder + name, name) for group in groups for name in group.names)
 
 
 def replaces_an_input(target: str) -> ImageError:
