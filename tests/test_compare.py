@@ -191,3 +191,15 @@ def test_nothing_to_score(run, ndim):
 def test_wrong_options(options, text):
     with pytest.raises(ValueError, match=text):
         gpucurve.compare([[1]], [[1]], **options)
+
+
+def test_the_truths_void_is_left_out_of_both_sides():
+    predicted, truth = np.uint8([[1, 1, 0, 2, 255, 0]]), np.uint8([[1, 255, 255, 255, 0, 3]])
+    labels, scores = gpucurve.compare_labels(predicted, truth, ignore=255)
+    assert (labels.tolist(), scores.dice.tolist()) == ([1, 3], [1, 0])
+    # A predicted mask of 0 and 255 is not void.
+    for mask in (predicted > 0, (predicted > 0) * np.uint8(255)):
+        assert gpucurve.compare(mask, truth, ignore=255).dice == 1 / 2
+    assert truth[0, 1] == predicted[0, 4] == 255
+    with pytest.raises(ValueError, match="ignore must be a finite number"):
+        gpucurve.compare(predicted, truth, ignore="255")

@@ -153,8 +153,8 @@ def test_the_summary_weighs_labels_alike():
 
 def test_distances_in_two_units_get_no_mean():
     how = Scoring(26, 3, scores=("hd95",))
-    summary = ScoreSummary(how, ("unit", *how.averaged))
-    summary.add([(unit, 0, 0, 0, 0, 1.0, 2.0) for unit in ("mm", "um")])
+    summary = ScoreSummary(how, ("unit", *how.counts, *how.averaged))
+    summary.add([(unit, *[1] * 6, 0, 0, 0, 0, 1.0, 2.0) for unit in ("mm", "um")])
     row = dict(zip(summary.columns, *summary.rows(), strict=True))
     assert (row["dice_mean"], row["hd95_mean"]) == (1, None)
     assert "units differ: mm, um" in list(summary.lines())[-1]
@@ -162,10 +162,10 @@ def test_distances_in_two_units_get_no_mean():
 
 def test_the_summary_keeps_no_rows():
     how = Scoring(8, 2)
-    summary = ScoreSummary(how, ("label", *how.averaged))
+    summary = ScoreSummary(how, ("label", *how.counts, *how.averaged))
     tracemalloc.start()
     for index in range(10_000):
-        summary.add([(index % 3, index, 0, 0, 1 / (index + 1))])
+        summary.add([(index % 3, 1, 1, 0, 0, index, 0, 0, 1 / (index + 1))])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000
@@ -234,3 +234,12 @@ def test_a_missing_extra_stops_only_the_scores_that_need_it():
     assert (result.status, result.out) == (2, "")
     assert "gpucurve[scores]" in result.err
     assert gpucurve(*arguments, "matching", before=hidden).column("holes_matching_error") == ["0"]
+
+
+def test_sides_that_share_no_label_get_a_hint():
+    save("ones/a.png", RING.astype(np.uint8))
+    save("white/a.png")
+    hint = "the predictions (1) and the truths (255) share no label"
+    assert hint in gpucurve("compare", "ones", "white", "--per-label").err
+    save("white/a.png", (~RING).astype(np.uint8))
+    assert "share no label" not in gpucurve("compare", "ones", "white", "--per-label").err

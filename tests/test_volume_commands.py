@@ -17,6 +17,7 @@ import tifffile
 from scipy import ndimage
 from skimage.measure import euler_number
 
+from gpucurve import read_masks
 from gpucurve.formats.volumes import open_volume
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.volume_reading import pass_over
@@ -440,3 +441,46 @@ def test_a_cluster_equals_a_local_run(cluster):  # noqa: F811
     result = gpucurve("label", "in", "--3d", "--cluster", cluster.file)
     expect_outputs(result, result.column("file"), NUMBERS)
     assert len(result.rows) == 12
+
+
+def test_faint_volumes_follow_their_folder():
+    radii = np.linalg.norm(np.indices((32, 32, 32)) - 16, axis=0)
+    ball, soft = radii < 10, 1 / (1 + np.exp(2 * (radii - 10)))
+    for index, peak in enumerate([255, 255, 255, 5, 77, 1]):
+        write(f"soft/{index}.nii.gz", np.uint8((soft * peak).round()))
+        write(f"truth/{index}.nii.gz", np.uint8(ball))
+    for workers in (1, 2):
+        result = gpucurve("compare", "soft", "truth", "--workers", workers)
+        assert result.column("reading") == ["light>127"] * 6
+        assert [round(float(dice), 1) for dice in result.column("dice")] == [1, 1, 1, 0, 0, 0]
+    swapped = gpucurve("compare", "truth", "soft")
+    assert swapped.column("dice") == result.column("dice")
+    # One that is stored otherwise is no faint map.
+    write("soft/6.nii.gz", np.uint16(ball))
+    assert gpucurve("volume", "soft").column("objects") == list("1110001")
+
+    # An output does not outlast the folder that it followed.
+    gpucurve("label", "soft", "-o", "out")
+    assert not read("out/5.nii.gz")[0].any()
+    for index in range(5):
+        os.remove(f"soft/{index}.nii.gz")
+    gpucurve("label", "soft", "-o", "out", "--resume")
+    assert read("out/5.nii.gz")[0].any()
+
+
+def test_a_header_that_lacks_only_the_depth():
+    sizes = {"axes": "ZYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    tifffile.imwrite("a.ome.tif", np.uint8(MASK), metadata=sizes)
+    nrrd.write("b.nrrd", np.uint8(MASK), {"spacings": [0.5, 0.5, np.nan]})
+    result = gpucurve("volume", "a.ome.tif", "b.nrrd")
+    assert result.status == 0
+    assert re.search(r"but no depth, so none is used.*a\.ome\.tif, b\.nrrd", result.err)
+    errors = gpucurve("volume", "a.ome.tif", "b.nrrd", "--spacing", "file").column("error")
+    assert ["width and height, but no depth" in error for error in errors] == [True, True]
+    assert "no depth" not in gpucurve("volume", "a.ome.tif", "--spacing", "2,1,1").err
+
+
+def test_read_masks_says_how_to_load_a_volume():
+    for path in (write("in/a.nii.gz", np.uint8(MASK)), "in"):
+        with pytest.raises(ValueError, match=r"a\.nii\.gz is a volume.*load it with nibabel"):
+            read_masks(path)

@@ -297,6 +297,11 @@ class TestFolders:
         os.remove("scan/" + pattern.format(11))
         assert f"between {pattern.format(10)} and {pattern.format(12)}" in str(refusal("scan"))
 
+    def test_two_channels_are_not_taken_for_a_gap(self):
+        for channel in (0, 1):
+            slices("scan", pattern=f"z{{}}_c{channel}.png")
+        assert "several numbers vary from z1_c0.png to z7_c1.png" in str(refusal("scan"))
+
     def test_one_odd_file_is_left_out_by_name(self):
         Image.new("RGB", (4, 4)).save(slices("scan") + "/s_spr.bmp")
         assert np.array_equal(read("scan"), VALUES)
@@ -352,6 +357,12 @@ class TestFinding:
         paths = [made("scan") + "/", made("imagej.tif"), made("tiffs"), "empty", slices("007")]
         assert self.found(*paths) == [(path, "") for path in (*paths[:-1], "./007")]
 
+    def test_formats_that_are_not_read_are_listed(self):
+        os.mkdir("in")
+        for name in ("a.nii", "a.mha", "b.mha", "s1.dcm", "s2.dcm"):
+            Path("in", name).touch()
+        assert [path for path, _ in self.found("in")] == ["in/a.nii", "in/b.mha", "in/s1.dcm"]
+
     def test_a_loop_of_links(self):
         os.mkdir("in")
         nifti("in/a.nii")
@@ -383,11 +394,30 @@ class TestAlignment:
             (VALUES[1:], AFFINE, "shapes differ: 7×9×11 and 6×9×11"),
             (VALUES, AFFINE * [1, 1, 1.01, 1], "spacings differ: 2×0.6×0.5 mm and 2.02×0.6×0.5 mm"),
             (VALUES, AFFINE * [-1, 1, 1, 1], "orientations differ: LPS and RPS"),
+            (
+                VALUES,
+                AFFINE + np.eye(4, k=3) / 4,
+                r"origins differ: .10, 20, -30. mm and .10.25, 20,",
+            ),
         ],
     )
     def test_differences(self, values, affine, named):
         with pytest.raises(ImageError, match=named):
             require_aligned(open_volume(made("a.nii")), open_volume(nifti("b.nii", values, affine)))
+
+    def test_an_sform_that_disagrees_with_pixdim(self):
+        image = nibabel.load(made("a.nii"))
+        image.set_sform(AFFINE * [2, 2, 2, 1])
+        image.header.set_zooms(SPACING[::-1])
+        nibabel.save(image, "b.nii")
+        with pytest.raises(ImageError, match=r"sform differ: 2×0\.6×0\.5 mm and 4×1\.2×1 mm"):
+            require_aligned(open_volume("a.nii"), open_volume("b.nii"))
+
+    def test_origins_that_are_rounded_or_not_stated(self):
+        moved = nifti("b.nii", VALUES, AFFINE + np.eye(4, k=3) / 100)
+        require_aligned(open_volume(made("a.nii")), open_volume(moved))
+        mrcfile.write("plain.mrc", VALUES, voxel_size=SPACING[::-1])
+        require_aligned(open_volume(made("a.mrc")), open_volume("plain.mrc"))
 
 
 class TestWriting:

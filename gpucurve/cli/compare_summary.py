@@ -1,7 +1,7 @@
 """The mean and standard deviation of each score, for each label and over the labels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -51,6 +51,9 @@ class ScoreSummary:
         self._unit_at = columns.index("unit") if has_unit else None
         self._by_label: dict[Any, list[Spread]] = {}
         self._units: set[str] = set()
+        self._objects_of = itemgetter(columns.index("objects"), columns.index("objects_truth"))
+        # The labels that any prediction has, and those that any truth has.
+        self._present: tuple[set[Any], set[Any]] = set(), set()
 
     def add(self, rows: list[Row]) -> None:
         for row in rows:
@@ -63,6 +66,10 @@ class ScoreSummary:
                 self._by_label[label] = [Spread() for _ in scores]
             for spread, score in zip(self._by_label[label], scores, strict=True):
                 spread.add(score)
+            if label is not None:
+                for present, objects in zip(self._present, self._objects_of(row), strict=True):
+                    if objects:
+                        present.add(label)
             if self._unit_at is not None:
                 self._units.add(row[self._unit_at])
 
@@ -107,6 +114,12 @@ class ScoreSummary:
             left_out = sum(each[0].count - each[-1].count for each in self._by_label.values())
             if left_out:
                 yield f"hd95 leaves out {left_out:,} where one side is empty"
+        ours, theirs = self._present
+        if ours and theirs and ours.isdisjoint(theirs):
+            yield (
+                f"the predictions ({_some(ours)}) and the truths ({_some(theirs)}) share no label; "
+                "number them alike, or leave out --per-label to compare them as masks"
+            )
 
     @property
     def _unit(self) -> str | None:
@@ -122,8 +135,7 @@ class ScoreSummary:
     def _table(self) -> Iterator[tuple[Any, dict[str, Spread]]]:
         """Each label in order and then the spread of their means, or the one entry of masks."""
         over_labels = {name: Spread() for name in self._names}
-        # Some files may name their labels by number, and others by colour.
-        for label in sorted(self._by_label, key=lambda each: (isinstance(each, str), each)):
+        for label in _in_order(self._by_label):
             spreads = dict(zip(self._names, self._by_label[label], strict=True))
             if len(self._units) > 1:
                 spreads["hd95"] = Spread()
@@ -142,6 +154,16 @@ class ScoreSummary:
         widths = {name: max(len(row[at]) for row in rows) for at, name in enumerate(columns)}
         table = Formatter("table", columns, widths)
         return (table.heading() + table.lines(rows)).decode().splitlines()
+
+
+def _in_order(labels: Iterable[Any]) -> list[Any]:
+    """Some files may name their labels by number, and others by colour."""
+    return sorted(labels, key=lambda each: (isinstance(each, str), each))
+
+
+def _some(labels: set[Any]) -> str:
+    first = ", ".join(map(str, _in_order(labels)[:3]))
+    return f"{first}, ..." if len(labels) > 3 else first
 
 
 def _listed(spreads: dict[str, Spread], field: str) -> str:

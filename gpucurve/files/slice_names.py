@@ -75,6 +75,15 @@ def _evenly_spaced(numbers: Numbers) -> list[str]:
     ]
     if any(len(set(steps)) == 1 and steps[0] for steps in spacings):
         return names
+    counts = [len(set(column)) for column in zip(*numbers.values(), strict=True)]
+    varying = [count for count in counts if count > 1]
+    if len(varying) > 1 and max(varying) < len(names):
+        raise ImageError(
+            "several numbers vary from {one} to {other}, as for channels or time points",
+            "put the slices of each channel or time point in a folder of their own",
+            one=names[0],
+            other=names[-1],
+        )
     steps = max(
         spacings, key=lambda steps: len(steps) - steps.count(Decimal(0)), default=[Decimal(0)]
     )

@@ -9,6 +9,9 @@ ONLY_VOLUMES = (
     *(".mrc.gz", ".map.gz", ".mrc", ".mrcs", ".map", ".rec"),
 )
 VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
+# Formats that are not read. Their files are listed, so that a row says how to convert each.
+DICOM_ENDINGS = (".dcm", ".ima")
+UNREAD_FILES = (*DICOM_ENDINGS, ".mha", ".mhd", ".h5", ".hdf5", ".hdr")
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
 
 
@@ -52,5 +55,5 @@ def output_ending(name: str) -> str:
 
 
 def _ending_of(name: str) -> str:
-    endings = (*VOLUME_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
+    endings = (*VOLUME_FILES, *UNREAD_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
     return next((each for each in endings if ends_in(name, (each,))), "")

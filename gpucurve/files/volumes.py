@@ -20,8 +20,10 @@ from gpucurve.files.finding import (
 )
 from gpucurve.files.slice_names import are_numbered
 from gpucurve.files.volume_names import (
+    DICOM_ENDINGS,
     ONLY_VOLUMES,
     TIFF_ENDINGS,
+    UNREAD_FILES,
     VOLUME_FILES,
     ends_in,
     is_image_name,
@@ -73,7 +75,7 @@ def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Gro
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)
         if is_folder:
-            endings = (*EXTENSIONS, *VOLUME_FILES)
+            endings = (*EXTENSIONS, *VOLUME_FILES, *UNREAD_FILES)
             groups = list(walk_folder(top_of(path, paths), skipped, endings, _in_volumes))
         yield from groups
         if not any(group.names for group in groups):
@@ -101,9 +103,10 @@ def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
     tiffs = [name for name in files if ends_in(name, TIFF_ENDINGS)]
     if _are_stacks([folder + name for name in tiffs]):
         volumes.update(tiffs)
-    # An image named like a volume is its preview.
+    # Any other file that is named like a volume is its preview, or what it was converted from.
     stems = set(map(volume_stem, volumes))
-    images = [name for name in files if not stems or volume_stem(name) not in stems]
+    others = [name for name in files if not stems or volume_stem(name) not in stems]
+    images = list(filter(is_image_name, others))
 
     contents: Contents = []
     if are_numbered(images):
@@ -117,6 +120,10 @@ def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
     else:
         # A damaged stack must get its row, and so must one among single images.
         volumes.update(name for name in tiffs if name in volumes or _pages(folder + name) != 1)
+    # One row stands for all the files of a DICOM series.
+    unread = [name for name in others if ends_in(name, UNREAD_FILES)]
+    dicom = [name for name in unread if ends_in(name, DICOM_ENDINGS)]
+    volumes.update(set(unread) - set(dicom[1:]))
     # A Zarr store is listed, so that its row says how to convert it.
     folders = {name for name in listing.folders if not name.endswith(".zarr")}
     names = [name for name in listing.names if name in volumes or name in listing.folders]

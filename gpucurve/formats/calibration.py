@@ -23,7 +23,7 @@ class Calibration(NamedTuple):
 
     def of_volume(self) -> Geometry:
         if self.depth is None:
-            return Geometry()
+            return Geometry(lacks_depth=True)
         return Geometry((self.depth, self.height, self.width), self.unit)
 
 

@@ -1,7 +1,7 @@
 """Where the pixels of a file lie in the world, as far as its header says."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,8 @@ _SPELLINGS = {
     UNKNOWN: ("pixel", "px", "voxel", "none", "true", "false"),
 }
 _LONGEST_UNIT = 20
+# Headers hold 32-bit numbers or a few decimals.
+SPACING_TOLERANCE = 1e-3
 
 Vector = tuple[float, ...]
 
@@ -45,6 +47,16 @@ class Geometry(NamedTuple):
     orientation: tuple[Vector, ...] | None = None
     # The first voxel's position along those three, in `unit`.
     origin: Vector | None = None
+    # The sizes that a NIfTI file's sform gives, if they are not those of `spacing`.
+    sform_spacing: Vector | None = None
+    # There is no `spacing`, although the header gives the height and the width.
+    lacks_depth: bool = False
+
+    @classmethod
+    def of_sizes(cls, sizes: Sequence[float], unit: str) -> "Geometry":
+        """From a header's depth, height and width, which it may have left 0 or NaN."""
+        spacing = sizes_or_none(sizes)
+        return cls(spacing, unit, lacks_depth=not spacing and bool(sizes_or_none(sizes[1:])))
 
 
 def unit_named(text: object) -> str:
@@ -72,6 +84,10 @@ def sizes_or_none(sizes: Iterable[float]) -> Vector | None:
     # By way of its text, a 32-bit 0.8 stays 0.8 and does not become 0.800000012.
     spacing = tuple(abs(float(str(size))) for size in sizes)
     return spacing if all(0 < size < math.inf for size in spacing) else None
+
+
+def are_same_sizes(one: Sequence[float], other: Sequence[float]) -> bool:
+    return np.allclose(one, other, rtol=SPACING_TOLERANCE, atol=0)
 
 
 def unit_vectors(steps: Array) -> tuple[Vector, ...] | None:

@@ -1,10 +1,13 @@
 """Dice, Betti errors, Betti matching, clDice and HD95, of a prediction against the truth."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any, Literal, overload
 
 from gpucurve.arrays import Array, namespace
+from gpucurve.errors import OptionError
 from gpucurve.operations.arguments import (
     AnyConn,
     Batch,
@@ -28,7 +31,12 @@ from gpucurve.operations.sides import LabelSides, MaskSides
 
 @overload
 def compare(
-    predicted: Images, truth: Images, conn: Conn | None = None, *, tile: int | None = None
+    predicted: Images,
+    truth: Images,
+    conn: Conn | None = None,
+    *,
+    tile: int | None = None,
+    ignore: float | None = None,
 ) -> Comparison: ...
 @overload
 def compare(
@@ -40,6 +48,7 @@ def compare(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
+    ignore: float | None = None,
 ) -> Any: ...
 def compare(
     predicted: Images,
@@ -50,6 +59,7 @@ def compare(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
+    ignore: float | None = None,
 ) -> AnyComparison:
     """Score each predicted mask against its truth.
 
@@ -70,6 +80,8 @@ def compare(
         A pixel's size, or one for each axis. `hd95` is then in its unit.
     ndim
         3 makes the last three axes a volume, (depth, height, width).
+    ignore
+        Where the truth has this value it is void, and both masks are taken as background.
 
     Returns
     -------
@@ -97,6 +109,8 @@ def compare(
     """
     how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
     with _as_pair(predicted, truth, ndim) as (ours, theirs):
+        if ignore is not None:
+            ours, theirs = _without(ignore, theirs, ours), _without(ignore, theirs, theirs)
         _refuse_fractions("predicted", ours.array)
         _refuse_fractions("truth", theirs.array)
         sides = MaskSides(ours.backend, ours.packed(), theirs.packed(), how.conn, ours.depth)
@@ -113,6 +127,7 @@ def compare_labels(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
+    ignore: float | None = None,
 ) -> tuple[Any, ...]:
     """`compare` each non-zero value of two label maps as if it were alone.
 
@@ -122,6 +137,8 @@ def compare_labels(
         Shape (..., height, width), or with `ndim=3` (..., depth, height, width).
     conn, tile, scores, spacing, ndim
         As for `compare`.
+    ignore
+        This value is no label on either side. Where the truth has it, both maps are background.
 
     Returns
     -------
@@ -132,9 +149,15 @@ def compare_labels(
     >>> labels, scores = compare_labels([[1, 0, 2]], [[1, 3, 0]])
     >>> labels.tolist(), scores.dice.tolist()
     ([1, 2, 3], [1.0, 0.0, 0.0])
+    >>> labels, scores = compare_labels([[1, 1, 2]], [[1, 255, 255]], ignore=255)
+    >>> labels.tolist(), scores.dice.tolist()
+    ([1], [1.0])
     """
     how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
     with _as_pair(predicted, truth, ndim) as (ours, theirs):
+        if ignore is not None:
+            ours = _without(ignore, ours, ours)
+            ours, theirs = _without(ignore, theirs, ours), _without(ignore, theirs, theirs)
         maps = ours.label_maps(), theirs.label_maps()
         sides = LabelSides(ours.backend, *maps, how.conn, ours.depth)
         table = sides.image, sides.label, _named(how, how.of_labels(sides, sizes))
@@ -156,6 +179,14 @@ def _as_pair(predicted: Images, truth: Images, ndim: int) -> Iterator[tuple[Batc
         if ours.backend is not theirs.backend:
             raise ValueError("the prediction and the truth are on different devices")
         yield ours, theirs
+
+
+def _without(void: float, marked: Batch, batch: Batch) -> Batch:
+    """A copy of `batch`, with 0 wherever `marked` is `void`."""
+    if not isinstance(void, Real) or not math.isfinite(void):
+        raise OptionError("{ignore} must be a finite number, not {value!r}", value=void)
+    xp, values = namespace(batch.array), batch.array
+    return batch._replace(array=xp.where(marked.array == void, xp.zeros((), values.dtype), values))
 
 
 def _refuse_fractions(name: str, values: Array) -> None:

@@ -14,6 +14,8 @@ from gpucurve.bits import Bits
 from gpucurve.compiling import repays_numba
 from gpucurve.errors import ImageError
 from gpucurve.files.finding import find_images
+from gpucurve.files.volume_names import is_volume_name
+from gpucurve.files.volumes import file_names
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.operations.arguments import require_choice
 from gpucurve.reading.api import Label, Path, as_labels
@@ -68,8 +70,16 @@ def read_masks(
     require_choice("device", device, ("cpu", "cuda"))
     options = ReadingOptions(foreground, threshold, as_labels(label), ignore, tolerance)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
-    groups = find_images([os.fspath(path) for path in named])
+    given = [os.fspath(path) for path in named]
+    groups = find_images(given)
     entries = [entry for series in series_of(groups, {}) for entry in series.entries("")]
+    names = (entry.name for entry in entries) if entries else file_names(given)
+    if volume := next(filter(is_volume_name, names), None):
+        raise ImageError(
+            "{name} is a volume or an array, and read_masks reads images",
+            "load it with nibabel, pynrrd, mrcfile or NumPy, and pass on the array",
+            name=volume,
+        )
     if not entries:
         raise ValueError("there are no images to read")
 

@@ -19,6 +19,7 @@ from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes import Volume
 from gpucurve.reading.labels import labels_of
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.volumes import Others
 from gpucurve.sources.data import Masks, label_names
 from gpucurve.sources.example_volume import HollowCube
 from gpucurve.sources.greys import grey_values
@@ -43,6 +44,7 @@ class VolumeStream(Load["VolumeStream"]):
     threads: int = 1
     # What its progress bar says, if it has one.
     title: str | None = None
+    others: Others | None = None
 
     def onto(self, device: Device) -> Loaded[VolumeStream]:
         return Loaded(self)
@@ -62,7 +64,7 @@ class VolumeStream(Load["VolumeStream"]):
 
         with self.open() as volume:
             result, reading = pass_over(
-                volume, self.options, self.threads, lambda s: use(thickened(s))
+                volume, self.options, self.threads, lambda s: use(thickened(s)), self.others
             )
         return result, reading.rule.name
 
@@ -134,6 +136,9 @@ class VolumeStreams(VolumeSource[VolumeStream]):
                 held = min(shape[0], HELD_SLICES) * volume.decoded_bytes
                 opener = partial(self.open, entry.location, context.use_numba)
                 title = printable(entry.name) if self.shows_progress else None
-                stream = VolumeStream(opener, self.options, shape, geometry, context.threads, title)
+                others = self.neighbours_of(entry, context).stored_as
+                stream = VolumeStream(
+                    opener, self.options, shape, geometry, context.threads, title, others
+                )
                 with context.budget.hold(context.working_bytes * voxels + held):
                     yield [entry], stream

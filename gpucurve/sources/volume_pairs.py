@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 from gpucurve.batch.items import Entry
 from gpucurve.batch.job import Context, Given, Load
@@ -28,32 +29,40 @@ class _VolumePairs(VolumeSource[Given]):
     def both(
         self, entry: Entry, context: Context, copies: int
     ) -> Iterator[tuple[Volume, Entry, Volume]]:
-        truth = truth_of(entry, context)
+        truth = truth_of(entry, context, *entry.folders[1:])
         with self.held(entry, context, copies) as ours:
             with about_the_truth(entry):
                 theirs = self.open(truth.location, context.use_numba)
             with theirs:
                 require_aligned(ours, theirs)
+                entry.notes += tuple(f"of a truth: {note}" for note in self.notes_on(theirs))
                 truth.width, truth.height = entry.width, entry.height
                 yield ours, truth, theirs
 
     def shared_geometry(self, ours: Volume, theirs: Volume) -> Geometry:
         """A model's .npy states no spacing, where its truth may."""
-        return self.geometry_of(theirs if ours.geometry.spacing is None else ours)
+        if ours.geometry.spacing or (ours.geometry.lacks_depth and not theirs.geometry.spacing):
+            return self.geometry_of(ours)
+        return self.geometry_of(theirs)
 
 
 class VolumeMaskPairs(_VolumePairs[Pair[Masks]]):
+    @cached_property
+    def _sides(self) -> tuple["VolumeMaskPairs", "VolumeMaskPairs"]:
+        """They outlast a chunk, so that each remembers the neighbours that it has seen."""
+        ours = replace(self, spacing=None)
+        return ours, replace(ours, options=for_truths(self.options))
+
     def loads(
         self, entries: list[Entry], context: Context
     ) -> Iterator[tuple[list[Entry], Load[Pair[Masks]]]]:
-        of_ours = replace(self, spacing=None)
-        of_truth = replace(of_ours, options=for_truths(self.options))
+        of_ours, of_truth = self._sides
         for entry in entries:
             with failing(entry), self.both(entry, context, copies=0) as (ours, truth, theirs):
                 geometry = self.shared_geometry(ours, theirs)
-                predicted = of_ours.masks_of(ours, entry, context.threads)
+                predicted = of_ours.masks_of(ours, entry, context)
                 with about_the_truth(entry):
-                    true = of_truth.masks_of(theirs, truth, context.threads)
+                    true = of_truth.masks_of(theirs, truth, context)
                 require_match(entry, truth)
                 yield [entry], Ready(Pair(replace(predicted, geometry=geometry), true))
 

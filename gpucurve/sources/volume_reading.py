@@ -14,7 +14,7 @@ from gpucurve.formats.volumes import Volume
 from gpucurve.pixels import Rule
 from gpucurve.reading import rules
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.volumes import rule_for_volume
+from gpucurve.reading.volumes import Others, rule_for_volume
 
 SAMPLED_SLICES, SAMPLED_PIXELS = 12, 2**22
 # A slab of this size stays in the processor's cache while it is looked at and packed.
@@ -36,19 +36,21 @@ class Reading(NamedTuple):
 
 
 def pass_over(
-    volume: Volume, options: ReadingOptions, threads: int, use: Callable[[Iterator[Slab]], Result]
+    volume: Volume,
+    options: ReadingOptions,
+    threads: int,
+    use: Callable[[Iterator[Slab]], Result],
+    others: Others | None = None,
 ) -> tuple[Result, Reading]:
     """Guess the rule, and call `use` a second time only if the whole volume disagrees."""
-    depth, height, width = volume.shape
-    wanted = min(max(SAMPLED_PIXELS // (height * width), 3), SAMPLED_SLICES)
-    sample = {(2 * part + 1) * depth // (2 * wanted) for part in range(wanted)}
+    height, sample = volume.shape[1], _sampled_indices(volume)
     witnesses = _Witnesses(height, sample)
     guess, guessed_from = rules.nonzero("nonzero"), None
     if volume.random_access or not options.automatic:
         for index in sorted(sample) if volume.random_access else [0]:
             witnesses.add(index, volume.slice_at(index))
         with suppress(ImageError):
-            guess = rule_for_volume(witnesses.slices(), options)
+            guess = rule_for_volume(witnesses.slices(), options, others)
             guessed_from = witnesses.indices()
 
     def slabs(rule: Rule, watch: bool) -> Iterator[Slab]:
@@ -64,11 +66,26 @@ def pass_over(
     result = use(slabs(guess, watch=True))
     shown, rule = witnesses.slices(), guess
     if witnesses.indices() != guessed_from:
-        rule = rule_for_volume(shown, options)
+        rule = rule_for_volume(shown, options, others)
     if not witnesses.are_read_alike(rule, guess):
         del result
         result = use(slabs(rule, watch=False))
     return result, Reading(rule, shown)
+
+
+def telling_slices(volume: Volume) -> list[Picture]:
+    """Those that a rule would be chosen from, by a pass that makes no mask."""
+    witnesses, start = _Witnesses(volume.shape[1], _sampled_indices(volume)), 0
+    for picture in volume.slabs(thickness_for(volume)):
+        witnesses.add(start, picture)
+        start += len(picture.samples) // volume.shape[1]
+    return witnesses.slices()
+
+
+def _sampled_indices(volume: Volume) -> set[int]:
+    depth, height, width = volume.shape
+    wanted = min(max(SAMPLED_PIXELS // (height * width), 3), SAMPLED_SLICES)
+    return {(2 * part + 1) * depth // (2 * wanted) for part in range(wanted)}
 
 
 def thickness_for(volume: Volume) -> int:

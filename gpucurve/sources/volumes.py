@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
-from gpucurve.batch.items import Entry
+from gpucurve.batch.items import Entry, Folder
 from gpucurve.batch.job import Context, Given, Load, Size, Source
 from gpucurve.bits import pack
 from gpucurve.errors import ImageError
@@ -22,9 +23,13 @@ from gpucurve.sources.data import LabelMap, Masks, Ready
 from gpucurve.sources.example_volume import HollowCube
 from gpucurve.sources.images import Spacing, failing, is_resumed
 from gpucurve.sources.masks import own_tones
+from gpucurve.sources.volume_neighbours import Neighbours, Seen, sample_of
 from gpucurve.sources.volume_reading import Slab, pass_over, thickness_for
 
 ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
+NO_DEPTH = "its header gives a voxel's width and height, but no depth"
+# In place of the digest of a folder's reading. No entry has it beforehand, so --resume reads again.
+FOLLOWS_FOLDER = 1
 # Bytes for each voxel: of a mask and its copies at one bit, and of an output's numbers.
 PACKED, NUMBERED = 1 / 2, 5
 FULL_WORD = np.uint64(2**64 - 1)
@@ -38,6 +43,21 @@ class VolumeSource(Source[Given]):
     channel: int | None = None
     time: int | None = None
     noun = "volume"
+    reads_folders = True
+
+    def choose(self, folder: Folder, side: int, context: Context) -> Folder:  # type: ignore[override]
+        """Nothing is read yet, as few volumes need their neighbours."""
+        return sample_of(folder)
+
+    @cached_property
+    def _seen(self) -> Seen:
+        return {}
+
+    def neighbours_of(self, entry: Entry, context: Context) -> Neighbours:
+        folder = entry.folders[0] if entry.folders else Folder("", [])
+        assert isinstance(folder, Folder)
+        opener = partial(self.open, use_numba=context.use_numba)
+        return Neighbours(entry.location, folder, context.base, opener, self.options, self._seen)
 
     def open(self, path: str, use_numba: bool | None = None) -> Volume:
         return open_volume(
@@ -57,14 +77,21 @@ class VolumeSource(Source[Given]):
     def opened(self, entry: Entry, context: Context) -> Iterator[Volume]:
         with self.open(entry.location, context.use_numba) as volume:
             depth, entry.height, entry.width = volume.shape
-            # The summary fills in what is in braces.
-            texts = (note.replace("{", "{{").replace("}", "}}") for note in volume.notes)
-            entry.notes += tuple(text + " ({files})" for text in texts)
+            entry.notes += self.notes_on(volume)
             if depth == 1:
                 entry.notes += (ONE_SLICE,)
             if context.sink:
                 entry.digest = volume.digest()
             yield volume
+
+    def notes_on(self, volume: Volume) -> tuple[str, ...]:
+        notes = list(volume.notes)
+        if self.spacing is None and volume.geometry.lacks_depth:
+            notes.append(f"{NO_DEPTH}, so none is used; --spacing Z,Y,X gives all three")
+        if not isinstance(self.spacing, tuple) and volume.geometry.sform_spacing:
+            notes.append("its sform and its pixdim give different voxel sizes, and pixdim is used")
+        # The summary fills in what is in braces.
+        return tuple(note.replace("{", "{{").replace("}", "}}") + " ({files})" for note in notes)
 
     @contextmanager
     def held(self, entry: Entry, context: Context, copies: int) -> Iterator[Volume]:
@@ -90,17 +117,20 @@ class VolumeSource(Source[Given]):
         if isinstance(self.spacing, tuple):
             return Geometry(self.spacing)
         if self.spacing == "file" and volume.geometry.spacing is None:
-            raise ImageError(
-                "its header gives no voxel size", "pass the size as --spacing Z,Y,X", "--spacing"
-            )
+            cause = NO_DEPTH if volume.geometry.lacks_depth else "its header gives no voxel size"
+            raise ImageError(cause, "pass the size as --spacing Z,Y,X", "--spacing")
         return volume.geometry
 
     def masks_of(
-        self, volume: Volume, entry: Entry, threads: int, keeps_values: bool = False
+        self, volume: Volume, entry: Entry, context: Context, keeps_values: bool = False
     ) -> Masks:
-        geometry = self.geometry_of(volume)
-        masks, (rule, shown) = pass_over(volume, self.options, threads, _joined)
+        geometry, neighbours = self.geometry_of(volume), self.neighbours_of(entry, context)
+        masks, (rule, shown) = pass_over(
+            volume, self.options, context.threads, _joined, neighbours.stored_as
+        )
         entry.reading = rule.name
+        if neighbours.showed_soft:
+            entry.folder_digest = FOLLOWS_FOLDER
         tones = [own_tones(Picture.stack(shown), rule)] if keeps_values else []
         return replace(masks, geometry=geometry, layout=volume.layout, tones=tones)
 
@@ -127,7 +157,7 @@ class VolumeMasks(VolumeSource[Masks]):
                 if is_resumed(entry, context):
                     continue
                 with context.budget.hold(PACKED * voxels):
-                    masks = self.masks_of(volume, entry, context.threads, self.keeps_values)
+                    masks = self.masks_of(volume, entry, context, self.keeps_values)
                     needed = _bytes_for(masks, volume, context)
                 with context.budget.hold(needed):
                     yield [entry], Ready(masks)

@@ -1,18 +1,22 @@
 """Whether two volumes can be compared voxel by voxel."""
 
+import math
+
 import numpy as np
 
 from gpucurve.errors import ImageError
-from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, converted
+from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, are_same_sizes, converted
 from gpucurve.formats.volumes.volume import Layout, Volume
 
-# Headers hold 32-bit numbers or a few decimals, and NIfTI's quaternions are good to about 0.001.
-SPACING_TOLERANCE, DIRECTION_TOLERANCE = 1e-3, 2e-3
+# NIfTI's quaternions are good to about 0.001.
+DIRECTION_TOLERANCE = 2e-3
+# In voxels. It allows for rounded decimals, and not for a corner in place of a centre.
+ORIGIN_TOLERANCE = 0.1
 _RESAMPLE = "resample one onto the other's grid"
 
 
 def require_aligned(one: Volume | Layout, other: Volume | Layout) -> None:
-    """Raise an `ImageError` that says whether shape, spacing or orientation differs.
+    """Raise an `ImageError` that says whether shape, spacing, orientation or origin differs.
 
     What one of the two does not state is no difference.
     """
@@ -26,10 +30,20 @@ def require_aligned(one: Volume | Layout, other: Volume | Layout) -> None:
             raise _differs(
                 "orientations", _directions(first.orientation), _directions(second.orientation)
             )
+    _require_same_spacing("spacings", first, second)
+    placed = (each._replace(spacing=each.sform_spacing or each.spacing) for each in (first, second))
+    _require_same_spacing("voxel sizes by the sform", *placed)
+    if first.origin and second.origin:
+        origin = [converted(place, second.unit, first.unit) for place in second.origin]
+        if math.dist(first.origin, origin) > ORIGIN_TOLERANCE * min(first.spacing or [1]):
+            raise _differs("origins", _origin(first), _origin(second))
+
+
+def _require_same_spacing(what: str, first: Geometry, second: Geometry) -> None:
     if first.spacing and second.spacing:
         sizes = [converted(size, second.unit, first.unit) for size in second.spacing]
-        if not np.allclose(first.spacing, sizes, rtol=SPACING_TOLERANCE, atol=0):
-            raise _differs("spacings", _spacing(first), _spacing(second))
+        if not are_same_sizes(first.spacing, sizes):
+            raise _differs(what, _spacing(first), _spacing(second))
 
 
 def _differs(what: str, one: str, other: str) -> ImageError:
@@ -41,8 +55,16 @@ def _product(sizes: Vector) -> str:
 
 
 def _spacing(geometry: Geometry) -> str:
-    sizes = _product(geometry.spacing or ())
-    return sizes if geometry.unit == UNKNOWN else f"{sizes} {geometry.unit}"
+    return _with_unit(_product(geometry.spacing or ()), geometry)
+
+
+def _origin(geometry: Geometry) -> str:
+    places = ", ".join(f"{place:zg}" for place in geometry.origin or ())
+    return _with_unit(f"({places})", geometry)
+
+
+def _with_unit(text: str, geometry: Geometry) -> str:
+    return text if geometry.unit == UNKNOWN else f"{text} {geometry.unit}"
 
 
 def _directions(orientation: tuple[Vector, ...]) -> str:

@@ -70,7 +70,9 @@ def _geometry(header: Any) -> Geometry:
     if spacing is None:
         return Geometry()
     orientation = tuple(map(tuple, np.eye(3)[along].tolist()))
-    return Geometry(spacing, "angstrom", orientation, header["origin"].tolist())
+    # Programs that know no origin leave it 0.
+    origin = header["origin"].tolist()
+    return Geometry(spacing, "angstrom", orientation, origin if any(origin) else None)
 
 
 def in_mrc_type(values: Array) -> Array | None:

@@ -9,7 +9,13 @@ from nibabel.nifti1 import Nifti1Extension, Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
 from gpucurve.errors import ImageError, damaged
-from gpucurve.formats.geometry import Geometry, sizes_or_none, unit_named, unit_vectors
+from gpucurve.formats.geometry import (
+    Geometry,
+    are_same_sizes,
+    sizes_or_none,
+    unit_named,
+    unit_vectors,
+)
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import Source, gzipped, read_exactly
 from gpucurve.formats.volumes.volume import (
@@ -69,7 +75,8 @@ def _data_offset(header: Any) -> int:
 
 def _geometry(header: Any) -> Geometry:
     unit = unit_named(_UNITS.get(int(header["xyzt_units"]) & 7))
-    spacing = sizes_or_none(header["pixdim"][3:0:-1])
+    sized = Geometry.of_sizes(header["pixdim"][3:0:-1], unit)
+    spacing = sized.spacing
     if header["sform_code"] > 0:
         affine = header.get_sform()
     elif header["qform_code"] > 0 and spacing:
@@ -77,9 +84,12 @@ def _geometry(header: Any) -> Geometry:
         mended["pixdim"][:4] = -1 if header["pixdim"][0] < 0 else 1, *spacing[::-1]
         affine = mended.get_qform()
     else:
-        return Geometry(spacing, unit)
+        return sized
     steps = affine[:3, 2::-1].T
-    return Geometry(spacing, unit, unit_vectors(steps), tuple(affine[:3, 3].tolist()))
+    lengths = sizes_or_none(np.linalg.norm(steps, axis=1))
+    if spacing and lengths and not are_same_sizes(spacing, lengths):
+        sized = sized._replace(sform_spacing=lengths)
+    return sized._replace(orientation=unit_vectors(steps), origin=tuple(affine[:3, 3].tolist()))
 
 
 def encode_nifti(like: Layout, output: Output) -> bytes:

@@ -118,7 +118,11 @@ def _geometry(fields: Fields) -> Geometry:
             converted(size, unit, units[0])
             for size, unit in zip(fields.get("spacings", ()), units, strict=False)
         ]
-        return Geometry(sizes_or_none(sizes[::-1]) if len(sizes) == 3 else None, units[0])
+        return (
+            Geometry.of_sizes(sizes[::-1], units[0])
+            if len(sizes) == 3
+            else Geometry(None, units[0])
+        )
     steps = np.array(fields["space directions"])[::-1]
     if len(steps) < 3:
         return Geometry()
