@@ -610,3 +610,10 @@ def test_read_masks_names_the_file_at_fault():
 def test_void_is_reported():
     (mask,) = read_folder(save_all([indexed(VOID, VOC)]))
     assert np.array_equal(unpack(mask.void)[0], VOID == 255)
+
+
+@pytest.mark.parametrize(("colour", "expected"), [(0, FULL), (255, EMPTY)])
+def test_opaque_black_is_full_only_among_black_shapes(colour, expected):
+    images = [clear(tones(0, 255), colour), clear(tones(255, 255))]
+    paths = [save(f"in/{index}.png", each) for index, each in enumerate(images)]
+    assert np.array_equal(list(gpucurve.read_masks(paths)), [MASK, expected])

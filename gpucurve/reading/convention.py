@@ -30,6 +30,8 @@ class Convention(NamedTuple):
     is_mostly_black: bool = False
     # It holds both drawings and masks, so each white file is read alone.
     is_mixed: bool = False
+    # It is read by alpha and its shapes show black, so an opaque black tile lies within one.
+    has_black_shapes: bool = False
 
 
 def convention_of(
@@ -41,7 +43,8 @@ def convention_of(
     if options.foreground == "alpha" or len(clear) > len(shapes):
         is_doubtful = options.foreground == "auto" and any(each.shows_a_mask for each in clear)
         question = questions.ALPHA_OR_PICTURE if is_doubtful else None
-        return Convention("alpha", values_of(clear, options, "alpha"), question)
+        values, is_black = values_of(clear, options, "alpha"), any(e.shows_black for e in clear)
+        return Convention("alpha", values, question, has_black_shapes=is_black)
 
     stated = _stated_side(form, options, _white_shares(sample)[1])
     shapes = [each for each in shapes if each.kind is not Kind.PHOTOGRAPH]

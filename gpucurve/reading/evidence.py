@@ -41,6 +41,8 @@ class Evidence:
     by_alpha: bool = False
     # What its transparency leaves to be seen is a mask in itself.
     shows_a_mask: bool = False
+    # Some of what it leaves to be seen is black.
+    shows_black: bool = False
 
 
 def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOptions) -> Evidence:
@@ -52,6 +54,9 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         evidence = look_at(alpha, *facts_of_picture(alpha), plain)
         evidence.form, evidence.facts, evidence.by_alpha = form, facts, True
         evidence.shows_a_mask = shows_a_mask(picture, facts)
+        sample = _some_rows(picture)
+        assert sample.alpha is not None
+        evidence.shows_black = bool(np.any(sample.alpha, where=sample.brightness == 0))
         return evidence
 
     reach = reach_of(form, census)

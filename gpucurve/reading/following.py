@@ -48,6 +48,8 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         rule = _threshold_rule(convention, form, options.threshold)
     elif values.question:
         raise values.question.error()
+    elif side == "alpha" and _is_an_empty_mask(convention, options, form, facts):
+        rule = rules.constant(False, "light")
     elif side == "alpha":
         rule = _alpha_rule(values, options, form, facts)
     elif facts.tones and not tones:
@@ -82,6 +84,15 @@ def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
     if convention.side == "index":
         return Rule(f"index>{level:.15g}", (Box((-math.inf, level)),), inverted=True)
     return rules.cut(form, level, convention.side == "dark", by_luma=True)
+
+
+def _is_an_empty_mask(
+    convention: Convention, options: ReadingOptions, form: Form, facts: Facts
+) -> bool:
+    """Whether it is black all over and not transparent, among shapes that are never black."""
+    if options.foreground != "auto" or convention.has_black_shapes or facts.clear:
+        return False
+    return [colour_of(form, tone) for tone in facts.tones] == [BLACK]
 
 
 def _alpha_rule(values: Values, options: ReadingOptions, form: Form, facts: Facts) -> Rule:

@@ -102,11 +102,30 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     if narrow:
         return Kind.FAINT if scale else Kind.PHOTOGRAPH
     # Whatever a cut at a half would misread is taken for a photograph, and gets a message.
-    if grey or runs.alone >= 3 / 4:
+    if runs.alone >= 3 / 4:
         return Kind.PHOTOGRAPH
-    if (not ramps and _is_broadly_grey(strength)) or (not few and _has_faint_plateau(strength)):
+    is_doubtful = grey or (not ramps and _is_broadly_grey(strength))
+    if is_doubtful and not (runs.ramping >= 2 / 3 and _has_both_ends(plane, scale)):
         return Kind.PHOTOGRAPH
+    if is_doubtful or (not few and _has_faint_plateau(strength)):
+        return Kind.SOFT if _slopes_evenly(strength) else Kind.PHOTOGRAPH
     return Kind.SOFT
+
+
+def _has_both_ends(plane: Array, scale: float) -> bool:
+    """Whether it is nearly black and nearly white in places, which make up a fair part of it."""
+    dark, bright = (plane < scale / 4).mean(), (plane > scale * 3 / 4).mean()
+    return bool(dark and bright and dark + bright > 1 / 6)
+
+
+def _slopes_evenly(strength: Array) -> bool:
+    """A soft mask's middle tones all lie on slopes. A picture's are flat, but for a few edges."""
+    inner = strength[1:-1, 1:-1]
+    down = strength[2:, 1:-1] - strength[:-2, 1:-1]
+    across = strength[1:-1, 2:] - strength[1:-1, :-2]
+    middle = (inner > 1 / 8) & (inner < 7 / 8)
+    slopes = np.hypot(down[middle], across[middle])
+    return bool(len(slopes) and np.median(slopes) > slopes.mean() * 7 / 8)
 
 
 def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tuple[Array, float]:
