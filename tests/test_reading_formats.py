@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import gpucurve
 from gpucurve.bits import unpack
@@ -156,3 +157,10 @@ def test_an_8_bit_bmp_of_two_colours():
     start = b"BM" + struct.pack("<III", 62 + len(rows), 0, 62)
     Path("a.bmp").write_bytes(start + header + bytes(4) + b"\xff\xff\xff\0" + rows)
     assert np.array_equal(gpucurve.read_mask("a.bmp"), MASK)
+
+
+@pytest.mark.parametrize("compression", ["tiff_ccitt", "group3", "group4"])
+@pytest.mark.parametrize("tags", [{}, {262: 0}, {266: 2}, {274: 6}, {278: 7}])
+def test_fax_is_read_as_stored(compression, tags):
+    Image.fromarray(MASK).save("a.tif", compression=compression, tiffinfo=tags)
+    assert np.array_equal(read_picture("a.tif", 2**31).samples, MASK)

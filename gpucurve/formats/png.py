@@ -100,7 +100,7 @@ def _passes(header: Header) -> list[tuple[int, int]]:
         (len(range(top, header.height, down)), len(range(left, header.width, across)))
         for top, down, left, across in ADAM7
     ]
-    return [(rows * bool(width), ceil_div(width * header.pixel_bits, 8)) for rows, width in sizes]
+    return [(rows if width else 0, ceil_div(width * header.pixel_bits, 8)) for rows, width in sizes]
 
 
 def _inflate(compressed: bytes, size: int) -> Array:

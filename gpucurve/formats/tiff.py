@@ -22,6 +22,7 @@ from gpucurve.formats.picture import Picture
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
 _ALWAYS_LOSSY = (*_JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _MAYBE_LOSSY = {
     COMPRESSION.WEBP: is_lossy_webp,
@@ -115,8 +116,13 @@ class TiffFile(ImageFile):
             ends = map(sum, zip(stored.dataoffsets, stored.databytecounts, strict=True))
             if max(ends) > self._file.filehandle.size:
                 raise damaged("cut short")
-            samples = stored.asarray(squeeze=False, maxworkers=1)
-            picture = self._interpret(stored, np.moveaxis(samples[:, 0], 0, 2))
+            if stored.compression in _FAX:
+                from gpucurve.formats.fax import decode_fax
+
+                samples = decode_fax(stored)
+            else:
+                samples = np.moveaxis(stored.asarray(squeeze=False, maxworkers=1)[:, 0], 0, 2)
+            picture = self._interpret(stored, samples)
             return replace(picture, own=True) if self._is_own else picture
 
     def _interpret(self, page: Any, samples: Array) -> Picture:
