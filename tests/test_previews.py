@@ -8,6 +8,7 @@ import gpucurve
 from gpucurve.backends.choice import on_its_device
 from gpucurve.operations import preview
 from gpucurve.operations.leaks import has_leaks
+from tests.commands import gpucurve as command
 from tests.oracles import grid
 from tests.test_repairs import circle, peak_bytes
 
@@ -29,8 +30,9 @@ def test_a_long_row_of_dashes_takes_memory_in_proportion():
 
 
 def test_near_instances_have_distinct_colours():
-    colours = preview.INSTANCE_COLOURS[preview.instance_indices(np.arange(255))].astype(int)
-    assert len(np.unique(colours, axis=0)) == 255
+    colours = preview.INSTANCE_COLOURS[preview.instance_indices(np.arange(254).reshape(-1, 1, 1))]
+    colours = colours.reshape(-1, 3).astype(int)
+    assert len(np.unique(colours, axis=0)) == 254
     assert abs(np.diff(colours, axis=0)).sum(axis=1).min() > 100
 
 
@@ -72,3 +74,30 @@ def test_solid_shapes_do_not_leak(run):
     y, x = np.ogrid[-70:70, -70:70]
     shapes = [(stretch * y) ** 2 + x**2 <= r**2 for r in (6, 15, 30, 60) for stretch in (1, 2)]
     assert not run(leaks, np.stack(shapes)).any()
+
+
+@pytest.mark.parametrize("pair", [(21, 42), (1, 254)])
+def test_a_line_parts_neighbours_that_look_alike(pair):
+    numbers = np.repeat(pair, 3)[None, None]
+    for each in (numbers, numbers.transpose(0, 2, 1)):
+        is_line = preview.instance_indices(each) == preview.INSTANCE_STROKE
+        assert np.flatnonzero(is_line).tolist() == [3]
+
+
+def test_instances_have_their_open_ends_ringed():
+    curves = circle((80, 60), 2, 2, 25)[None]
+    curves[0, 10, 60:70] = True
+    indices = preview.instance_indices(gpucurve.instances(curves), curves)
+    assert indices[0, 10, 74] == indices[0, 10, 55] == preview.INSTANCE_RING
+
+
+@pytest.mark.parametrize("options", [(), ("--per-label",)])
+def test_a_volume_shows_the_changes_of_every_slice(here, options):
+    volume = np.zeros((9, 40, 40), np.uint8)
+    volume[3:8, 5:30, 5:30] = volume[0, 10, 10] = 1
+    volume[6, 20, 20] = 0
+    np.save("a.npy", volume)
+    cleaning = ("--min-size", 2, "--max-hole", 1, *options)
+    command("clean", "a.npy", "--3d", "-o", "out", "--preview", "look", *cleaning)
+    shown = np.array(Image.open("look/a.png"))
+    assert (shown[10, 10], shown[20, 20]) == (preview.REMOVED, preview.FILLED)

@@ -9,7 +9,7 @@ from gpucurve.bits import Bits
 from gpucurve.jobs.columns import Shown, results_for
 from gpucurve.jobs.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
 from gpucurve.operations.clean import Cleaned, Cleaning, clean_bits, clean_label_maps
-from gpucurve.operations.preview import CHANGE_COLOURS, change_indices
+from gpucurve.operations.preview import CHANGE_COLOURS, change_indices, projected_change_indices
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.tones import BLACK_AND_WHITE, BLACK_ON_WHITE, INK_ON_PAPER, Tones
 from gpucurve.sources.data import LabelMap, Masks
@@ -53,9 +53,14 @@ class Clean(Operation[Masks | LabelMap]):
         columns = dict(zip(Cleaned._fields[1:], counts, strict=True))
         results = results_for(device, data, conn=self.conn, **columns)
         results.outputs = outputs
-        if self.previews:
+        layers = [data.pixels, after]
+        if self.previews and self.in_3d:
+            results.previews = [
+                Preview.of_all_slices(device, projected_change_indices, layers, CHANGE_COLOURS)
+            ]
+        elif self.previews:
             results.previews = Preview.each(
-                device, data.items, change_indices, [data.pixels, after], CHANGE_COLOURS
+                device, data.items, change_indices, layers, CHANGE_COLOURS
             )
         return results
 

@@ -120,9 +120,9 @@ class ChangedLabels:
 
 @dataclass(frozen=True)
 class Preview:
-    """A picture to look at. Of a volume, it shows the middle slice."""
+    """A picture to look at. Of a volume, `each` shows the middle slice."""
 
-    # From (1, height, width) arrays to indices into `colours`.
+    # From (slices, height, width) arrays to one image of indices into `colours`.
     draw: Callable[..., Array]
     layers: tuple[Bits | Array, ...]
     colours: Array
@@ -138,14 +138,25 @@ class Preview:
     ) -> list["Preview"]:
         depth = len(layers[0]) // items
         shown = [layer[depth // 2 :: depth] for layer in layers]
-        on_host = [
-            device.download(each) if isinstance(each, Bits) else device.backend.download(each)
-            for each in shown
-        ]
+        on_host = cls.of_all_slices(device, draw, shown, colours).layers
         return [
             cls(draw, tuple(layer[index : index + 1] for layer in on_host), colours)
             for index in range(items)
         ]
+
+    @classmethod
+    def of_all_slices(
+        cls,
+        device: Device,
+        draw: Callable[..., Array],
+        layers: Sequence[Bits | Array],
+        colours: Array,
+    ) -> "Preview":
+        on_host = tuple(
+            device.download(each) if isinstance(each, Bits) else device.backend.download(each)
+            for each in layers
+        )
+        return cls(draw, on_host, colours)
 
     def encode(self, facts: dict[str, Any]) -> Files:
         arrays = [unpack(each) if isinstance(each, Bits) else each for each in self.layers]

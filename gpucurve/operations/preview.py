@@ -16,8 +16,12 @@ COLOURS = np.array([(255, 255, 255), (86, 180, 233), (0, 0, 0), (213, 94, 0)], n
 
 # White and black, then hues a golden angle apart in three shades, so that near numbers differ most.
 _SHADES = ((0.85, 0.95), (0.45, 0.9), (0.9, 0.65))
-_HUES = [colorsys.hsv_to_rgb(0.6 + index * 0.381966, *_SHADES[index % 3]) for index in range(254)]
-INSTANCE_COLOURS = np.rint(255 * np.array([(1, 1, 1), (0, 0, 0), *_HUES])).astype(np.uint8)
+_HUES = [colorsys.hsv_to_rgb(0.6 + index * 0.381966, *_SHADES[index % 3]) for index in range(253)]
+_WITH_RING = [(1, 1, 1), (0, 0, 0), *_HUES, COLOURS[OPEN_END] / 255]
+INSTANCE_COLOURS = np.rint(255 * np.array(_WITH_RING)).astype(np.uint8)
+INSTANCE_STROKE, INSTANCE_RING = 1, 255
+# Colours whose channels differ by less than this in all are hard to tell apart.
+ALIKE = 120
 
 # A ring has one shade on the background and one on the mask, so it hides neither.
 EMPTY, KEPT, FILLED, FILLED_RING, FILLED_RING_ON_MASK = range(5)
@@ -69,17 +73,25 @@ def preview_indices(curves: Array, filled: Array) -> Array:
 
 
 def instance_indices(numbers: Array, curves: Array | None = None) -> Array:
-    """Numbered objects as uint8 indices into `INSTANCE_COLOURS`, in the shape of `numbers`.
+    """Numbered objects as uint8 indices into `INSTANCE_COLOURS`, on the host.
 
-    The bool `curves` are black where they have no number.
+    Both arrays have shape (images, height, width). A black line parts neighbours that look alike.
+    The bool `curves` are black where they have no number, and their open ends are ringed.
 
-    >>> instance_indices(np.array([0, 0, 1, 2]), np.array([False, True, True, False])).tolist()
-    [0, 1, 2, 3]
+    >>> instance_indices(np.array([[[0, 1, 2, 255]]])).tolist()
+    [[[0, 2, 3, 1]]]
     """
     indices: Array = ((numbers - 1) % len(_HUES) + 2).astype(np.uint8)
     indices[numbers == 0] = 0
+    lines, colours = np.zeros(numbers.shape, bool), INSTANCE_COLOURS.astype(np.int16)
+    for here, before in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1])):
+        meet = (numbers[here] != numbers[before]) & (numbers[here] != 0) & (numbers[before] != 0)
+        contrast = abs(colours[indices[here][meet]] - colours[indices[before][meet]]).sum(axis=1)
+        lines[here][meet] |= contrast < ALIKE
+    indices[lines] = INSTANCE_STROKE
     if curves is not None:
-        indices[curves & (numbers == 0)] = 1
+        indices[curves & (numbers == 0)] = INSTANCE_STROKE
+        indices[preview_indices(curves, curves | (numbers != 0)) == OPEN_END] = INSTANCE_RING
     return indices
 
 
@@ -92,9 +104,27 @@ def change_indices(before: Array, after: Array) -> Array:
     >>> change_indices(np.array([[[1, 1, 0]]]), np.array([[[0, 1, 1]]])).tolist()
     [[[5, 1, 2]]]
     """
-    with as_batch(after) as batch:
-        backend, xp, is_on = batch.backend, namespace(after), after != 0
-        filled, removed = is_on & (after != before), ~is_on & (before != 0)
+    return _draw_changes(*_changes(before, after))
+
+
+def projected_change_indices(before: Array, after: Array) -> Array:
+    """`change_indices` of one volume, seen through all its slices. Returns (1, height, width).
+
+    >>> projected_change_indices(np.array([[[1, 1]], [[1, 0]]]), np.array([[[0, 1]], [[1, 0]]]))
+    array([[[5, 1]]], dtype=uint8)
+    """
+    return _draw_changes(*(each.max(axis=0)[None] for each in _changes(before, after)))
+
+
+def _changes(before: Array, after: Array) -> tuple[Array, Array, Array]:
+    """What is now on, what was filled, and what was removed."""
+    is_on = after != 0
+    return is_on, is_on & (after != before), ~is_on & (before != 0)
+
+
+def _draw_changes(is_on: Array, filled: Array, removed: Array) -> Array:
+    with as_batch(is_on) as batch:
+        backend, xp = batch.backend, namespace(is_on)
         indices: Array = xp.where(is_on, np.uint8(KEPT), np.uint8(EMPTY))
         for changed, on_background, on_mask in (
             (filled, FILLED_RING, FILLED_RING_ON_MASK),
