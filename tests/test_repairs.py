@@ -231,3 +231,27 @@ def test_even_odd_shells(run):
     depth = np.minimum.outer(np.minimum.outer(depth, depth), depth)
     masks = run(gpucurve.segment, depth % 2 == 0, even_odd=True, ndim=3)
     assert np.array_equal(masks, depth != 3)
+
+
+@pytest.mark.parametrize("name", ["segment", "segment_labels", "instances", "clean"])
+def test_max_hole_may_be_all(name):
+    function, ring = getattr(gpucurve, name), np.pad(np.zeros((3, 3), int), 1, constant_values=1)
+    assert function(ring, max_hole="all").all()
+    for wrong in (-1, 1.5, "every"):
+        with pytest.raises(ValueError, match="'all'"):
+            function(ring, max_hole=wrong)
+
+
+def test_void_stays_void_and_is_no_label(run):
+    labels = grid("#####.../#..##.../#####...").astype(np.uint8)
+    labels[1, 1] = labels[1, 6] = 255
+    expected = labels.copy()
+    expected[1, 2] = 1
+    cleaned = run(lambda maps: gpucurve.clean_labels(maps, 8, "all", False, 2, ignore=255), labels)
+    assert np.array_equal(cleaned, expected)
+
+
+@pytest.mark.parametrize("spacing", [1e200, 1e-200, (1, 10**400), float("nan")])
+def test_absurd_spacing_is_refused(spacing):
+    with pytest.raises(ValueError, match="spacing must be"):
+        gpucurve.measure([[1]], spacing=spacing)

@@ -1,6 +1,5 @@
 """Checks on what callers pass, and the shapes that they get back."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -24,6 +23,8 @@ Images: TypeAlias = Any
 # The size of a pixel: one for all axes, or one for each.
 Spacing: TypeAlias = float | Sequence[float] | None
 
+# Wide enough for any unit. Far beyond, the powers in areas and moments overflow or vanish.
+LEAST_SPACING, MOST_SPACING = 1e-20, 1e20
 _AXES = {2: "height, width", 3: "depth, height, width"}
 
 
@@ -39,6 +40,20 @@ def require_count(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         template = "{" + name + "} must be a whole number of at least {least}, not {value!r}"
         raise OptionError(template, least=least, value=value)
+
+
+def checked_max_hole(max_hole: int | Literal["all"] | None) -> int | None:
+    """The most pixels that a hole may have to be filled, or None for no limit.
+
+    >>> checked_max_hole(4), checked_max_hole("all")
+    (4, None)
+    """
+    if max_hole is None or max_hole == "all":
+        return None
+    if isinstance(max_hole, bool) or not isinstance(max_hole, Integral) or int(max_hole) < 0:
+        template = "{max_hole} must be a whole number of at least 0, or 'all', not {value!r}"
+        raise OptionError(template, value=max_hole)
+    return int(max_hole)
 
 
 def checked_conn(conn: int | None, ndim: int) -> int:
@@ -61,10 +76,13 @@ def checked_spacing(spacing: Spacing, ndim: int) -> tuple[float, ...] | None:
     if spacing is None:
         return None
     sizes = np.atleast_1d(np.asarray(spacing, object)).tolist()
-    are_sizes = all(isinstance(size, Real) and 0 < float(size) < math.inf for size in sizes)
+    are_sizes = all(isinstance(size, Real) and not size <= 0 for size in sizes)
     if not are_sizes or len(sizes) not in (1, ndim):
         template = "{spacing} must be one positive size, or one for each of {axes}, not {value!r}"
         raise OptionError(template, axes=_AXES[ndim], value=spacing)
+    if not all(LEAST_SPACING <= size <= MOST_SPACING for size in sizes):
+        template = "{spacing} must be a size from {least:g} to {most:g}, not {value!r}"
+        raise OptionError(template, least=LEAST_SPACING, most=MOST_SPACING, value=spacing)
     return tuple(map(float, sizes * ndim if len(sizes) == 1 else sizes))
 
 

@@ -1,6 +1,7 @@
 """Drop unwanted objects, and fill small holes."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +12,14 @@ from gpucurve.bits import Bits
 from gpucurve.components import Components
 from gpucurve.connectivity import Connectivity
 from gpucurve.errors import OptionError
-from gpucurve.operations.arguments import AnyConn, Images, as_batch, checked_conn, require_count
+from gpucurve.operations.arguments import (
+    AnyConn,
+    Images,
+    as_batch,
+    checked_conn,
+    checked_max_hole,
+    require_count,
+)
 from gpucurve.operations.enclosing import small_holes
 from gpucurve.operations.label_filling import paint_labels
 from gpucurve.operations.planes import Planes, holes_of
@@ -30,10 +38,8 @@ class Cleaning:
     keep_largest: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.max_hole, str):
-            require_count("max_hole", self.max_hole, 0)
-        elif self.max_hole != "all":
-            raise OptionError("{max_hole} must be a number or 'all', not {it!r}", it=self.max_hole)
+        if checked_max_hole(self.max_hole) is None and self.max_hole != "all":
+            raise OptionError("{max_hole} must be a whole number or 'all', not None")
         require_count("min_size", self.min_size, 0)
         if self.keep_largest is not None:
             require_count("keep_largest", self.keep_largest, 1)
@@ -105,6 +111,7 @@ def clean_labels(
     min_size: int = 0,
     keep_largest: int | None = None,
     *,
+    ignore: float | None = None,
     ndim: int = 2,
 ) -> Array:
     """`clean` each non-zero value as if it were alone. Returns maps of the same shape and type.
@@ -118,15 +125,26 @@ def clean_labels(
         Shape (..., height, width). Each non-zero value is a label.
     conn, max_hole, clear_border, min_size, keep_largest, ndim
         As for `clean`. Sizes are in pixels, and `keep_largest` counts within each label.
+    ignore
+        The value of void pixels. They count as background, and keep their value.
 
     >>> clean_labels([[5, 5, 0, 5, 2]], keep_largest=1).tolist()
     [[5, 5, 0, 0, 2]]
     """
     number = checked_conn(conn, ndim)
     how = Cleaning(max_hole, clear_border, min_size, keep_largest)
+    if ignore is not None and not isinstance(ignore, Real):
+        raise OptionError("{ignore} must be one number, not {it!r}", it=ignore)
     with as_batch(labels, item_axes=ndim) as batch:
-        cleaned = clean_label_maps(batch.backend, batch.label_maps(), number, how, batch.depth)
-        return batch.like_input(cleaned.pixels)
+        given = maps = batch.label_maps()
+        if ignore is not None:
+            void = given == ignore
+            maps = given.copy()
+            maps[void] = 0
+        cleaned = clean_label_maps(batch.backend, maps, number, how, batch.depth).pixels
+        if ignore is not None:
+            cleaned = namespace(cleaned).where(void, given, cleaned)
+        return batch.like_input(cleaned)
 
 
 def clean_bits(

@@ -7,7 +7,13 @@ from typing import Literal, NamedTuple
 from gpucurve.arrays import Array
 from gpucurve.backends.protocol import Backend
 from gpucurve.bits import Bits
-from gpucurve.operations.arguments import AnyConn, Images, as_batch, require_choice
+from gpucurve.operations.arguments import (
+    AnyConn,
+    Images,
+    as_batch,
+    checked_max_hole,
+    require_choice,
+)
 from gpucurve.operations.enclosing import Enclosed, Enclosure, enclose
 from gpucurve.operations.regions import find_regions, spread
 from gpucurve.operations.segment import parse_walls
@@ -27,7 +33,7 @@ def instances(
     conn: Literal["auto"] | AnyConn = "auto",
     region: str = "filled",
     *,
-    max_hole: int | None = None,
+    max_hole: int | Literal["all"] | None = None,
     close_gaps: int = 0,
     walls: str | Iterable[str] = (),
     even_odd: bool = False,
@@ -54,7 +60,8 @@ def instances(
     >>> instances([[1, 1, 1, 1, 1], [1, 0, 1, 0, 1], [1, 1, 1, 1, 1]])[1].tolist()
     [1, 1, 1, 2, 2]
     """
-    how = Enclosure("fill", conn, None, max_hole, close_gaps, parse_walls(walls), even_odd, ndim)
+    limit = checked_max_hole(max_hole)
+    how = Enclosure("fill", conn, None, limit, close_gaps, parse_walls(walls), even_odd, ndim)
     with as_batch(curves, item_axes=ndim) as batch:
         found = number_regions(batch.backend, batch.packed(), how, region, batch.depth)
         return batch.like_input(found.numbers)

@@ -6,7 +6,14 @@ from typing import Literal
 from gpucurve.arrays import Array
 from gpucurve.bits import Bits
 from gpucurve.errors import OptionError
-from gpucurve.operations.arguments import AnyConn, Batch, Images, as_batch, require_choice
+from gpucurve.operations.arguments import (
+    AnyConn,
+    Batch,
+    Images,
+    as_batch,
+    checked_max_hole,
+    require_choice,
+)
 from gpucurve.operations.enclosing import Enclosure, enclose
 from gpucurve.operations.jordan import explain_faults
 from gpucurve.operations.label_filling import fill_labels
@@ -21,7 +28,7 @@ def segment(
     region: str = "filled",
     *,
     steps: int | None = None,
-    max_hole: int | None = None,
+    max_hole: int | Literal["all"] | None = None,
     close_gaps: int = 0,
     walls: str | Iterable[str] = (),
     even_odd: bool = False,
@@ -46,7 +53,7 @@ def segment(
     steps
         Stop the recurrence after exactly this many steps.
     max_hole
-        Fill only holes of at most this many pixels.
+        Fill only holes of at most this many pixels. "all" and None set no limit.
     close_gaps
         Bridge gaps of up to twice this many pixels.
     walls
@@ -60,7 +67,8 @@ def segment(
     >>> segment([[0, 1, 0], [1, 0, 1], [0, 1, 0]], region="inside").astype(int).tolist()
     [[0, 0, 0], [0, 1, 0], [0, 0, 0]]
     """
-    how = Enclosure(method, conn, steps, max_hole, close_gaps, parse_walls(walls), even_odd, ndim)
+    limit = checked_max_hole(max_hole)
+    how = Enclosure(method, conn, steps, limit, close_gaps, parse_walls(walls), even_odd, ndim)
     require_choice("region", region, REGIONS)
     either_way = method == "fill" and not (how.walls or even_odd)
     with as_batch(images, item_axes=ndim, either_way=either_way) as batch:
@@ -79,7 +87,7 @@ def segment_labels(
     labels: Images,
     conn: Literal["auto"] | AnyConn = "auto",
     *,
-    max_hole: int | None = None,
+    max_hole: int | Literal["all"] | None = None,
     close_gaps: int = 0,
     walls: str | Iterable[str] = (),
     ndim: int = 2,
@@ -98,7 +106,8 @@ def segment_labels(
     >>> segment_labels([[1, 1, 1, 2], [1, 0, 1, 2], [1, 1, 1, 0]]).tolist()
     [[1, 1, 1, 2], [1, 1, 1, 2], [1, 1, 1, 0]]
     """
-    how = Enclosure("fill", conn, None, max_hole, close_gaps, parse_walls(walls), ndim=ndim)
+    limit = checked_max_hole(max_hole)
+    how = Enclosure("fill", conn, None, limit, close_gaps, parse_walls(walls), ndim=ndim)
     with as_batch(labels, item_axes=ndim, either_way=not how.walls) as batch:
         return batch.like_input(fill_labels(batch.backend, batch.label_maps(), how, batch.depth)[0])
 
