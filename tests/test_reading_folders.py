@@ -617,3 +617,10 @@ def test_opaque_black_is_full_only_among_black_shapes(colour, expected):
     images = [clear(tones(0, 255), colour), clear(tones(255, 255))]
     paths = [save(f"in/{index}.png", each) for index, each in enumerate(images)]
     assert np.array_equal(list(gpucurve.read_masks(paths)), [MASK, expected])
+
+
+def test_blank_paper_is_empty_among_transparent_palettes():
+    colours = [255, 255, 255, 255, 0, 0]
+    indexed(MASK, colours).save("a.png", transparency=0)
+    indexed(EMPTY, colours).save("b.png")
+    assert np.array_equal(list(gpucurve.read_masks(["a.png", "b.png"])), [MASK, EMPTY])

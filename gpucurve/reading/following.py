@@ -8,7 +8,7 @@ from gpucurve.formats.picture import Form
 from gpucurve.pixels import Box, Rule
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
-from gpucurve.reading.convention import Convention
+from gpucurve.reading.convention import Convention, palette_style
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Tone, colour_of, luma
@@ -89,10 +89,12 @@ def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
 def _is_an_empty_mask(
     convention: Convention, options: ReadingOptions, form: Form, facts: Facts
 ) -> bool:
-    """Whether it is black all over and not transparent, among shapes that are never black."""
-    if options.foreground != "auto" or convention.has_black_shapes or facts.clear:
+    """Whether it is background all over, although it is opaque and its folder is read by alpha."""
+    if options.foreground != "auto" or facts.clear or len(facts.tones) != 1:
         return False
-    return [colour_of(form, tone) for tone in facts.tones] == [BLACK]
+    if palette_style(form) == "hues on white" and not form.opacity:
+        return facts.tones[0] == (0,)
+    return colour_of(form, facts.tones[0]) == BLACK and not convention.has_black_shapes
 
 
 def _alpha_rule(values: Values, options: ReadingOptions, form: Form, facts: Facts) -> Rule:
