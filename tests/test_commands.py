@@ -125,6 +125,7 @@ def test_where_masks_go():
         (["--method", "coloring", "--steps", 0], FILLED, 4, 3),
         (["--method", "ray-net"], FILLED, 4, 3),
         (["--max-hole", 2], RING, 4, 0),
+        (["--max-hole", "all"], FILLED, 4, 3),
     ],
 )
 @pytest.mark.parametrize("device", DEVICES)

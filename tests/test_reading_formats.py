@@ -111,6 +111,13 @@ def test_a_standard_tag_of_unknown_type_is_damage():
         gpucurve.read_mask(with_unknown_type(274))
 
 
+def test_a_tiff_of_only_a_header_is_cut_short():
+    path = Path(tiff(PIXELS))
+    path.write_bytes(path.read_bytes()[:8])
+    with pytest.raises(ImageError, match="cut short"):
+        gpucurve.read_mask(path)
+
+
 def test_a_stack_with_one_page_is_still_a_stack():
     with pytest.raises(ImageError, match="5 pages"):
         gpucurve.read_mask(tiff(np.stack([PIXELS] * 5), imagej=True, truncate=True))

@@ -11,14 +11,6 @@ from gpucurve.jobs.clean import Clean
 from gpucurve.operations.clean import Cleaning
 
 
-def _parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> int | str:
-    if text == "all":
-        return text
-    if not text.isdecimal():
-        raise click.BadParameter("must be a number of pixels, or all")
-    return int(text)
-
-
 @click.command()
 @options.paths
 @options.any_conn
@@ -31,7 +23,7 @@ def _parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> i
     "--max-hole",
     metavar="N",
     default="0",
-    callback=_parse_max_hole,
+    callback=options.parse_max_hole,
     help="Fill holes of at most N pixels, or all.",
 )
 @options.per_label

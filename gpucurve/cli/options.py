@@ -80,6 +80,14 @@ def _parse_spacing(ctx: click.Context, option: click.Parameter, text: str | None
         ) from error
 
 
+def parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> int | str:
+    if text == "all":
+        return text
+    if not text.isdecimal():
+        raise click.BadParameter("must be a number of pixels, or all")
+    return int(text)
+
+
 def require_present(ctx: click.Context, argument: click.Parameter, value: Any) -> Any:
     """A dangling link or a file without permission is present, and gets an error row."""
     for path in [value] if isinstance(value, str) else value:

@@ -8,6 +8,7 @@ from gpucurve.cli.options import Common
 from gpucurve.cli.running import exit_with
 from gpucurve.cli.writing import Destination, changed, writes
 from gpucurve.jobs.segment import Segment
+from gpucurve.operations.arguments import checked_max_hole
 from gpucurve.operations.enclosing import METHODS, Enclosure
 from gpucurve.operations.segment import REGIONS, parse_walls
 
@@ -43,7 +44,13 @@ from gpucurve.operations.segment import REGIONS, parse_walls
     multiple=True,
     help="Image edges that count as curve, as in top,left.",
 )
-@click.option("--max-hole", type=int, metavar="N", help="Fill only holes of at most N pixels.")
+@click.option(
+    "--max-hole",
+    metavar="N",
+    default="all",
+    callback=options.parse_max_hole,
+    help="Fill only holes of at most N pixels.",
+)
 @click.option("--instances", is_flag=True, help="Give each enclosed region its own number.")
 @click.option(
     "--even-odd", is_flag=True, help="Leave an outline within an outline empty, as a ring."
@@ -75,6 +82,7 @@ def segment(
     inputs = Inputs.of(common, paths)
     if enclosure["conn"] != "auto":
         inputs.conn(enclosure["conn"])
+    enclosure["max_hole"] = checked_max_hole(enclosure["max_hole"])
     how = Enclosure(walls=parse_walls(",".join(walls)), ndim=inputs.ndim, **enclosure)
     of_masks = {
         f"--method {how.method}": how.method != "fill",

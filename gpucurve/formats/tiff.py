@@ -79,6 +79,8 @@ class TiffFile(ImageFile):
 
     def _survey(self) -> None:
         pages: Any = self._file.pages
+        if not pages:
+            raise damaged("cut short")
         # Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
         self._indices = [n for n in range(len(pages)) if _is_whole(pages[n].aspage())]
         if not self._indices and pages.first.subifds:
