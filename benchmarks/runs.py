@@ -1,5 +1,6 @@
 """Run a command or a peer's script on a folder, and reduce its result to something comparable."""
 
+import compileall
 import csv
 import io
 import os
@@ -14,6 +15,11 @@ import harness
 import numpy as np
 from folders import Scratch
 from PIL import Image
+
+import gpucurve
+
+# As pip does. A checkout that may not write bytecode would compile itself at every start.
+compileall.compile_dir(Path(gpucurve.__file__).parent, quiet=1)
 
 # With -P the current folder cannot hide a checkout in PYTHONPATH.
 GPUCURVE = (sys.executable, "-P", "-m", "gpucurve")
