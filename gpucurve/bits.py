@@ -80,6 +80,25 @@ class Bits:
         return Bits(words, self.width)
 
 
+def left_of(words: Array) -> Array:
+    """Each pixel's left neighbour. The bit just past the width may be set."""
+    moved: Array = words << 1
+    if words.shape[-1] > 1:
+        carry = words >> 63
+        carry[..., -1] = 0
+        moved.reshape(-1)[1:] |= carry.reshape(-1)[:-1]
+    return moved
+
+
+def right_of(words: Array) -> Array:
+    moved: Array = words >> 1
+    if words.shape[-1] > 1:
+        carry = words << 63
+        carry[..., 0] = 0
+        moved.reshape(-1)[:-1] |= carry.reshape(-1)[1:]
+    return moved
+
+
 def pack(images: Array) -> Bits:
     """Pack a NumPy array of shape (..., height, width) as one batch. Non-zero is on."""
     height, width = images.shape[-2:]

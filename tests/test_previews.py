@@ -57,7 +57,8 @@ def drawing(width, *arcs):
 
 def leaks(images):
     with on_its_device(images) as (backend, array):
-        return has_leaks(backend, backend.pack(array), backend.pack(gpucurve.segment(array)))
+        curves, filled = backend.pack(array), backend.pack(gpucurve.segment(array))
+        return has_leaks(backend, curves, filled, backend.area(curves))
 
 
 @pytest.mark.parametrize("width", [1, 3, 7, 12])

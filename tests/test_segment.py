@@ -229,7 +229,8 @@ from gpucurve.operations.leaks import has_leaks
 backend = CpuBackend(use_numba=False)
 curves = backend.pack(gpucurve.generate("polar", 10, 128).curves)
 filled = enclose(backend, curves, Enclosure(close_gaps=1, walls=("top",))).filled
-print(has_leaks(backend, curves, filled).any(), backend.euler_number(filled, 8).sum())
+print(has_leaks(backend, curves, filled, backend.area(curves)).any(), end=" ")
+print(backend.euler_number(filled, 8).sum())
 print("numba" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from gpucurve.errors import Failure
+from gpucurve.errors import Failure, ImageError
 from gpucurve.files.finding import Group
 from gpucurve.files.pairing import Match
 from gpucurve.reading.folder import FolderReading
@@ -97,6 +97,9 @@ class Entry:
     ) -> None:
         # Rows show `path`. On a cluster, `location` is absolute.
         self.name, self.path, self.location, self.folders = name, path, location, folders
+
+    def fail(self, error: ImageError | MemoryError) -> None:
+        self.failure, self.rows, self.notes = Failure.of(error), None, ()
 
 
 def folders_of(groups: Sequence[Group]) -> Iterator[Folder]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from gpucurve.errors import Failure
 
 # Python's numbers take ten times the memory of NumPy's, so long tables are turned in parts.
 ROWS_AT_A_TIME = 10_000
+Files: TypeAlias = Sequence[tuple[str, bytes]]
 
 
 class Output(Protocol):
     """An image or a volume that is yet to be encoded, which the worker does and not the GPU."""
 
-    def encode(self, facts: dict[str, Any]) -> Sequence[tuple[str, bytes]]:
+    def encode(self, facts: dict[str, Any]) -> Files:
         """Each file, with what follows the input's stem in its name. `facts` go into the marks."""
 
 

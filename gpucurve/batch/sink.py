@@ -11,7 +11,7 @@ import imagecodecs
 import numpy as np
 
 from gpucurve.batch.items import Entry
-from gpucurve.batch.results import Output
+from gpucurve.batch.results import Files, Output
 from gpucurve.errors import ImageError, describe
 from gpucurve.files.atomic import discard, temporary_for, write_whole
 from gpucurve.files.existing import inspect
@@ -67,15 +67,23 @@ class Sink:
                 return True
         return False
 
+    def facts_of(self, entry: Entry, row: dict[str, Any]) -> dict[str, Any]:
+        """For the entry's marks. `row` has the operation's columns and notes."""
+        return {
+            "kind": self.kind,
+            "source": entry.digest,
+            "options": self.options,
+            "reading": entry.reading,
+            **row,
+            "origin": self._origin_of(entry),
+            "folder": entry.folder_digest,
+        }
+
     def write(
-        self, entry: Entry, base: str, row: dict[str, Any], output: Output, preview: Output | None
+        self, entry: Entry, base: str, facts: dict[str, Any], files: Files, preview: Output | None
     ) -> None:
-        """`row` has the operation's columns and notes. Raises ImageError."""
-        facts = {"kind": self.kind, "source": entry.digest, "options": self.options}
-        facts |= {"reading": entry.reading, **row}
-        marked = {**facts, "origin": self._origin_of(entry), "folder": entry.folder_digest}
+        """Raises ImageError."""
         stem = entry.relative + self.naming.stem(self._name_of(entry))
-        files = output.encode(marked)
         # A folder of slices is one output.
         entry.output = self.folder + stem + files[0][0].partition(os.sep)[0]
         location = os.path.join(base, entry.output) if base else entry.output
@@ -84,7 +92,7 @@ class Sink:
             return
         # The output goes last, so a row with an error has none.
         if preview and self.preview_folder:
-            for ending, data in preview.encode(marked | {"kind": PREVIEW}):
+            for ending, data in preview.encode(facts | {"kind": PREVIEW}):
                 self._write(entry, self.preview_folder, stem + ending, base, data, PREVIEW)
         if files[0][0].startswith(os.sep):
             self._write_slices(
@@ -137,7 +145,7 @@ class Sink:
         """Whether a PNG whose mark has no folder's reading, or another, is still right."""
         assert entry.output
         path = os.path.join(base, entry.output)
-        facts = {key: facts[key] for key in facts if key not in self.notes}
+        facts = {key: facts[key] for key in facts if key not in (*self.notes, "origin", "folder")}
         if not path.endswith(".png") or not _agree(facts, inspect(path, self.kind).facts):
             return False
         with open(path, "rb") as file:

@@ -17,6 +17,7 @@ from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.self_check import CHECKED_FILES, answers_agree
+from gpucurve.batch.sink import Sink
 from gpucurve.errors import Failure, ImageError, RunError
 from gpucurve.reading.folder import FolderReading
 
@@ -177,20 +178,26 @@ class Worker(Generic[Data]):
             for entry, (applies,) in zip(entries, results.one_row_each([name]), strict=True):
                 if applies:
                     entry.notes += (note,)
-        if not sink:
-            return
+        if sink:
+            self._write(sink, entries, results)
 
-        names = (*sink.columns, *sink.notes)
+    def _write(self, sink: Sink, entries: Sequence[Entry], results: Results) -> None:
+        names, encoded = (*sink.columns, *sink.notes), []
         previews: Sequence[Output | None] = results.previews or [None] * len(entries)
         made = zip(entries, results.one_row_each(names), results.outputs, previews, strict=True)
+        # Encoding comes first for all: between system calls, Python runs from a cold cache.
         for entry, row, output, preview in made:
-            if entry.failure:
-                continue
+            if not entry.failure:
+                facts = sink.facts_of(entry, dict(zip(names, row, strict=True)))
+                try:
+                    encoded.append((entry, facts, output.encode(facts), preview))
+                except (ImageError, MemoryError) as error:
+                    entry.fail(error)
+        for entry, facts, files, preview in encoded:
             try:
-                facts = dict(zip(names, row, strict=True))
-                sink.write(entry, self._setting.base, facts, output, preview)
+                sink.write(entry, self._setting.base, facts, files, preview)
             except (ImageError, MemoryError) as error:
-                entry.failure, entry.rows, entry.notes = Failure.of(error), None, ()
+                entry.fail(error)
 
     def _holder(self, computer: Computer) -> str:
         """Tells the devices of a cluster apart. Local workers count as one."""

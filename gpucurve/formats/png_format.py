@@ -91,21 +91,32 @@ def read_contents(data: bytes) -> Contents:
     raise damaged("cut short")
 
 
-def assemble(header: Header, compressed: bytes, mark: bytes, palette: bytes = b"") -> bytes:
-    parts = [_opening(header), _chunk(b"tEXt" + MARK_KEYWORD + mark)]
+def assemble(
+    header: Header,
+    compressed: bytes,
+    mark: bytes,
+    palette: bytes = b"",
+    opacity: bytes = b"",
+    keyword: bytes = MARK_KEYWORD,
+) -> bytes:
+    start = _opening(header) + _chunk(b"tEXt" + keyword + mark)
     if palette:
-        parts.append(_chunk(b"PLTE" + palette))
-    return b"".join([*parts, *_pixel_chunks(compressed), _END])
+        start += _chunk(b"PLTE" + palette)
+    if opacity:
+        start += _chunk(b"tRNS" + opacity)
+    return b"".join((start, _pixel_chunks(compressed), _END))
 
 
 def bare(header: Header, compressed: bytes) -> bytes:
     """A file of nothing but its header and its pixels."""
-    return b"".join([_opening(header), *_pixel_chunks(compressed), _END])
+    return b"".join((_opening(header), _pixel_chunks(compressed), _END))
 
 
-def _pixel_chunks(compressed: bytes) -> list[bytes]:
-    starts = range(0, len(compressed), _LARGEST_CHUNK)
-    return [_chunk(b"IDAT" + compressed[start : start + _LARGEST_CHUNK]) for start in starts]
+def _pixel_chunks(compressed: bytes) -> bytes:
+    if len(compressed) > _LARGEST_CHUNK:
+        first, rest = compressed[:_LARGEST_CHUNK], compressed[_LARGEST_CHUNK:]
+        return _pixel_chunks(first) + _pixel_chunks(rest)
+    return _chunk(b"IDAT" + compressed)
 
 
 @lru_cache

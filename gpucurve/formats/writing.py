@@ -88,14 +88,8 @@ def marked_png(
     palette: bytes = b"",
     opacity: bytes = b"",
 ) -> bytes:
-    chunks = [b"tEXt" + keyword_for(facts) + make_mark(compressed, facts)]
-    if palette:
-        chunks.append(b"PLTE" + palette)
-    if opacity:
-        chunks.append(b"tRNS" + opacity)
-    for start in range(0, len(compressed), png_format._LARGEST_CHUNK):
-        chunks.append(b"IDAT" + compressed[start : start + png_format._LARGEST_CHUNK])
-    return b"".join([png_format._opening(header), *map(png_format._chunk, chunks), png_format._END])
+    mark = make_mark(compressed, facts)
+    return png_format.assemble(header, compressed, mark, palette, opacity, keyword_for(facts))
 
 
 def _deflate(rows: Array) -> bytes:

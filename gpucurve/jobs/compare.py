@@ -7,12 +7,11 @@ import numpy as np
 from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Operation
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Files, Results
 from gpucurve.bits import Bits
 from gpucurve.files.naming import Naming
 from gpucurve.formats.writing import encode_labels
 from gpucurve.jobs.columns import Shown, results_for, spacing_of
-from gpucurve.jobs.outputs import Files
 from gpucurve.operations import pair_preview
 from gpucurve.operations.scoring import Scoring
 from gpucurve.operations.sides import LabelSides, MaskSides

@@ -17,9 +17,9 @@ DARK_LINES = (
 MOSTLY_WHITE = 2 / 3
 
 
-def has_only_dark_lines(backend: Backend, curves: Bits) -> Array:
-    """Whether each image is mostly white, with thin dark lines."""
-    area, pixels = backend.area(curves), curves.height * curves.width
+def has_only_dark_lines(backend: Backend, curves: Bits, area: Array) -> Array:
+    """Whether each image is mostly white, with thin dark lines. `area` is the curves'."""
+    pixels = curves.height * curves.width
     doubtful: Array = (area > MOSTLY_WHITE * pixels) & (area < pixels)
     if doubtful.any():
         which = namespace(area).flatnonzero(doubtful)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
-from gpucurve.batch.results import Output
+from gpucurve.batch.results import Files, Output
 from gpucurve.bits import Bits, unpack
 from gpucurve.files.marks import AS_INPUT
 from gpucurve.formats.picture import Form
@@ -20,12 +20,10 @@ from gpucurve.sources.data import LabelMap
 if TYPE_CHECKING:
     from gpucurve.formats.volumes import Layout
 
-Files = Sequence[tuple[str, bytes]]
 MOST_IN_PNG = 65535
 
 
-@dataclass(frozen=True, slots=True)
-class DeflatedMask:
+class DeflatedMask(NamedTuple):
     header: Header
     compressed: bytes
 

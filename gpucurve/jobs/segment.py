@@ -156,11 +156,11 @@ class Segment(Operation[Masks | LabelMap]):
         **more: Array,
     ) -> Results:
         backend, how = device.backend, self.how
-        holes = filled ^ curves
-        inside = backend.area(holes).reshape(data.items, -1).sum(axis=1)
+        area = backend.area(curves)
+        inside = backend.area(filled ^ curves).reshape(data.items, -1).sum(axis=1)
         hints: dict[str, Any] = dict.fromkeys(self.notes, False)
         if how.max_hole is None and how.steps is None and how.ndim == 2:
-            hints["open"] = has_leaks(backend, curves, filled)
+            hints["open"] = has_leaks(backend, curves, filled, area)
             if self.doubts_side:
-                hints["dark_lines"] = doubts.has_only_dark_lines(backend, curves)
+                hints["dark_lines"] = doubts.has_only_dark_lines(backend, curves, area)
         return results_for(device, data, conn=conn, inside=inside, **hints, **more)

@@ -170,7 +170,7 @@ def _measured(parts: Components, spacing: tuple[float, ...] | None) -> list[Arra
     boundary, euler = boundary_size(crossings, scale), euler.copy()
     del crossings
 
-    means = parts.moments().T
+    means = parts.moments().T.copy()
     means /= sizes
     origins = parts.runs.grid.coordinates(parts.first_pixels())
     centroid = [origins[axis] + means[axis] for axis in range(3 - ndim, 3)]

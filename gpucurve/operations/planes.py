@@ -122,8 +122,12 @@ def paint_first(
     xp, unclaimed = namespace(bounds), len(values)
     # Between two cuts, every pixel has the same claims.
     cuts = _distinct(xp.sort(bounds.reshape(-1)))
-    first, stop = (xp.searchsorted(cuts, bounds[:, at].copy()) for at in (0, 1))
-    spans, ranks = stop - first, ranks.astype(np.int32, copy=False)
+    # Searching in order is several times as fast.
+    order = xp.argsort(bounds[:, 0])
+    first, stop = (xp.searchsorted(cuts, bounds[:, at][order]) for at in (0, 1))
+    ranks = ranks[order].astype(np.int32, copy=False)
+    del order
+    spans = stop - first
     # A claim is two blocks of a power of two pieces. Each round hands every block's best claim
     # down to its halves, so deep nesting costs no more than shallow.
     best = xp.full(len(cuts), unclaimed, np.int32)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.backends.cpu.blocks import Block, blocks, left_of
+from gpucurve.backends.cpu.blocks import Block, blocks
 from gpucurve.backends.protocol import PRODUCTS
-from gpucurve.bits import Bits
+from gpucurve.bits import Bits, left_of
 
 
 def _per_image(block: Block, counts: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Packed rows in blocks that stay in the processor's cache, and their neighbours."""
+"""Packed rows in blocks that stay in the processor's cache, with the rows above and below."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -45,22 +45,3 @@ def blocks(words: Array) -> Iterator[Block]:
                 present
             )
             yield Block(images, slice(top, bottom), padded, bottom - top)
-
-
-def left_of(words: Array) -> Array:
-    """Each pixel's left neighbour. The bit just past the width may be set."""
-    moved: Array = words << 1
-    if words.shape[-1] > 1:
-        carry = words >> 63
-        carry[..., -1] = 0
-        moved.reshape(-1)[1:] |= carry.reshape(-1)[:-1]
-    return moved
-
-
-def right_of(words: Array) -> Array:
-    moved: Array = words >> 1
-    if words.shape[-1] > 1:
-        carry = words << 63
-        carry[..., 0] = 0
-        moved.reshape(-1)[:-1] |= carry.reshape(-1)[1:]
-    return moved

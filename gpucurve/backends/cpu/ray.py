@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpucurve.arrays import Array
-from gpucurve.backends.cpu.blocks import Block, blocks, left_of, right_of
+from gpucurve.backends.cpu.blocks import Block, blocks
 from gpucurve.backends.protocol import NO_FAULT
-from gpucurve.bits import Bits, last_word_mask
+from gpucurve.bits import Bits, last_word_mask, left_of, right_of
 
 SAMPLED_ROWS = 16
 
