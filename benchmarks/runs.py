@@ -55,10 +55,10 @@ def ours(command: str, inputs: Path, scratch: Scratch, *more: object) -> Run:
     name, *options = command.split()
     if name in WRITERS:
         output = scratch.output()
-        seconds, result = _timed(*GPUCURVE, name, inputs, "-o", output, *options, *more)
+        seconds, result = _timed(inputs, *GPUCURVE, name, inputs, "-o", output, *options, *more)
         return Run(seconds, _written(name, output), result.stderr)
     paths = (inputs, inputs) if name == "compare" else (inputs,)
-    seconds, result = _timed(*GPUCURVE, name, *paths, *options, *more)
+    seconds, result = _timed(inputs, *GPUCURVE, name, *paths, *options, *more)
     totals: dict[str, int] = {}
     for row in csv.DictReader(io.StringIO(result.stdout)):
         value = {"true": 1, "false": 0, "": 0}.get(row[CHECKED[name]], row[CHECKED[name]])
@@ -71,9 +71,9 @@ def theirs(command: str, peer: str, inputs: Path, scratch: Scratch, *more: objec
     name = command.split()[0]
     if name in WRITERS:
         output = scratch.output()
-        seconds, _ = _timed(*PEER_SCRIPTS, peer, inputs, "--output", output, *more)
+        seconds, _ = _timed(inputs, *PEER_SCRIPTS, peer, inputs, "--output", output, *more)
         return Run(seconds, _written(name, output), "")
-    seconds, result = _timed(*PEER_SCRIPTS, peer, inputs, *more)
+    seconds, result = _timed(inputs, *PEER_SCRIPTS, peer, inputs, *more)
     totals: dict[str, int] = {}
     for file, value, *_ in csv.reader(io.StringIO(result.stdout)):
         totals[file] = totals.get(file, 0) + int(float(value))
@@ -84,9 +84,12 @@ def require_same(name: str, one: Run, other: Run) -> None:
     harness.require_agreement(name, one.results and one.results == other.results)
 
 
-def _timed(*command: object) -> tuple[float, subprocess.CompletedProcess[str]]:
+def _timed(inputs: Path, *command: object) -> tuple[float, subprocess.CompletedProcess[str]]:
     # No earlier run's writes are left pending.
     os.sync()
+    # A virtual machine drops idle pages, and the first to run would pay for the disk.
+    for path in inputs.iterdir():
+        path.read_bytes()
     start = time.perf_counter()
     result = call(*command)
     return time.perf_counter() - start, result

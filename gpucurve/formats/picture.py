@@ -13,7 +13,7 @@ from gpucurve.arrays import Array
 from gpucurve.errors import ImageError
 from gpucurve.pixels import LUMA
 
-BAND_PIXELS = 2**18
+BAND_PIXELS = 2**17
 
 
 class Form(NamedTuple):
