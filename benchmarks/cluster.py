@@ -27,10 +27,10 @@ def main() -> None:
             arguments = (command, inputs, scratch, "--device", "cpu")
             rounds = []
             for _ in range(1 + options.repeats):
-                # The scheduler runs in this process. Reading the rows counts too, so it is a bound.
-                before = time.process_time()
+                # The scheduler runs in the other threads of this process.
+                before = time.process_time() - time.thread_time()
                 remote = runs.ours(*arguments, "--cluster", cluster.scheduler_address)
-                scheduler = time.process_time() - before
+                scheduler = time.process_time() - time.thread_time() - before
                 local = runs.ours(*arguments, "--workers", 2)
                 runs.require_same(name, remote, local)
                 rounds.append((remote.seconds, local.seconds, scheduler))

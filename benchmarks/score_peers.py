@@ -36,8 +36,11 @@ def betti_numbers(mask):
     import cc3d
     from skimage.measure import euler_number
 
-    objects = cc3d.connected_components(mask, 26, return_N=True, binary_image=True)[1]
-    cavities = cc3d.connected_components(~mask, 6, return_N=True, binary_image=True)[1] - 1
+    def count(voxels, conn):
+        options = {"connectivity": conn, "binary_image": True, "return_N": True}
+        return cc3d.connected_components(voxels, **options)[1]
+
+    objects, cavities = count(mask, 26), count(~mask, 6) - 1
     return np.array([objects, objects + cavities - euler_number(mask, 3), cavities])
 
 
