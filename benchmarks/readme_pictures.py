@@ -1,4 +1,4 @@
-"""Draw the README's pictures: the examples, results on real files, and the measured ratios."""
+"""Draw the README's pictures: results on real files, and the measured ratios."""
 
 import argparse
 import json
@@ -35,21 +35,6 @@ CHARTED = {
     "functions on volumes": r"(label|clean|segment|measure_volume), [^,]+, (\d+³|3-D)$",
     "one call on one small image": r"\w+, one call an image",
 }
-
-
-def draw_examples(pictures: Path) -> None:
-    inputs = sorted((ROOT / "examples").glob("*.png"))
-    figure, axes = plt.subplots(2, len(inputs), figsize=(1.6 * len(inputs), 3.4), layout="tight")
-    with tempfile.TemporaryDirectory() as masks:
-        runs.call(*runs.GPUCURVE, "segment", ROOT / "examples", "-o", masks)
-        for path, (above, below) in zip(inputs, axes.T, strict=True):
-            above.set_title(path.name, fontsize=9)
-            for panel, file in ((above, path), (below, Path(masks, path.name))):
-                panel.imshow(Image.open(file).convert("L"), cmap="gray", interpolation="nearest")
-                panel.set(xticks=[], yticks=[])
-    axes[0, 0].set_ylabel("input")
-    axes[1, 0].set_ylabel("output")
-    figure.savefig(pictures / "examples.png", dpi=100)
 
 
 def draw_results(pictures: Path, panels: list[list[str]]) -> None:
@@ -105,7 +90,6 @@ def main() -> None:
     )
     parser.add_argument("--into", type=Path, default=ROOT / "docs" / "pictures")
     options = parser.parse_args()
-    draw_examples(options.into)
     if options.panel:
         draw_results(options.into, options.panel)
     if options.results:

@@ -73,3 +73,10 @@ def test_links_lead_to_files_and_headings():
         assert target.exists(), f"{page.name}: {link}"
         if anchor:
             assert anchor in anchors(target), f"{page.name}: {link}"
+
+
+def test_files_that_the_docs_name_exist():
+    pattern = r"\b(?:gpucurve|tests|benchmarks|kernels)/[\w/]*(?:\.py|\.cuh?|/)(?![\w.])"
+    names = set(re.findall(pattern, "\n".join(PAGES.values())))
+    assert names
+    assert not [name for name in names if not (ROOT / name).exists()]
