@@ -25,8 +25,8 @@ from gpucurve.batch.job import Answer, Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.summary import Summary
 from gpucurve.batch.worker import InProcess, Setting, Worker
-from gpucurve.cli.euler import euler
-from gpucurve.cli.segment import segment
+from gpucurve.commands.euler import euler
+from gpucurve.commands.segment import segment
 
 # The side, the files of a chunk, and the chunks. A chunk holds each distinct file equally often.
 FULL, TINY = (1024, 512, 12), (64, 256, 3)
@@ -71,8 +71,8 @@ def seconds_a_file(job: Job[Any], series: Any, size: int) -> float:
 def run_with(run_job: Callable[..., Summary], command: Any, *arguments: str | Path) -> None:
     """Let the command make its job as ever, and hand it to `run_job`."""
     with (
-        mock.patch("gpucurve.cli.euler.run_job", run_job),
-        mock.patch("gpucurve.cli.writing.run_job", run_job),
+        mock.patch("gpucurve.commands.euler.run_job", run_job),
+        mock.patch("gpucurve.commands.shared.writing.run_job", run_job),
     ):
         command.main(list(map(str, arguments)), standalone_mode=False)
 

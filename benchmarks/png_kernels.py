@@ -19,12 +19,12 @@ import numpy as np
 from PIL import Image
 
 from gpucurve.backends import choice
-from gpucurve.backends.cpu.png import CpuPngCodec
-from gpucurve.backends.cuda.png import CudaPngCodec
-from gpucurve.backends.png_codec import PngBatch
-from gpucurve.backends.png_tables import FACTS
+from gpucurve.backends.png.codec import PngBatch
+from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.backends.png.cuda import CudaPngCodec
+from gpucurve.backends.png.tables import FACTS
+from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.png_batch import gather
-from gpucurve.pixels import Box, Rule
 
 DISTINCT_FILES = 8
 # The pixels of a batch on the CPU, and the most of one on the GPU.

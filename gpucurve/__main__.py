@@ -2,14 +2,14 @@
 
 from typing import NoReturn
 
-from gpucurve.process import end_command, start_command
+from gpucurve.core.process import end_command, start_command
 
 
 def main() -> NoReturn:
     start_command()
     status = 0
     try:
-        from gpucurve.cli import cli
+        from gpucurve.commands import cli
 
         cli(prog_name="gpucurve")
     except SystemExit as leaving:

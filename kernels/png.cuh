@@ -1,4 +1,4 @@
-// What the PNG kernels share. The columns of facts are those of gpucurve/backends/png_tables.py.
+// What the PNG kernels share. The columns of facts are those of gpucurve/backends/png/tables.py.
 #pragma once
 #include "bits.cuh"
 

@@ -1,5 +1,5 @@
 // Which stored pixels are on, and which are void, as packed masks. The table of rules is that of
-// gpucurve/backends/png_tables.py.
+// gpucurve/backends/png/tables.py.
 #include "png_rows.cuh"
 
 constexpr int INVERTED = 0, ON_BOXES = 1, VOID_BOXES = 2, WEIGHTS = 3, BOXES = 6;

@@ -1,4 +1,4 @@
-// Runs, as gpucurve/runs.py defines them: pairs of positions in reading order.
+// Runs, as gpucurve/core/runs.py defines them: pairs of positions in reading order.
 #pragma once
 #include "bits.cuh"
 

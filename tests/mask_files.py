@@ -8,8 +8,8 @@ import tifffile
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from gpucurve.bits import unpack
-from gpucurve.errors import ImageError
+from gpucurve.core.bits import unpack
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.reading.folder import choose_reading
 from gpucurve.reading.masks import mask_of

@@ -12,7 +12,7 @@ from gpucurve.batch.planning import Plan
 from gpucurve.batch.pools import ThreadPool
 from gpucurve.batch.switching import GpuChoice
 from gpucurve.batch.worker import Worker
-from gpucurve.cli import cli
+from gpucurve.commands import cli
 
 
 class Memory(NamedTuple):
@@ -37,8 +37,8 @@ def memory_of(*arguments):
         return Plan(setting, ThreadPool(Worker(job, setting, budget)), GpuChoice(), True)
 
     with (
-        patch("gpucurve.cli.running.make_plan", plan),
-        patch("gpucurve.process.start_working"),
+        patch("gpucurve.commands.shared.running.make_plan", plan),
+        patch("gpucurve.core.process.start_working"),
         open(os.devnull, "w") as nowhere,
         redirect_stdout(nowhere),
     ):

@@ -7,10 +7,10 @@ import pytest
 
 from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.png_choice import codec_of
-from gpucurve.bits import Bits, pack
+from gpucurve.backends.png.choice import codec_of
+from gpucurve.core.bits import Bits, pack
+from gpucurve.core.pixels import Box, Census, Rule
 from gpucurve.formats.png_batch import gather
-from gpucurve.pixels import Box, Census, Rule
 
 MAX_PIXELS = 2**30
 

@@ -11,7 +11,7 @@ from skimage.measure import euler_number
 from skimage.morphology import skeletonize
 
 import gpucurve
-from gpucurve.operations import tiles
+from gpucurve.operations.scores import tiles
 from tests.oracles import grid
 
 ALL = ("matching", "cldice", "hd95")

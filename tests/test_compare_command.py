@@ -12,12 +12,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from gpucurve.cli.compare_summary import ScoreSummary
-from gpucurve.errors import OptionError
+from gpucurve.commands.shared.compare_summary import ScoreSummary
+from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group, stem_of
 from gpucurve.files.pairing import Side, pair_by_name
-from gpucurve.operations import pair_preview as colours
-from gpucurve.operations.scoring import Scoring
+from gpucurve.operations.scores import pair_preview as colours
+from gpucurve.operations.scores.scoring import Scoring
 from tests.commands import RING, files_under, gpucurve, load, save
 
 pytestmark = pytest.mark.usefixtures("here")

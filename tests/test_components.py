@@ -6,8 +6,8 @@ from scipy import ndimage
 from skimage import measure
 
 from gpucurve.backends import choice
-from gpucurve.components import DIRECTIONS, Components
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.components import DIRECTIONS, Components
+from gpucurve.core.connectivity import Connectivity
 from tests import oracles
 from tests.oracles import RANKS
 

@@ -14,8 +14,8 @@ from gpucurve.batch.items import series_of
 from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import InProcess, Setting, Worker
+from gpucurve.commands.measure import Measure
 from gpucurve.files.finding import find_images
-from gpucurve.jobs.measure import Measure
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.masks import MaskSource
 from tests import commands, oracles

@@ -7,7 +7,7 @@ from skimage.measure import euler_number
 import gpucurve
 from gpucurve.discovery import count_patterns, discover, search, train_perceptrons
 from gpucurve.discovery.text import formula_text
-from gpucurve.operations.formulas import FORMULAS
+from gpucurve.operations.objects.formulas import FORMULAS
 
 
 @pytest.mark.parametrize(

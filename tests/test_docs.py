@@ -8,7 +8,7 @@ import click
 import pytest
 
 import gpucurve
-from gpucurve.cli import COMMANDS, cli
+from gpucurve.commands import COMMANDS, cli
 from tests.commands import ENVIRONMENT, ROOT, save
 
 PAGES = {
@@ -45,7 +45,7 @@ def test_python_examples_run(page, monkeypatch):
 
 def test_the_example_of_a_new_command_runs(here):
     (example,) = re.findall(r"```python\n(.*?)```", PAGES["design.md"], re.DOTALL)
-    script = f"from gpucurve.cli.euler import *\nfrom gpucurve.jobs.euler import *\n{example}area()"
+    script = f"from gpucurve.commands.euler import *\n{example}area()"
     output = subprocess.check_output([sys.executable, "-c", script, save("a.png")], env=ENVIRONMENT)
     assert output.splitlines() == [b"file,width,height,reading,area,error", b"a.png,7,5,light,12,"]
 

@@ -10,7 +10,7 @@ import pytest
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.cuda import CudaBackend
 from gpucurve.backends.cuda.device import KERNELS
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.connectivity import Connectivity
 from tests.emulator import EmulatedDevice, KernelError, missing_tool, require_tool
 
 SAMPLES = Path(__file__).parent / "emulator" / "samples"

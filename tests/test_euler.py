@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 
 import gpucurve
-from gpucurve.operations.formulas import FORMULA_NAMES
+from gpucurve.operations.objects.formulas import FORMULA_NAMES
 from tests import oracles
 
 

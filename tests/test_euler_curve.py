@@ -5,8 +5,8 @@ import pytest
 from skimage.measure import euler_number
 
 from gpucurve.backends import choice
-from gpucurve.errors import OptionError
-from gpucurve.operations.euler_curve import CurveCounter, euler_curve
+from gpucurve.core.errors import OptionError
+from gpucurve.operations.volumes.euler_curve import CurveCounter, euler_curve
 from tests.oracles import RANKS
 
 

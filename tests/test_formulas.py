@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import gpucurve
-from gpucurve.operations.formulas import FORMULAS
+from gpucurve.operations.objects.formulas import FORMULAS
 
 CORNERS = ("top-left", "top-right", "bottom-left", "bottom-right")
 

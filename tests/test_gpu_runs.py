@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from gpucurve.backends import choice
-from gpucurve.backends.cuda.png import CudaPngCodec
+from gpucurve.backends.png.cuda import CudaPngCodec
 from gpucurve.batch import switching
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.gpu_process import Trial
@@ -20,8 +20,8 @@ from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import GPU_DIFFERED, InProcess, Setting, Worker
+from gpucurve.commands.measure import Measure
 from gpucurve.files.finding import find_images
-from gpucurve.jobs.measure import Measure
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.masks import MaskSource
 from tests import oracles, png_writer
@@ -37,7 +37,7 @@ choice.open_gpu = lambda: CudaBackend(EmulatedDevice())
 choice.require_cupy = choice.require_driver = choice.use_own_stream = int
 """
 COUNTING = """
-from gpucurve.backends.cuda.png import CudaPngCodec
+from gpucurve.backends.png.cuda import CudaPngCodec
 decode = CudaPngCodec.decode
 def counted(codec, batch):
     with open("decoded", "a") as log:

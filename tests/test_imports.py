@@ -9,15 +9,14 @@ from tests.commands import ROOT
 # A module may import from its own layer and from later ones. What is not named is in the last.
 LAYERS = [
     {"__main__", "__init__", "api"},
-    {"cli"},
-    {"jobs"},
+    {"commands"},
     {"sources"},
     {"batch"},
     {"reading"},
     {"files", "formats"},
     {"curves", "discovery"},
     {"operations"},
-    {"components", "label_runs", "networks"},
+    {"networks"},
     {"backends"},
 ]
 
@@ -38,7 +37,7 @@ def imports():
 
 def test_no_module_imports_from_an_earlier_layer():
     found = list(imports())
-    assert ("gpucurve.bits", "gpucurve.arrays.Array") in found
+    assert ("gpucurve.core.bits", "gpucurve.core.arrays.Array") in found
     assert not [(importer, name) for importer, name in found if layer_of(name) < layer_of(importer)]
 
 

@@ -4,10 +4,10 @@ from skimage.measure import euler_number, perimeter_crofton
 
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.bits import pack
-from gpucurve.operations import tiles
-from gpucurve.operations.measure import measure_bits
-from gpucurve.operations.volume import VolumeCounter
+from gpucurve.core.bits import pack
+from gpucurve.operations.objects.measure import measure_bits
+from gpucurve.operations.scores import tiles
+from gpucurve.operations.volumes.euler import VolumeCounter
 from tests import oracles
 from tests.oracles import grid
 

@@ -10,11 +10,11 @@ from scipy import ndimage
 from skimage.measure import euler_number
 
 from gpucurve.backends import choice
-from gpucurve.components import DIRECTIONS
-from gpucurve.errors import OptionError
+from gpucurve.core.components import DIRECTIONS
+from gpucurve.core.errors import OptionError
 from gpucurve.operations.crofton import boundary_size
-from gpucurve.operations.measure_volume import measure_volume
-from gpucurve.operations.volume_counters import LabelCounter, MaskCounter
+from gpucurve.operations.volumes.measure_volume import measure_volume
+from gpucurve.operations.volumes.volume_counters import LabelCounter, MaskCounter
 
 SPACING = (2.0, 0.5, 0.7)
 
@@ -188,5 +188,5 @@ def test_a_slab_of_many_runs_is_counted_in_parts(monkeypatch):
 
     wanted = expected(mask, 6)
     at_once = peak_bytes()
-    monkeypatch.setattr("gpucurve.operations.volume_counters.MOST_RUNS", 2**14)
+    monkeypatch.setattr("gpucurve.operations.volumes.volume_counters.MOST_RUNS", 2**14)
     assert peak_bytes() < at_once / 2

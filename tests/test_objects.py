@@ -7,8 +7,8 @@ from skimage import measure
 
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.bits import pack
-from gpucurve.operations.clean import Cleaning, clean_bits, clean_label_maps
+from gpucurve.core.bits import pack
+from gpucurve.operations.objects.clean import Cleaning, clean_bits, clean_label_maps
 from tests import oracles
 from tests.oracles import grid
 from tests.test_repairs import circle, fill_each_label, peak_bytes

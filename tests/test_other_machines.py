@@ -93,7 +93,7 @@ def test_more_runs_than_memory_holds():
 class TestNumbaCache:
     def value(self, before=""):
         Path("loop.py").write_text(
-            "from gpucurve.compiling import jit\nfrom helper import value\n"
+            "from gpucurve.core.compiling import jit\nfrom helper import value\n"
             "@jit(allocates=False)\ndef loop(): return value()"
         )
         script = f"{before}\nimport loop\nprint(loop.loop(), len(loop.loop.stats.cache_hits))"
@@ -103,7 +103,7 @@ class TestNumbaCache:
 
     def helper(self, value):
         Path("helper.py").write_text(
-            f"from gpucurve.compiling import inline\n@inline\ndef value(): return {value}"
+            f"from gpucurve.core.compiling import inline\n@inline\ndef value(): return {value}"
         )
 
     def test_an_edit_to_an_inlined_helper_is_noticed(self):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpucurve
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import open_image
 from tests import commands, png_writer
 from tests.png_writer import CHANNELS, FORMS, chunk
@@ -87,7 +87,7 @@ def fuzz(path):
 def test_fuzzing_with_bounds_checks(tmp_path):
     script = f"""
 import numpy as np, pytest
-from gpucurve.backends.cpu.png_loops import unfilter
+from gpucurve.backends.png.unfilter import unfilter
 from tests.test_png import fuzz
 with pytest.raises(IndexError):
     unfilter(np.zeros(4, np.uint8), 9, 3, 1, np.zeros(3, np.uint8))

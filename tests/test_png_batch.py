@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 
-from gpucurve.backends.png_codec import Form
+from gpucurve.backends.png.codec import PngForm
 from gpucurve.formats.png_batch import gather
 from gpucurve.formats.png_format import GREY, HEADER_END, PALETTE, RGB, Header, assemble
 from tests.png_writer import chunk, encode
@@ -75,7 +75,7 @@ def test_ancillary_chunks_and_split_pixels_are_ordinary():
     ]
     (batch,), left = gather(files, 12)
     assert (streams_of(batch), left) == ([STREAM, STREAM], [])
-    assert batch.forms == [Form(b"", b"", False)]
+    assert batch.forms == [PngForm(b"", b"", False)]
 
 
 def test_headers_make_batches_and_forms_are_shared():
@@ -89,9 +89,9 @@ def test_headers_make_batches_and_forms_are_shared():
         [0, 1, 0, 2, 0],
     )
     assert indexed.forms == [
-        Form(b"abcdef", b"", False),
-        Form(b"abcdeg", b"", False),
-        Form(b"abcdef", b"\0\1", False),
+        PngForm(b"abcdef", b"", False),
+        PngForm(b"abcdeg", b"", False),
+        PngForm(b"abcdef", b"\0\1", False),
     ]
     assert grey[:5] == (4, 3, 8, GREY, 1)
     assert [grey.forms[each].marked for each in grey.form_of] == [False, True]

@@ -12,11 +12,11 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from gpucurve.backends.cpu.png import CpuPngCodec
-from gpucurve.backends.cuda import png as cuda_png
-from gpucurve.bits import unpack
+from gpucurve.backends.png import cuda as cuda_png
+from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.core.bits import unpack
+from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.png_format import GREY, Header, assemble
-from gpucurve.pixels import Box, Rule
 from tests.png_cases import (
     assert_decodes,
     batch_of,

@@ -7,9 +7,9 @@ import pytest
 from imagecodecs import deflate_encode
 from isal import isal_zlib
 
-from gpucurve.backends.cpu.png import CpuPngCodec
+from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.png_format import GREY, Header, assemble
-from gpucurve.pixels import Box, Rule
 from tests.png_cases import assert_decodes, batch_of, on_host, pictures, png_codec  # noqa: F401
 from tests.png_writer import filtered
 

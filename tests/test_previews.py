@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 import gpucurve
 from gpucurve.backends.choice import on_its_device
 from gpucurve.operations import preview
-from gpucurve.operations.leaks import has_leaks
+from gpucurve.operations.fill.leaks import has_leaks
 from tests.commands import gpucurve as command
 from tests.oracles import grid
 from tests.test_repairs import circle, peak_bytes

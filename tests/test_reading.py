@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 import gpucurve
-from gpucurve.errors import OptionError
+from gpucurve.core.errors import OptionError
 from tests import oracles
 from tests.mask_files import (
     BLURRED,

@@ -9,14 +9,14 @@ from scipy import ndimage
 
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.cpu.png import CpuPngCodec
-from gpucurve.bits import unpack
-from gpucurve.errors import ImageError
+from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.core.bits import unpack
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.png import form_of
 from gpucurve.formats.png_batch import gather
 from gpucurve.formats.png_format import Header
-from gpucurve.operations.enclosing import Enclosure
+from gpucurve.operations.fill.enclosing import Enclosure
 from gpucurve.reading import folder
 from gpucurve.reading.census import census_of
 from gpucurve.reading.folder import SMALL_FOLDER, choose_reading

@@ -10,8 +10,8 @@ import tifffile
 from PIL import Image
 
 import gpucurve
-from gpucurve.bits import unpack
-from gpucurve.errors import ImageError
+from gpucurve.core.bits import unpack
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import open_image, read_picture
 from tests import png_writer
 from tests.mask_files import LABELS, MASK, VOC, VOID, read_folder, tiff, tones

@@ -6,8 +6,8 @@ import skimage.data
 from PIL import Image
 
 import gpucurve
-from gpucurve.bits import unpack
-from gpucurve.errors import ImageError
+from gpucurve.core.bits import unpack
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Picture
 from gpucurve.reading.labels import labels_of

@@ -220,7 +220,7 @@ class TestReplacing:
         save("A/imgs/a.png")
         save("B/imgs/a.png", NOISE)
         gpucurve("segment", "A/imgs")
-        unsampled = "from gpucurve.cli import writing; writing.SAMPLED_OUTPUTS = 0"
+        unsampled = "from gpucurve.commands.shared import writing; writing.SAMPLED_OUTPUTS = 0"
         assert "-o" in gpucurve("segment", "B/imgs", before=unsampled).rows[0]["error"]
         assert np.array_equal(load("imgs_segmented/a.png"), FILLED)
 

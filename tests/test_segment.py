@@ -10,10 +10,10 @@ from PIL import Image, ImageDraw
 import gpucurve
 from gpucurve.backends import cpu
 from gpucurve.backends.cuda import fill
-from gpucurve.bits import pack, unpack
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.bits import pack, unpack
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.errors import RunError
 from gpucurve.curves import KINDS
-from gpucurve.errors import RunError
 from tests import oracles
 from tests.conftest import DEVICES, on_device
 from tests.oracles import grid
@@ -224,8 +224,8 @@ def test_a_small_fill_and_its_hint_leave_numba_unloaded():
     script = """
 import sys, gpucurve
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.operations.enclosing import Enclosure, enclose
-from gpucurve.operations.leaks import has_leaks
+from gpucurve.operations.fill.enclosing import Enclosure, enclose
+from gpucurve.operations.fill.leaks import has_leaks
 backend = CpuBackend(use_numba=False)
 curves = backend.pack(gpucurve.generate("polar", 10, 128).curves)
 filled = enclose(backend, curves, Enclosure(close_gaps=1, walls=("top",))).filled

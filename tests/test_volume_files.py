@@ -17,7 +17,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.files.volumes import find_volumes, holds_only_volumes
 from gpucurve.formats.calibration import spacing_of
 from gpucurve.formats.volumes import (

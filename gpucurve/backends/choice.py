@@ -13,9 +13,9 @@ from typing import Any, Final
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.protocol import Backend
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
 
 INSTALL_HINT = (
     "install gpucurve's extra cuda13, or cuda12 if the NVIDIA driver is older than 580 or the GPU "

@@ -11,14 +11,14 @@ from typing import Any
 
 import gpucurve
 from gpucurve.backends import choice
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.job import Job
 from gpucurve.batch.pools import Pool, Result, Task
 from gpucurve.batch.worker import InProcess, Setting, Worker
-from gpucurve.compiling import numba_works
-from gpucurve.errors import RunError
-from gpucurve.process import keep_freed_memory
+from gpucurve.core.backend import Backend
+from gpucurve.core.compiling import numba_works
+from gpucurve.core.errors import RunError
+from gpucurve.core.process import keep_freed_memory
 
 CONNECT_SECONDS = 10
 # For a first worker, and for a working one after the last has gone, paused or frozen.

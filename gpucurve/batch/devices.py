@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
 
 if TYPE_CHECKING:
-    from gpucurve.backends.png_codec import PngCodec
+    from gpucurve.backends.png.codec import PngCodec
 
 
 class Device:
@@ -19,7 +19,7 @@ class Device:
 
     @cached_property
     def codec(self) -> "PngCodec":
-        from gpucurve.backends.png_choice import codec_of
+        from gpucurve.backends.png.choice import codec_of
 
         return codec_of(self.backend)
 

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import gpucurve.process as process
+import gpucurve.core.process as process
 from gpucurve.backends import choice
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Answer, Data, Load, Operation, compute
-from gpucurve.errors import ImageError
+from gpucurve.core.backend import Backend
+from gpucurve.core.errors import ImageError
 
 # Larger messages go through the pipe, which is ten times as slow. Only what is used takes memory.
 MAILBOX_BYTES = 2**25

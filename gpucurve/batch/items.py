@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from gpucurve.errors import Failure, ImageError
+from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.finding import Group
 from gpucurve.files.pairing import Match
 from gpucurve.reading.folder import FolderReading

@@ -9,7 +9,7 @@ from typing import Any
 from gpucurve.batch.items import Entry, Row
 from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
-from gpucurve.errors import Failure
+from gpucurve.core.errors import Failure
 
 
 @dataclass

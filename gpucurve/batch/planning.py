@@ -11,7 +11,7 @@ from gpucurve.batch.machine import usable_cores
 from gpucurve.batch.pools import Pool, ProcessPool, ThreadPool, process_context
 from gpucurve.batch.switching import TOO_SHORT, GpuChoice, MeasuredChoice, WithGpu
 from gpucurve.batch.worker import Setting, Worker
-from gpucurve.compiling import repays_numba
+from gpucurve.core.compiling import repays_numba
 
 # One core's time to read a file without Numba, and to start the workers.
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS, FORK_SECONDS = 120e-6, 2e-9, 0.03

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias, TypeVar
 
-import gpucurve.process as process
+import gpucurve.core.process as process
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.gpu_process import RemoteGpu
 from gpucurve.batch.job import Job

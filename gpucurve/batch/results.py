@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch.items import Row
-from gpucurve.errors import Failure
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
+from gpucurve.core.errors import Failure
 
 # Python's numbers take ten times the memory of NumPy's, so long tables are turned in parts.
 ROWS_AT_A_TIME = 10_000

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpucurve.batch.items import Entry
 from gpucurve.batch.results import Files, Output
-from gpucurve.errors import ImageError, describe
+from gpucurve.core.errors import ImageError, describe
 from gpucurve.files.atomic import discard, temporary_for, write_whole
 from gpucurve.files.existing import inspect
 from gpucurve.files.naming import Naming

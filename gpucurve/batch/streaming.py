@@ -12,7 +12,7 @@ from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.planning import Plan
 from gpucurve.batch.worker import Worker
-from gpucurve.errors import Failure, RunError
+from gpucurve.core.errors import Failure, RunError
 
 TASKS_PER_WORKER = 4
 LARGEST_CHUNK = 1024

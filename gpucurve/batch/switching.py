@@ -7,13 +7,13 @@ from time import perf_counter
 from typing import Any
 
 from gpucurve.backends.choice import NoGpuError
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.gpu_process import GpuProcess, RemoteGpu, Trial
 from gpucurve.batch.items import Chunk
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.worker import InProcess, Setting, Worker
+from gpucurve.core.backend import Backend
 
 # Trying the GPU takes one core, and is given up when it has had this share of the job's time.
 TRIAL_SHARE = 0.08

@@ -8,7 +8,6 @@ from time import perf_counter
 from typing import Any, Generic, NamedTuple, Protocol
 
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.protocol import Backend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Chunk, Entry, Folder
@@ -18,7 +17,8 @@ from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.self_check import CHECKED_FILES, answers_agree
 from gpucurve.batch.sink import Sink
-from gpucurve.errors import Failure, ImageError, RunError
+from gpucurve.core.backend import Backend
+from gpucurve.core.errors import Failure, ImageError, RunError
 from gpucurve.reading.folder import FolderReading
 
 GPU_DIFFERED = "the GPU's first results differed from the CPU's, so the CPU took over ({files})"

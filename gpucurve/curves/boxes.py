@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     """Rows `top` to `bottom` and columns `left` to `right`, the ends excluded."""
 
     top: int
@@ -18,11 +18,11 @@ class Box(NamedTuple):
     def pixels(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def turned(self, size: int) -> "Box":
+    def turned(self, size: int) -> "Rectangle":
         """This box after a quarter turn of the image, which takes its right side to the top."""
-        return Box(size - self.right, self.top, size - self.left, self.bottom)
+        return Rectangle(size - self.right, self.top, size - self.left, self.bottom)
 
-    def gaps(self, other: "Box") -> tuple[int, int]:
+    def gaps(self, other: "Rectangle") -> tuple[int, int]:
         """The rows and the columns between two boxes; negative where they overlap."""
         return (
             max(other.top - self.bottom, self.top - other.bottom),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucurve.curves.boxes import Box, Dice
+from gpucurve.curves.boxes import Dice, Rectangle
 from gpucurve.curves.outline import GAP, MARGIN, Masks
 
 NOTCHES_PER_SIDE = 2
@@ -17,8 +17,8 @@ def digs_insides(rng: np.random.Generator, count: int, size: int) -> Masks:
     insides = np.zeros((count, size, size), bool)
     for inside in insides:
         top, left, bottom, right = (MARGIN + dice.between(0, size // 6) for _ in range(4))
-        block = Box(top, left, size - bottom, size - right)
-        cuts: list[Box] = []
+        block = Rectangle(top, left, size - bottom, size - right)
+        cuts: list[Rectangle] = []
         # Always dig into the top side, and turn the block a full circle.
         for _ in range(4):
             for _ in range(NOTCHES_PER_SIDE):
@@ -31,7 +31,7 @@ def digs_insides(rng: np.random.Generator, count: int, size: int) -> Masks:
     return insides
 
 
-def _dig(dice: Dice, block: Box, cuts: list[Box]) -> None:
+def _dig(dice: Dice, block: Rectangle, cuts: list[Rectangle]) -> None:
     """Add a notch in the top side to `cuts`, as deep as chance and the earlier cuts allow."""
     width = dice.between(GAP, max(GAP, (block.right - block.left) // 3))
     left = dice.between(block.left + 1, block.right - 1 - width)
@@ -40,11 +40,11 @@ def _dig(dice: Dice, block: Box, cuts: list[Box]) -> None:
     floor = min(obstacles, default=block.bottom) - 1
     if floor - block.top < GAP:
         return
-    notch = Box(block.top, left, dice.between(block.top + GAP, floor), right)
+    notch = Rectangle(block.top, left, dice.between(block.top + GAP, floor), right)
     if dice.chance(POCKET_CHANCE):
         top, left = notch.bottom - POCKET_OVERLAP, notch.right - POCKET_OVERLAP
         height, breadth = (dice.between(GAP, width + 1) for _ in range(2))
-        pocket = Box(top, left, top + height, left + breadth)
+        pocket = Rectangle(top, left, top + height, left + breadth)
         within_block = pocket.bottom < block.bottom and pocket.right < block.right
         if within_block and all(max(pocket.gaps(cut)) > 0 for cut in cuts):
             cuts.append(pocket)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucurve.curves.boxes import Box, Dice
+from gpucurve.curves.boxes import Dice, Rectangle
 from gpucurve.curves.outline import GAP, MARGIN, Masks
 
 # At this size the curve runs 2 or 3 pixels from the walk. Other sizes scale that.
@@ -27,13 +27,13 @@ def spiral_insides(rng: np.random.Generator, count: int, size: int) -> Masks:
     return insides[long_enough]
 
 
-def _walk(dice: Dice, size: int) -> list[Box]:
+def _walk(dice: Dice, size: int) -> list[Rectangle]:
     """The legs of one walk. Each is laid to the right; the image turns under the walker."""
     width = dice.between(max(1, 3 * size // USUAL_SIZE), max(2, 5 * size // USUAL_SIZE))
     top, left = (MARGIN + dice.between(0, size // 4) for _ in range(2))
-    head = Box(top, left, top + width, left + width)
+    head = Rectangle(top, left, top + width, left + width)
     shortest = width + GAP
-    legs: list[Box] = []
+    legs: list[Rectangle] = []
     while (room := _room_ahead(head, legs, size)) >= shortest:
         length = dice.between(max(shortest, 2 * room // 3), room)
         legs.append(head._replace(right=head.right + length))
@@ -44,15 +44,15 @@ def _walk(dice: Dice, size: int) -> list[Box]:
     return legs
 
 
-def _flipped(box: Box, size: int) -> Box:
-    return Box(size - box.bottom, box.left, size - box.top, box.right)
+def _flipped(box: Rectangle, size: int) -> Rectangle:
+    return Rectangle(size - box.bottom, box.left, size - box.top, box.right)
 
 
-def _room_below(head: Box, legs: list[Box], size: int) -> int:
+def _room_below(head: Rectangle, legs: list[Rectangle], size: int) -> int:
     return _room_ahead(head.turned(size), [leg.turned(size) for leg in legs], size)
 
 
-def _room_ahead(head: Box, legs: list[Box], size: int) -> int:
+def _room_ahead(head: Rectangle, legs: list[Rectangle], size: int) -> int:
     """How far the head can move to the right and keep clear of the edge and earlier legs."""
     walls = [leg.left - GAP for leg in legs if leg.right > head.right and head.gaps(leg)[0] < GAP]
     return min(walls, default=size - MARGIN) - head.right

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 
 EPOCHS = 250
 LEARNING_RATE = 0.001

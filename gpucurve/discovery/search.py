@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 from gpucurve.discovery.patterns import PADDINGS, count_patterns, pattern_names
 from gpucurve.discovery.perceptron import train_perceptrons, with_bias
 from gpucurve.discovery.text import formula_text
 from gpucurve.operations.arguments import AnyConn, Conn, require_choice, require_count
-from gpucurve.operations.euler import euler_number
-from gpucurve.operations.measure import measure
-from gpucurve.operations.volume import volume_euler_number
+from gpucurve.operations.objects.euler import euler_number
+from gpucurve.operations.objects.measure import measure
+from gpucurve.operations.volumes.euler import volume_euler_number
 
 AXES = {4: 2, 8: 2, 6: 3, 26: 3}
 TRAINING_SIDE = 4

@@ -5,7 +5,7 @@ import os
 
 from imagecodecs import deflate_crc32
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.files.marks import AS_INPUT_KEYWORD, FORMAT, Existing
 from gpucurve.formats import png_format
 from gpucurve.formats.opening import read_start

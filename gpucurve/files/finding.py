@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from gpucurve.errors import describe
+from gpucurve.core.errors import describe
 
 EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 _NUMBER = re.compile(r"0*([0-9]+)")

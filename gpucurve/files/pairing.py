@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gpucurve.errors import Failure, ImageError, OptionError
+from gpucurve.core.errors import Failure, ImageError, OptionError
 from gpucurve.files.finding import Group
 
 # A suffix starts with one of these, so that x_01 is not taken for the start of x_012.

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.files.atomic import discard, make_folder, temporary_for
 from gpucurve.files.existing import inspect
 from gpucurve.files.slice_names import are_numbered

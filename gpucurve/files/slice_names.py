@@ -5,7 +5,7 @@ from collections import Counter
 from decimal import Decimal
 from itertools import pairwise
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import natural_key, stem_of
 
 _DECIMAL = re.compile(r"([0-9]+(?:\.[0-9]+)?)")

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from gpucurve.errors import Failure, ImageError
+from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity, stem_of
 from gpucurve.files.volume_names import is_image_name
@@ -14,7 +14,7 @@ from gpucurve.files.volume_names import is_image_name
 LONGEST_CHAIN = 40
 
 
-class Inputs:
+class InputFiles:
     """Tells whether writing a path would replace an input, or a link that leads to one."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
@@ -62,7 +62,7 @@ def refusals(
     `output_names` gives the usual name of an input's output, and then any others that it may get.
     `renamed` is from `with_endings_kept`.
     """
-    inputs = Inputs(groups)
+    inputs = InputFiles(groups)
     ignores_case = any(map(_ignores_case, roots))
     by_folder: dict[str, list[Group]] = defaultdict(list)
     for group in groups:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
     EXTENSIONS,
     Contents,

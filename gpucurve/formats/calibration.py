@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gpucurve.errors import ImageError, library_errors
+from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import UNKNOWN, Geometry, converted, sizes_or_none, unit_named
 from gpucurve.formats.opening import format_of, read_start
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from PIL import TiffImagePlugin as tiff
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 
 # Fill order, and the options of Group 3 and Group 4.
 _CODING_TAGS = (266, 292, 293)

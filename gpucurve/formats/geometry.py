@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 
 UNKNOWN = "unknown"
 METRES = {

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from typing import Self
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Picture
 
 FOR_A_VOLUME = "for a volume pass --3d, or use `gpucurve volume` where there is no such option"

@@ -2,7 +2,7 @@
 
 import os
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
 from gpucurve.formats.image_file import FOR_A_VOLUME, several_pages
 from gpucurve.formats.image_file import ImageFile as ImageFile

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, ImagePalette, JpegImagePlugin
 
-from gpucurve.errors import ImageError, library_errors
+from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.picture import Picture
 

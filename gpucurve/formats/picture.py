@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError
-from gpucurve.pixels import LUMA
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import LUMA
 
 BAND_PIXELS = 2**17
 

@@ -8,8 +8,8 @@ import zlib
 import imagecodecs
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.errors import ImageError, damaged
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats import png_format
 from gpucurve.formats.image_file import ImageFile, several_pages
 from gpucurve.formats.picture import Form, Picture, full_palette
@@ -131,7 +131,7 @@ def _inflate_without_surplus(compressed: bytes, size: int) -> Array:
 
 
 def _samples_by_loops(raw: Array, header: Header, passes: list[tuple[int, int]]) -> Array:
-    from gpucurve.backends.cpu.png_loops import unfilter
+    from gpucurve.backends.png.unfilter import unfilter
 
     step, start, images = max(header.pixel_bits // 8, 1), 0, []
     for rows, length in passes:

@@ -6,12 +6,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.backends.cpu import png_chunks
-from gpucurve.backends.cpu.png import CpuPngCodec
-from gpucurve.backends.cpu.png_chunks import NEW, NEWS, NOTES, SPARE_BYTES, STREAM_END, UNUSUAL
-from gpucurve.backends.png_codec import Form, Layout, PngBatch
-from gpucurve.errors import ImageError
+from gpucurve.backends.png import chunks
+from gpucurve.backends.png.chunks import NEW, NEWS, NOTES, SPARE_BYTES, STREAM_END, UNUSUAL
+from gpucurve.backends.png.codec import PngBatch, PngForm, PngLayout
+from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
 from gpucurve.formats.png import MOST_DEFLATE_RATIO
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Header
@@ -33,12 +33,12 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
     joined = b"".join([*files, bytes(SPARE_BYTES)])
     ends = np.fromiter(accumulate(map(len, files)), np.int64, len(files))
     streams, notes = np.empty(len(joined), np.uint8), np.zeros((len(files), NOTES), np.int64)
-    png_chunks.walk(np.frombuffer(joined, np.uint8), ends, _KEYWORD, streams, notes)
+    chunks.walk(np.frombuffer(joined, np.uint8), ends, _KEYWORD, streams, notes)
     offsets = np.concatenate([[0], notes[:, STREAM_END]])
 
     # A NEW file speaks for those that follow it, up to the next one.
     is_new = notes[:, NEWS] == NEW
-    forms: dict[Header, dict[Form, int]] = {}
+    forms: dict[Header, dict[PngForm, int]] = {}
     numbers: dict[Header, int] = {}
     verdicts = [(-1, 0, 0)]
     for file in np.flatnonzero(is_new).tolist():
@@ -48,7 +48,7 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
             continue
         header, form = described
         known = forms.setdefault(header, {})
-        layout = Layout(header.width, header.height, header.depth, CHANNELS[header.colour_type])
+        layout = PngLayout(header.width, header.height, header.depth, CHANNELS[header.colour_type])
         number = numbers.setdefault(header, len(numbers))
         shortest = layout.inflated_bytes // MOST_DEFLATE_RATIO
         verdicts.append((number, known.setdefault(form, len(known)), shortest))
@@ -69,7 +69,7 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
 
 def _describe(
     data: bytes, joined: bytes, note: list[int], max_pixels: int
-) -> tuple[Header, Form] | None:
+) -> tuple[Header, PngForm] | None:
     try:
         header = png_format.read_header(data)
     except ImageError:
@@ -77,15 +77,15 @@ def _describe(
     too_large = header.width * header.height > max_pixels
     if header.interlaced or too_large or max(header.width, header.height) >= 2**31:
         return None
-    palette = joined[note[png_chunks.PALETTE] : note[png_chunks.PALETTE_END]]
-    transparency = joined[note[png_chunks.TRANSPARENCY] : note[png_chunks.TRANSPARENCY_END]]
+    palette = joined[note[chunks.PALETTE] : note[chunks.PALETTE_END]]
+    transparency = joined[note[chunks.TRANSPARENCY] : note[chunks.TRANSPARENCY_END]]
     if header.colour_type == PALETTE:
         fits = len(palette) in range(3, 769, 3) and len(transparency) <= len(palette) // 3
     else:
         # Any palette here is only a suggestion for displays of few colours.
         palette = b""
         fits = len(transparency) in (0, {GREY: 2, RGB: 6}.get(header.colour_type))
-    return (header, Form(palette, transparency, bool(note[png_chunks.MARKED]))) if fits else None
+    return (header, PngForm(palette, transparency, bool(note[chunks.MARKED]))) if fits else None
 
 
 def _streams_of(indices: Array, streams: Array, offsets: Array) -> tuple[Array, Array]:

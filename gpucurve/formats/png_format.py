@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from imagecodecs import deflate_crc32
 
-from gpucurve.errors import damaged
+from gpucurve.core.errors import damaged
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6

@@ -13,8 +13,8 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.files.marks import MARK_TAG, says_white_on_black
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from isal import isal_zlib
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.bits import Bits, reversed_bits, unpack
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.bits import Bits, reversed_bits, unpack
 from gpucurve.files.atomic import new_run_id, write_whole
 from gpucurve.files.marks import keyword_for, make_mark
 from gpucurve.formats import png_format

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from gpucurve.arrays import Array, namespace
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.networks.layers import AND, NOT, Convolution, as_activations
 
 # By the curve's connectivity. The outside passes a corner only where the curve cannot.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array, namespace
+from gpucurve.core.arrays import Array, namespace
 
 
 def as_activations(images: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array, namespace
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.networks.layers import Convolution, as_activations, relu
 
 # Layer 1 fires where a pixel and the one below it are both on (equation 6).

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpucurve.arrays import Array, namespace
 from gpucurve.backends.choice import on_its_device
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
-from gpucurve.connectivity import NEIGHBOURS
-from gpucurve.errors import OptionError
+from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
+from gpucurve.core.connectivity import NEIGHBOURS
+from gpucurve.core.errors import OptionError
 
 # The neighbours of a foreground pixel: in an image, and in an image or a volume.
 Conn: TypeAlias = Literal[4, 8]

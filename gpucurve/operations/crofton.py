@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.components import DIRECTIONS
+from gpucurve.core.arrays import Array
+from gpucurve.core.components import DIRECTIONS
 
 # Round each direction on the sphere. This many give its share to seven digits.
 BEARINGS = 4096

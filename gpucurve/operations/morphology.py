@@ -2,8 +2,8 @@
 
 import math
 
-from gpucurve.arrays import namespace
-from gpucurve.bits import Bits
+from gpucurve.core.arrays import namespace
+from gpucurve.core.bits import Bits
 
 
 def grow(bits: Bits, radius: int) -> Bits:

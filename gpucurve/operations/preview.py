@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from gpucurve.arrays import Array, namespace
-from gpucurve.bits import Bits
+from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.bits import Bits
 from gpucurve.operations.arguments import Images, as_batch
 from gpucurve.operations.morphology import grow, grow_square
 

@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.bits import unpack
-from gpucurve.compiling import repays_numba
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import unpack
+from gpucurve.core.compiling import repays_numba
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, read_picture
 from gpucurve.reading.labels import labels_of
 from gpucurve.reading.masks import read_alone

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
+from gpucurve.core.pixels import Census
 from gpucurve.formats.picture import Form, Picture, bands
-from gpucurve.pixels import Census
 from gpucurve.reading.rules import Tone
 
 # Four bits' worth. A soft edge of any length has more values.

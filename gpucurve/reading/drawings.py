@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
-from gpucurve.operations.enclosing import Enclosure, are_thin, enclose
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
+from gpucurve.operations.fill.enclosing import Enclosure, are_thin, enclose
 
 WHITE_BORDER, WHITE_OVERALL = 0.95, 0.9
 # Tracings enclose 1.5 to 10 times what they cover, but a disc in a thick black frame 1.5 times too.

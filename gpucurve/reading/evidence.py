@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucurve.backends.cpu import CpuBackend
+from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.pixels import Census, Rule
 from gpucurve.reading import drawings, rules
 from gpucurve.reading.census import SMALL, Facts, facts_of_picture, full_scale, reach_of
 from gpucurve.reading.kinds import FLAT, Kind, classify, telling_rows

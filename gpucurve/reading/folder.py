@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Form
 from gpucurve.reading.census import facts_of_picture

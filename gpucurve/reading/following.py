@@ -3,9 +3,9 @@
 import math
 from functools import lru_cache
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.picture import Form
-from gpucurve.pixels import Box, Rule
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
 from gpucurve.reading.convention import Convention, palette_style

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 from gpucurve.formats.picture import Picture, bands
 from gpucurve.reading.census import FEW_VALUES
 
@@ -32,7 +32,7 @@ class Kind(Enum):
 FLAT = (Kind.LABELS, Kind.EITHER)
 
 
-class Runs(NamedTuple):
+class RunShares(NamedTuple):
     """Shares of the runs of in-between values, along rows and columns."""
 
     long: float
@@ -175,7 +175,7 @@ def _block_size(plane: Array) -> int:
     return min(sizes, default=1)
 
 
-def _runs(plane: Array, low: float, high: float, background: float) -> Runs:
+def _runs(plane: Array, low: float, high: float, background: float) -> RunShares:
     flat = np.concatenate([plane.ravel(), plane.T.ravel()])
     starts = np.flatnonzero(flat[1:] != flat[:-1]) + 1
     values = flat[np.concatenate([[0], starts])]
@@ -188,8 +188,8 @@ def _runs(plane: Array, low: float, high: float, background: float) -> Runs:
         (before == background) & (after == background),
     )
     if not between.any():
-        return Runs(1, 0, 0, 1)
-    return Runs(*(float(test[between].mean()) for test in tests))
+        return RunShares(1, 0, 0, 1)
+    return RunShares(*(float(test[between].mean()) for test in tests))
 
 
 def _coherent_share(plane: Array, between: Array) -> float:

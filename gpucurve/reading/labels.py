@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Picture
 from gpucurve.reading import rules
 from gpucurve.reading.census import facts_of_picture

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.protocol import Backend
-from gpucurve.bits import Bits
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.operations.enclosing import are_thin
-from gpucurve.pixels import Census, Rule
+from gpucurve.operations.fill.enclosing import are_thin
 from gpucurve.reading import drawings, questions, rules
 from gpucurve.reading.census import facts_of, facts_of_picture, used_indices
 from gpucurve.reading.convention import Convention, convention_of, palette_style

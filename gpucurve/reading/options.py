@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from numbers import Real
 
-from gpucurve.errors import OptionError
-from gpucurve.operations.enclosing import Enclosure
+from gpucurve.core.errors import OptionError
+from gpucurve.operations.fill.enclosing import Enclosure
 
 FOREGROUNDS = ("auto", "light", "dark", "alpha", "nonzero")
 

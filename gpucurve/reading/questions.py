@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 
 
 class Question(NamedTuple):

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.bits import Bits, pack, unpack
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, pack, unpack
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import LUMA, Box, Rule
 from gpucurve.formats.picture import Form, Picture, bands
-from gpucurve.pixels import LUMA, Box, Rule
 from gpucurve.reading.options import ReadingOptions
 
 # The colour of void in Pascal VOC, and in the many data sets that took its palette.

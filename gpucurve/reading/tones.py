@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
+from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.pixels import Rule
 
 # One pixel's stored samples, alpha last.
 Tone = tuple[float, ...]

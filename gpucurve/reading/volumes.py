@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.pixels import Rule
 from gpucurve.reading import questions
 from gpucurve.reading.census import facts_of_picture
 from gpucurve.reading.convention import convention_of

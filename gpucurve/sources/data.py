@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Load, Loaded
-from gpucurve.bits import Bits
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits
 from gpucurve.formats.geometry import Geometry
 from gpucurve.reading.labels import Labels
 from gpucurve.reading.tones import Tones

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Entry
 from gpucurve.batch.job import Context, Load, Loaded
-from gpucurve.bits import unpack
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import unpack
+from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Picture
-from gpucurve.pixels import Rule
 from gpucurve.reading import rules
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.images import ImageSource, failing

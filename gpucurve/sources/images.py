@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from gpucurve.batch.items import Entry
 from gpucurve.batch.job import Context, Given, Size, Source
-from gpucurve.errors import Failure, RunError
+from gpucurve.core.errors import Failure, RunError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, ImageFile, open_image, require_one_image
 from gpucurve.reading.options import ReadingOptions

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable
 
-from gpucurve.arrays import Array, namespace
 from gpucurve.backends.choice import open_gpu
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Entry, series_of
 from gpucurve.batch.job import Context, kept
-from gpucurve.bits import Bits
-from gpucurve.compiling import repays_numba
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.bits import Bits
+from gpucurve.core.compiling import repays_numba
+from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import find_images
 from gpucurve.files.volume_names import is_volume_name
 from gpucurve.files.volumes import file_names

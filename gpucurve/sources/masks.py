@@ -10,16 +10,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpucurve.backends.png_codec import PngBatch
+from gpucurve.backends.png.codec import PngBatch
 from gpucurve.batch.budget import SMALL_BYTES
 from gpucurve.batch.items import Entry, Folder
 from gpucurve.batch.job import Context, Load, kept
-from gpucurve.bits import pack
-from gpucurve.errors import ImageError
+from gpucurve.core.bits import pack
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Rule
 from gpucurve.formats import png_format
 from gpucurve.formats.opening import FIRST_READ, read_start
 from gpucurve.formats.picture import Picture
-from gpucurve.pixels import Rule
 from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
 from gpucurve.reading.masks import mask_of, read_alone
 from gpucurve.reading.tones import BLACK_AND_WHITE, MERGING, Tones

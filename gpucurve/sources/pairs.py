@@ -13,7 +13,7 @@ import numpy as np
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.items import Entry, Folder
 from gpucurve.batch.job import Context, Load, Size, Source
-from gpucurve.errors import Failure, ImageError
+from gpucurve.core.errors import Failure, ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.reading.folder import FolderReading

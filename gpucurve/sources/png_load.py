@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucurve.backends.png_codec import PngBatch
+from gpucurve.backends.png.codec import PngBatch
 from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Load, Loaded
 from gpucurve.batch.self_check import CHECKED_FILES
+from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png import form_of
 from gpucurve.formats.png_format import Header
-from gpucurve.pixels import Census, Rule
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.masks import needs_closer_look, rules_for
 from gpucurve.reading.tones import BLACK_AND_WHITE, MERGING, Tones

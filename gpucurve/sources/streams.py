@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from gpucurve.arrays import Array
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Entry
 from gpucurve.batch.job import Context, Load, Loaded
 from gpucurve.batch.rows import printable
-from gpucurve.bits import Bits
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes import Volume

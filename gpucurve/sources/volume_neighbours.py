@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gpucurve.batch.items import Folder
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Form
 from gpucurve.formats.volumes import Volume
 from gpucurve.reading.evidence import Evidence

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.bits import Bits
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes import Volume
-from gpucurve.pixels import Rule
 from gpucurve.reading import rules
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.volumes import Others, rule_for_volume

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpucurve.batch.items import Entry, Folder
 from gpucurve.batch.job import Context, Given, Load, Size, Source
-from gpucurve.bits import pack
-from gpucurve.errors import ImageError
+from gpucurve.core.bits import pack
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes import Volume, open_volume

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu import bit_quads, coloring, ray
-from gpucurve.backends.protocol import Joined
-from gpucurve.bits import Bits, pack, unpack
-from gpucurve.compiling import numba_is_loaded, numba_works
-from gpucurve.connectivity import Connectivity
-from gpucurve.errors import RunError
-from gpucurve.runs import Grid, Runs
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Joined
+from gpucurve.core.bits import Bits, pack, unpack
+from gpucurve.core.compiling import numba_is_loaded, numba_works
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.errors import RunError
+from gpucurve.core.runs import Grid, Runs
 
 # About a tenth of the time that loading Numba takes, in words advanced by one step.
 TRIAL_WORD_STEPS = 2**24

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.blocks import Block, blocks
-from gpucurve.backends.protocol import PRODUCTS
-from gpucurve.bits import Bits, left_of
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import PRODUCTS
+from gpucurve.core.bits import Bits, left_of
 
 
 def _per_image(block: Block, counts: Array) -> Array:

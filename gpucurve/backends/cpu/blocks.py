@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 
 # Half a dozen temporaries of this size fit in a 1 MB cache.
 BLOCK_WORDS = 2**14

@@ -6,10 +6,10 @@ lands on a border, which is outside from step 0.
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.blocks import image_groups
-from gpucurve.bits import ALL_ONES, Bits
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import ALL_ONES, Bits
+from gpucurve.core.connectivity import Connectivity
 
 STEPS_PER_CHECK = 16
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, find, popcount, trailing_zeros, unite
-from gpucurve.backends.protocol import Joined
-from gpucurve.bits import WORD, Bits, words_in_row
-from gpucurve.compiling import inline, jit
-from gpucurve.connectivity import Connectivity
-from gpucurve.runs import MOST_RUNS, Grid, Runs
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Joined
+from gpucurve.core.bits import WORD, Bits, words_in_row
+from gpucurve.core.compiling import inline, jit
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.runs import MOST_RUNS, Grid, Runs
 
 # As `Grid.layout` gives it.
 Layout = tuple[int, ...]

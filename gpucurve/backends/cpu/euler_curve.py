@@ -5,10 +5,10 @@ A row's changes come from comparisons alone, which run in vectors. Only the hist
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.forest import ONE, U
-from gpucurve.compiling import inline, jit
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import inline, jit
+from gpucurve.core.connectivity import Connectivity
 
 # Neighbours add to separate histograms, so that a flat stretch does not wait on one counter.
 LANES = 4

@@ -5,12 +5,12 @@ Importing this loads Numba.
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, popcount, unite
 from gpucurve.backends.cpu.rim import flood_rim, is_dense
-from gpucurve.bits import Bits, last_word_mask
-from gpucurve.compiling import inline, jit
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, last_word_mask
+from gpucurve.core.compiling import inline, jit
+from gpucurve.core.connectivity import Connectivity
 
 OUTSIDE = ZERO
 

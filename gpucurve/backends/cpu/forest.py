@@ -10,8 +10,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from gpucurve.arrays import Array
-from gpucurve.compiling import inline
+from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import inline
 
 U = np.uint64
 ZERO, ONE, TOP = U(0), U(1), U(63)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.blocks import Block, blocks
-from gpucurve.backends.protocol import NO_FAULT
-from gpucurve.bits import Bits, last_word_mask, left_of, right_of
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import NO_FAULT
+from gpucurve.core.bits import Bits, last_word_mask, left_of, right_of
 
 SAMPLED_ROWS = 16
 

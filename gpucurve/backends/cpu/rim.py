@@ -5,9 +5,9 @@ Importing this loads Numba.
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, popcount
-from gpucurve.compiling import inline
+from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import inline
 
 # Below these shares of the pixels, a random background is all small pockets: with edge
 # neighbours, and with corners too.

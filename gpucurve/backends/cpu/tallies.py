@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cpu.components import Layout, coordinates, first_ending_after, row_and_column
 from gpucurve.backends.cpu.forest import ONE, ZERO, U, popcount
-from gpucurve.compiling import inline, jit
+from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import inline, jit
 
 # A run of an earlier row, and the step that brings that row alongside.
 Cursor = tuple[np.uint64, int]

@@ -1,16 +1,16 @@
 """The primitives as CUDA kernels. Each module launches the file of its name in kernels/."""
 
-from gpucurve.arrays import Array
 from gpucurve.backends.cuda import bit_quads, coloring, components, euler_curve, fill, pack, ray
-from gpucurve.backends.cuda.device import Device
-from gpucurve.backends.protocol import NO_FAULT, Joined
-from gpucurve.bits import Bits
-from gpucurve.connectivity import Connectivity
-from gpucurve.runs import Grid, Runs
+from gpucurve.backends.cuda.device import Launcher
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import NO_FAULT, Joined
+from gpucurve.core.bits import Bits
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.runs import Grid, Runs
 
 
 class CudaBackend:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Launcher) -> None:
         self.device = device
         self.name = f"cuda ({device.name})"
 

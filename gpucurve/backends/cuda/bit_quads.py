@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import launch_threads
 from gpucurve.backends.cuda.pack import as_bytes, is_fortran, pack
-from gpucurve.backends.protocol import PRODUCTS
-from gpucurve.bits import Bits
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.backend import PRODUCTS
+from gpucurve.core.bits import Bits
 
 ALL_PRODUCTS, AREA = 0, 1
 # Each strip reads one row of its neighbour again, but taller strips leave fewer threads.
 STRIP_ROWS = 32
 
 
-def sum_windows(device: Device, images: Bits | Array, tally: int) -> Array:
+def sum_windows(device: Launcher, images: Bits | Array, tally: int) -> Array:
     """`tally` is `ALL_PRODUCTS`, `AREA`, or the connectivity of an Euler number."""
     count, height, width = images.shape
     across = ceil_div(width, 32)

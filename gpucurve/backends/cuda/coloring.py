@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import ceil_div
-from gpucurve.backends.cuda.device import Device
-from gpucurve.bits import WORD, Bits
-from gpucurve.connectivity import Connectivity
+from gpucurve.backends.cuda.device import Launcher
+from gpucurve.core.arrays import ceil_div
+from gpucurve.core.bits import WORD, Bits
+from gpucurve.core.connectivity import Connectivity
 
 # The kernel's tile, and the part of it that is not halo.
 TILE_ROWS, KEPT_ROWS, KEPT_HALVES = 256, 192, 6
@@ -13,7 +13,7 @@ STEPS_PER_LAUNCH = 32
 LAUNCHES_PER_SYNC = 16
 
 
-def color(device: Device, background: Bits, conn: Connectivity, steps: int) -> Bits:
+def color(device: Launcher, background: Bits, conn: Connectivity, steps: int) -> Bits:
     count, height, stride = background.words.shape
     tiles_across = ceil_div(2 * stride, KEPT_HALVES)
     tiles = ceil_div(count * height, KEPT_ROWS) * tiles_across

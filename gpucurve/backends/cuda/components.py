@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import BLOCK, launch_threads
-from gpucurve.backends.protocol import Joined
-from gpucurve.bits import WORD, Bits, words_in_row
-from gpucurve.connectivity import Connectivity
-from gpucurve.runs import MOST_RUNS, Grid, Runs
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.backend import Joined
+from gpucurve.core.bits import WORD, Bits, words_in_row
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.runs import MOST_RUNS, Grid, Runs
 
 # Enough to fill the largest GPU twice. The threads stride over any further runs.
 MOST_BLOCKS = 2048
@@ -18,7 +18,7 @@ MOST_BLOCKS = 2048
 MOST_SPARE_RUNS = 2**27
 
 
-def list_runs(device: Device, bits: Bits, grid: Grid, wait: bool) -> Runs:
+def list_runs(device: Launcher, bits: Bits, grid: Grid, wait: bool) -> Runs:
     words = bits.words
     counts = device.empty(words.size, np.int64)
     arguments = (words, words.size, words.shape[2], counts)
@@ -37,7 +37,7 @@ def list_runs(device: Device, bits: Bits, grid: Grid, wait: bool) -> Runs:
     return Runs(grid, bounds, None if exact else used)
 
 
-def join_runs(device: Device, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
+def join_runs(device: Launcher, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
     xp, grid, exact = device.xp, runs.grid, runs.used is None
     runs = Runs(grid, runs.bounds, _used(device, runs))
     parent, corners = device.empty(len(runs), np.uint32), conn.corners_of_each(xp, grid.images)
@@ -65,7 +65,7 @@ def join_runs(device: Device, runs: Runs, conn: Connectivity, keys: Array | None
     return joined
 
 
-def join_pairs(device: Device, nodes: int, first: Array, second: Array) -> Array:
+def join_pairs(device: Launcher, nodes: int, first: Array, second: Array) -> Array:
     parent, roots = device.xp.arange(nodes, dtype=np.uint32), device.empty(nodes, np.int64)
     if len(first):
         pairs = [device.xp.ascontiguousarray(each, np.int64) for each in (first, second)]
@@ -75,7 +75,7 @@ def join_pairs(device: Device, nodes: int, first: Array, second: Array) -> Array
     return roots
 
 
-def largest(device: Device, sizes: Array, firsts: Array, count: int) -> Array:
+def largest(device: Launcher, sizes: Array, firsts: Array, count: int) -> Array:
     chosen: Array = device.xp.zeros(len(sizes), bool)
     if count:
         device.launch("components", "largest", len(firsts) - 1, BLOCK, sizes, firsts, count, chosen)
@@ -83,12 +83,12 @@ def largest(device: Device, sizes: Array, firsts: Array, count: int) -> Array:
 
 
 def tally(
-    device: Device, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
+    device: Launcher, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
 ) -> None:
     _launch(device, "tallies", name, runs, owners, totals.view(f"i{totals.itemsize}"), *extra)
 
 
-def paint_bits(device: Device, runs: Runs, owners: Array, chosen: Array) -> Bits:
+def paint_bits(device: Launcher, runs: Runs, owners: Array, chosen: Array) -> Bits:
     slices, height, width = runs.grid.shape
     words = device.xp.zeros((slices, height, words_in_row(width)), WORD)
     chosen = device.xp.ascontiguousarray(chosen)
@@ -96,18 +96,18 @@ def paint_bits(device: Device, runs: Runs, owners: Array, chosen: Array) -> Bits
     return Bits(words, width)
 
 
-def paint_values(device: Device, runs: Runs, owners: Array, values: Array) -> Array:
+def paint_values(device: Launcher, runs: Runs, owners: Array, values: Array) -> Array:
     pixels: Array = device.xp.zeros(runs.grid.shape, values.dtype)
     as_bytes = device.xp.ascontiguousarray(values).view(np.uint8), pixels.view(np.uint8)
     _launch(device, "components", "paint_values", runs, owners, values.itemsize, *as_bytes)
     return pixels
 
 
-def _used(device: Device, runs: Runs) -> Array:
+def _used(device: Launcher, runs: Runs) -> Array:
     return device.xp.full(1, len(runs), np.int64) if runs.used is None else runs.used
 
 
-def _launch(device: Device, source: str, kernel: str, runs: Runs, *args: Array | int) -> None:
+def _launch(device: Launcher, source: str, kernel: str, runs: Runs, *args: Array | int) -> None:
     if len(runs):
         blocks = min(ceil_div(len(runs), BLOCK), MOST_BLOCKS)
         layout = (runs.bounds, _used(device, runs), *runs.grid[1:])

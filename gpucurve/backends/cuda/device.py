@@ -7,14 +7,14 @@ from typing import Any, Protocol
 
 from numpy.typing import DTypeLike
 
-from gpucurve.arrays import Array
+from gpucurve.core.arrays import Array
 
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package when installed, and beside it in a checkout.
 KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
 
-class Device(Protocol):
+class Launcher(Protocol):
     name: str
     xp: Any
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import BLOCK
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.connectivity import Connectivity
 
 # Each strip reads two rows of its neighbours again, but taller strips leave fewer threads.
 STRIP_ROWS = 32
@@ -13,7 +13,7 @@ STRIP_ROWS = 32
 SEARCHED_PIXELS = 2**26
 
 
-def levels_of(device: Device, values: Array, cuts: Array) -> Array:
+def levels_of(device: Launcher, values: Array, cuts: Array) -> Array:
     xp, levels = device.xp, device.empty(values.shape, np.min_scalar_type(len(cuts)))
     on_device = device.upload(cuts)
     for first in range(0, values.size, SEARCHED_PIXELS):
@@ -25,7 +25,7 @@ def levels_of(device: Device, values: Array, cuts: Array) -> Array:
     return levels
 
 
-def sum_levels(device: Device, levels: Array, count: int, conn: Connectivity) -> Array:
+def sum_levels(device: Launcher, levels: Array, count: int, conn: Connectivity) -> Array:
     images, depth, height, width = levels.shape
     # Small images are cut into enough strips to fill a block.
     strip_rows = min(STRIP_ROWS, ceil_div(height, max(BLOCK // (depth * width), 1)))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import launch_row_teams, launch_tall_tiles
-from gpucurve.bits import WORD, Bits
-from gpucurve.connectivity import Connectivity
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.bits import WORD, Bits
+from gpucurve.core.connectivity import Connectivity
 
 # Larger batches go in parts, which bounds the forest at 2 GiB unless one image needs more.
 NODES_PER_PART = 2**29
@@ -17,7 +17,7 @@ NODES_PER_PART = 2**29
 
 @dataclass(frozen=True)
 class _Forest:
-    device: Device
+    device: Launcher
     curves: Bits
     first_run: Array
     parent: Array
@@ -28,7 +28,7 @@ class _Forest:
         )
 
 
-def _forests(device: Device, curves: Bits, conn: Connectivity) -> Iterator[tuple[slice, _Forest]]:
+def _forests(device: Launcher, curves: Bits, conn: Connectivity) -> Iterator[tuple[slice, _Forest]]:
     """Each part of the batch with its runs joined. The next part reuses the memory."""
     corners = conn.corners_of_each(device.xp, len(curves))
     nodes_each = curves.height * ceil_div(curves.width, 2)
@@ -47,14 +47,14 @@ def _forests(device: Device, curves: Bits, conn: Connectivity) -> Iterator[tuple
         yield part, forest
 
 
-def fill(device: Device, curves: Bits, conn: Connectivity) -> Bits:
+def fill(device: Launcher, curves: Bits, conn: Connectivity) -> Bits:
     filled = device.empty(curves.words.shape, WORD)
     for part, forest in _forests(device, curves, conn):
         forest.launch("paint_holes", filled[part])
     return Bits(filled, curves.width)
 
 
-def count_holes(device: Device, curves: Bits, conn: Connectivity) -> Array:
+def count_holes(device: Launcher, curves: Bits, conn: Connectivity) -> Array:
     holes: Array = device.xp.zeros(len(curves), np.int64)
     for part, forest in _forests(device, curves, conn):
         forest.launch("count_holes", holes[part])

@@ -1,20 +1,20 @@
 """Launch shapes. Grids have one dimension, as the other two stop at 65,535."""
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
-from gpucurve.bits import Bits
+from gpucurve.backends.cuda.device import Launcher
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.bits import Bits
 
 BLOCK = 256
 
 
 def launch_threads(
-    device: Device, source: str, kernel: str, threads: int, *args: Array | int
+    device: Launcher, source: str, kernel: str, threads: int, *args: Array | int
 ) -> None:
     device.launch(source, kernel, ceil_div(threads, BLOCK), BLOCK, *args)
 
 
 def launch_row_teams(
-    device: Device, source: str, kernel: str, bits: Bits, *args: Array | int
+    device: Launcher, source: str, kernel: str, bits: Bits, *args: Array | int
 ) -> None:
     """Give each row a `RowTeam`: a lane a word, up to a warp."""
     images, height, stride = bits.words.shape
@@ -24,7 +24,7 @@ def launch_row_teams(
 
 
 def launch_tall_tiles(
-    device: Device, source: str, kernel: str, bits: Bits, *args: Array | int
+    device: Launcher, source: str, kernel: str, bits: Bits, *args: Array | int
 ) -> None:
     """Give each word a thread, in blocks that are at most four words wide."""
     images, height, stride = bits.words.shape

@@ -1,18 +1,18 @@
 """Launches kernels/pack.cu."""
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.backends.cuda.device import Device
+from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import launch_threads
-from gpucurve.bits import WORD, Bits, words_in_row
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.bits import WORD, Bits, words_in_row
 
 
-def as_bytes(device: Device, images: Array) -> Array:
+def as_bytes(device: Launcher, images: Array) -> Array:
     """A byte a pixel in C order, as kernels ignore strides. Copies only when it must."""
     pixels: Array = device.xp.ascontiguousarray(images if images.itemsize == 1 else images != 0)
     return pixels
 
 
-def pack(device: Device, images: Array) -> Bits:
+def pack(device: Launcher, images: Array) -> Bits:
     if is_fortran(images) and images.ndim == 3:
         return _pack_fortran(device, images)
     height, width = images.shape[-2:]
@@ -27,7 +27,7 @@ def is_fortran(images: Array) -> bool:
     return images.flags.f_contiguous and not images.flags.c_contiguous
 
 
-def _pack_fortran(device: Device, images: Array) -> Bits:
+def _pack_fortran(device: Launcher, images: Array) -> Bits:
     count, height, width = images.shape
     words = device.empty((count, height, words_in_row(width)), WORD)
     pixels = as_bytes(device, images.T)
@@ -35,7 +35,7 @@ def _pack_fortran(device: Device, images: Array) -> Bits:
     return Bits(words, width)
 
 
-def unpack(device: Device, bits: Bits) -> Array:
+def unpack(device: Launcher, bits: Bits) -> Array:
     pixels = device.empty(bits.shape, bool)
     rows = _rows(*bits.shape)
     launch_threads(device, "pack", "unpack", ceil_div(pixels.size, 16), bits.words, *rows, pixels)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, are_same_sizes, converted
 from gpucurve.formats.volumes.volume import Layout, Volume
 

@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from gpucurve.compiling import repays_numba
-from gpucurve.errors import ImageError
+from gpucurve.core.compiling import repays_numba
+from gpucurve.core.errors import ImageError
 from gpucurve.files.slice_names import in_sequence
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import Geometry
@@ -22,7 +22,7 @@ class FolderHeader(NamedTuple):
     calibration: Calibration | None
 
 
-class Folder(Slices):
+class SliceFolder(Slices):
     def __init__(self, path: str, images: list[str], max_pixels: int, use_numba: bool | None):
         self._names, odd = in_sequence(images)
         self.paths = [os.path.join(path, name) for name in self._names]

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from mrcfile import dtypes, utils
 
-from gpucurve.arrays import Array, ceil_div
-from gpucurve.errors import ImageError, damaged
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, sizes_or_none
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import Source, gzipped, read_exactly
+from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
 from gpucurve.formats.volumes.volume import (
     MARK_START,
     Layout,
-    Output,
+    OutputVolume,
     Selection,
     Volume,
     marked_text,
@@ -25,7 +25,7 @@ _HIGHEST_MODE = 101
 _LABEL_BYTES, _LABELS = 80, 10
 
 
-def open_mrc(source: Source, selection: Selection) -> Volume:
+def open_mrc(source: ByteSource, selection: Selection) -> Volume:
     with source.open() as stream:
         block = read_exactly(stream, dtypes.HEADER_DTYPE.itemsize)
     order = _byte_order(block)
@@ -86,7 +86,7 @@ def in_mrc_type(values: Array) -> Array | None:
     return None
 
 
-def encode_mrc(like: Layout, output: Output) -> bytes:
+def encode_mrc(like: Layout, output: OutputVolume) -> bytes:
     """The mark takes the place of the header's lines of text."""
     header, values = np.frombuffer(like.header, dtypes.HEADER_DTYPE).copy(), output.values
     if utils.spacegroup_is_volume_stack(header["ispg"][0]):

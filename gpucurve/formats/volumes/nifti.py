@@ -8,7 +8,7 @@ import numpy as np
 from nibabel.nifti1 import Nifti1Extension, Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
-from gpucurve.errors import ImageError, damaged
+from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import (
     Geometry,
     are_same_sizes,
@@ -17,11 +17,11 @@ from gpucurve.formats.geometry import (
     unit_vectors,
 )
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import Source, gzipped, read_exactly
+from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
 from gpucurve.formats.volumes.volume import (
     MARK_START,
     Layout,
-    Output,
+    OutputVolume,
     Selection,
     Volume,
     marked_text,
@@ -33,7 +33,7 @@ _UNITS = {1: "m", 2: "mm", 3: "um"}
 _MOST_HEADER_BYTES = 2**26
 
 
-def open_nifti(source: Source, version: int, selection: Selection) -> Volume:
+def open_nifti(source: ByteSource, version: int, selection: Selection) -> Volume:
     header = _read_header(source, Nifti1Header if version == 1 else Nifti2Header)
     width, height, depth, times, channels, *further = list(header.get_data_shape()) + [1] * 4
     if any(size != 1 for size in further):
@@ -54,7 +54,7 @@ def open_nifti(source: Source, version: int, selection: Selection) -> Volume:
     return StoredVolume(layout, voxels, selection, mark)
 
 
-def _read_header(source: Source, kind: Any) -> Any:
+def _read_header(source: ByteSource, kind: Any) -> Any:
     with source.open() as stream:
         start = read_exactly(stream, kind.sizeof_hdr)
         # nibabel's checks log their findings, and refuse files that viewers open.
@@ -92,7 +92,7 @@ def _geometry(header: Any) -> Geometry:
     return sized._replace(orientation=unit_vectors(steps), origin=tuple(affine[:3, 3].tolist()))
 
 
-def encode_nifti(like: Layout, output: Output) -> bytes:
+def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     """With the input's own header, so that both of its transforms stay exactly as they were."""
     header, values = like.header.as_byteswapped("="), output.values
     header.extensions = type(header.extensions)(

@@ -7,11 +7,11 @@ from typing import Any
 import nrrd
 import numpy as np
 
-from gpucurve.errors import ImageError, damaged
+from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, converted, sizes_or_none, unit_named, unit_vectors
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import Source, gzipped
-from gpucurve.formats.volumes.volume import MARK_KEYWORD, Layout, Output, Selection, Volume
+from gpucurve.formats.volumes.streams import ByteSource, gzipped
+from gpucurve.formats.volumes.volume import MARK_KEYWORD, Layout, OutputVolume, Selection, Volume
 
 _ENCODINGS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -92,7 +92,7 @@ def _axis_names(fields: Fields) -> list[str]:
     return names
 
 
-def _source(path: str, fields: Fields, header_end: int) -> Source:
+def _source(path: str, fields: Fields, header_end: int) -> ByteSource:
     encoding = _ENCODINGS.get(fields["encoding"].lower())
     if encoding is None:
         raise ImageError("its voxels are written as text", "save it with raw or gzip encoding")
@@ -108,7 +108,7 @@ def _source(path: str, fields: Fields, header_end: int) -> Source:
         for _ in range(fields.get("line skip") or fields.get("lineskip", 0)):
             if not file.readline(_MOST_HEADER_BYTES):
                 raise damaged("cut short")
-        return Source(path, encoding, file.tell())
+        return ByteSource(path, encoding, file.tell())
 
 
 def _geometry(fields: Fields) -> Geometry:
@@ -136,7 +136,7 @@ def _geometry(fields: Fields) -> Geometry:
     return Geometry(spacing, unit, unit_vectors(steps * signs), origin)
 
 
-def encode_nrrd(like: Layout, output: Output) -> bytes:
+def encode_nrrd(like: Layout, output: OutputVolume) -> bytes:
     """One gzipped file, also where the input had its voxels in a second one."""
     values, fields = output.values, like.header
     sizes = list(like.shape[::-1][: fields["dimension"]])

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy_format
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError, library_errors
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import Source, read_exactly
+from gpucurve.formats.volumes.streams import ByteSource, read_exactly
 from gpucurve.formats.volumes.volume import (
     MARK_START,
     Layout,
-    Output,
+    OutputVolume,
     Selection,
     Volume,
     marked_text,
@@ -29,7 +29,7 @@ _READ_BYTES = 2**26
 
 
 class _Header(NamedTuple):
-    source: Source
+    source: ByteSource
     offset: int
     shape: tuple[int, ...]
     is_fortran: bool
@@ -37,7 +37,7 @@ class _Header(NamedTuple):
 
 
 def open_npy(path: str, selection: Selection) -> Volume:
-    return _open("npy", _read_header(Source(path)), selection, "")
+    return _open("npy", _read_header(ByteSource(path)), selection, "")
 
 
 def open_npz(path: str, selection: Selection) -> Volume:
@@ -47,7 +47,7 @@ def open_npz(path: str, selection: Selection) -> Volume:
         comment = archive.comment
     if not members:
         raise ImageError("is a zip archive with no NumPy array", "unpack it")
-    headers = [_read_header(Source(path, "zip", member=name)) for name in members]
+    headers = [_read_header(ByteSource(path, "zip", member=name)) for name in members]
     volumes = [each for each in headers if len(each.shape) >= 3] or headers
     if len(volumes) > 1:
         names = ", ".join(each.source.member.removesuffix(".npy") for each in volumes[:5])
@@ -55,7 +55,7 @@ def open_npz(path: str, selection: Selection) -> Volume:
     return _open("npz", volumes[0], selection, marked_text(comment))
 
 
-def _read_header(source: Source) -> _Header:
+def _read_header(source: ByteSource) -> _Header:
     with source.open() as stream:
         if npy_format.read_magic(stream) == (1, 0):
             fields = npy_format.read_array_header_1_0(stream)
@@ -84,14 +84,14 @@ def _open(name: str, header: _Header, selection: Selection, mark: str) -> Volume
     return kind(layout, voxels, selection, mark)
 
 
-def encode_npy(like: Layout, output: Output) -> bytes:
+def encode_npy(like: Layout, output: OutputVolume) -> bytes:
     """It has no room for a mark."""
     file = io.BytesIO()
     np.save(file, output.values.reshape(like.header[1]), allow_pickle=False)
     return file.getvalue()
 
 
-def encode_npz(like: Layout, output: Output) -> bytes:
+def encode_npz(like: Layout, output: OutputVolume) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = MARK_START + output.mark().encode()

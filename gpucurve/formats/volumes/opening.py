@@ -3,13 +3,13 @@
 import os
 from contextlib import ExitStack
 
-from gpucurve.errors import ImageError, library_errors
+from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.files.volume_names import is_image_name, output_ending
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, format_of, open_image, read_start
-from gpucurve.formats.volumes.folder import Folder
+from gpucurve.formats.volumes.folder import SliceFolder
 from gpucurve.formats.volumes.slices import Pages
-from gpucurve.formats.volumes.streams import GZIP_SIGNATURE, Source
+from gpucurve.formats.volumes.streams import GZIP_SIGNATURE, ByteSource
 from gpucurve.formats.volumes.unread import refuse_known_file, refuse_known_folder
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_slice_size
 
@@ -40,7 +40,7 @@ def open_volume(
         images = [name for name in os.listdir(path) if _is_slice(path, name)]
         if len(images) > 1:
             selection.indices({})
-            return Folder(path, images, max_pixels, use_numba)
+            return SliceFolder(path, images, max_pixels, use_numba)
         if not images:
             refuse_known_folder(path)
             raise ImageError("no volumes or numbered slices lie in this folder")
@@ -58,7 +58,7 @@ def _is_slice(folder: str, name: str) -> bool:
 
 
 def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
-    start, source = read_start(path), Source(path)
+    start, source = read_start(path), ByteSource(path)
     if start.startswith(b"NRRD"):
         from gpucurve.formats.volumes.nrrd import open_nrrd
 
@@ -68,7 +68,7 @@ def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool
 
         return open_npz(path, selection) if start.startswith(b"PK") else open_npy(path, selection)
     if start.startswith(GZIP_SIGNATURE):
-        source = Source(path, "gzip")
+        source = ByteSource(path, "gzip")
         with source.open() as stream:
             start = stream.read(_MRC_HEADER_BYTES)
     if start[344:348] == b"n+1\0" or start[4:8] == b"n+2\0":

@@ -10,8 +10,8 @@ from itertools import islice
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError, describe
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError, describe
 from gpucurve.formats.opening import ImageFile, require_size
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.volume import Layout, Volume

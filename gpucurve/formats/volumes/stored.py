@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.files.marks import says_white_on_black
 from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes.streams import Source, read_exactly
+from gpucurve.formats.volumes.streams import ByteSource, read_exactly
 from gpucurve.formats.volumes.volume import Layout, Selection, Shape, Volume
 
 MOST_INTERLEAVED = 256
@@ -19,7 +19,7 @@ MOST_INTERLEAVED = 256
 class Voxels(NamedTuple):
     """How the voxels are stored."""
 
-    source: Source
+    source: ByteSource
     # Of the first voxel in the decompressed stream.
     offset: int
     dtype: np.dtype[Any]

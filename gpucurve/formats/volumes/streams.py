@@ -9,15 +9,15 @@ from typing import IO, Any, NamedTuple
 
 from isal import igzip, isal_zlib
 
-from gpucurve.arrays import Array
-from gpucurve.errors import damaged
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import damaged
 from gpucurve.formats.png import MOST_DEFLATE_RATIO
 
 GZIP_SIGNATURE = b"\x1f\x8b"
 _CHUNK_BYTES = 2**20
 
 
-class Source(NamedTuple):
+class ByteSource(NamedTuple):
     path: str
     # "raw", "gzip", "bzip2" or "zip".
     encoding: str = "raw"

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from gpucurve.errors import ImageError, damaged, library_errors
+from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration, calibration_of, ome_pixels
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import ImageFile
 from gpucurve.formats.volumes.slices import Pages
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import Source
+from gpucurve.formats.volumes.streams import ByteSource
 from gpucurve.formats.volumes.tiff_writing import TiffHeader
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, marked_text
 
@@ -145,4 +145,4 @@ def _voxels_after_one_page(file: Any, axes: dict[str, int]) -> Voxels:
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
         palette = (page.colormap.T >> 8).astype(np.uint8)
     dtype = page.dtype.newbyteorder(file.byteorder)
-    return Voxels(Source(file.filehandle.path), offset, dtype, axes, palette=palette)
+    return Voxels(ByteSource(file.filehandle.path), offset, dtype, axes, palette=palette)

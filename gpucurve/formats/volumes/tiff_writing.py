@@ -9,7 +9,7 @@ import tifffile
 from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import METRES, UNKNOWN
-from gpucurve.formats.volumes.volume import MARK_START, Output
+from gpucurve.formats.volumes.volume import MARK_START, OutputVolume
 
 # GDAL's.
 NODATA_TAG = 42113
@@ -24,7 +24,7 @@ class TiffHeader(NamedTuple):
     nodata: float | None = None
 
 
-def encode_tiff(header: TiffHeader, output: Output) -> bytes:
+def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
     """A page for each slice. ImageJ's form where it fits, and otherwise OME's or a plain one."""
     values, calibration = output.values, header.calibration
     is_big = values.nbytes > _MOST_CLASSIC_BYTES

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from itertools import islice
 
-from gpucurve.errors import ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_start
 
 SAMPLED_FILES = 20

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from isal import isal_zlib
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError
 from gpucurve.files.marks import FORMAT
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     suffix: str = ""
 
 
-class Output(NamedTuple):
+class OutputVolume(NamedTuple):
     """The voxels to write, and what goes with them."""
 
     # (depth, height, width) values or (depth, height, width, 3) colours, in C order.

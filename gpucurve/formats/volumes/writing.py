@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from isal import isal_zlib
 
-from gpucurve.arrays import Array
-from gpucurve.errors import ImageError
+from gpucurve.core.arrays import Array
+from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import stem_of
 from gpucurve.files.marks import Existing
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.volumes.opening import open_volume
-from gpucurve.formats.volumes.volume import Layout, Output
+from gpucurve.formats.volumes.volume import Layout, OutputVolume
 from gpucurve.formats.writing import encode_labels
 
 _CHECKED_BYTES = 2**22
@@ -55,7 +55,9 @@ def encode_volume(
     if values.dtype.kind in "iu" and values.itemsize > 1 and not keeps_labels and values.min() >= 0:
         values = values.astype(np.min_scalar_type(values.max()), order="C", copy=False)
     values = _storable(values)
-    output = Output(values, palette if values.dtype == np.uint8 else None, facts, keeps_labels)
+    output = OutputVolume(
+        values, palette if values.dtype == np.uint8 else None, facts, keeps_labels
+    )
     if like.format == "slices":
         return [
             _encode_slice(like, name, output._replace(values=values[index, None]), as_colours)
@@ -76,7 +78,7 @@ def encode_image_tiff(samples: Array, facts: dict[str, Any], nodata: float | Non
     from gpucurve.formats.volumes.tiff_writing import TiffHeader, encode_tiff
 
     values = samples[None] if samples.shape[-1] == 3 else samples[None, ..., 0]
-    return encode_tiff(TiffHeader(nodata=nodata), Output(_storable(values), None, facts))
+    return encode_tiff(TiffHeader(nodata=nodata), OutputVolume(_storable(values), None, facts))
 
 
 def read_mark(path: str, kind: str | None = None) -> Existing:
@@ -105,12 +107,12 @@ def _storable(values: Array) -> Array:
     return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
 
 
-def _as_rgb(output: Output) -> Output:
+def _as_rgb(output: OutputVolume) -> OutputVolume:
     channels = output.values.astype(">u4")[..., None].view(np.uint8)
     return output._replace(values=np.ascontiguousarray(channels[..., 1:]), palette=None)
 
 
-def _encode_file(like: Layout, output: Output) -> bytes | None:
+def _encode_file(like: Layout, output: OutputVolume) -> bytes | None:
     """None if the format cannot hold the values."""
     if like.format == "TIFF":
         from gpucurve.formats.volumes.tiff_writing import TiffHeader, encode_tiff
@@ -136,19 +138,21 @@ def _encode_file(like: Layout, output: Output) -> bytes | None:
     return encode_npy(like, output) if like.format == "npy" else encode_npz(like, output)
 
 
-def _without_half_floats(output: Output) -> Output:
+def _without_half_floats(output: OutputVolume) -> OutputVolume:
     if output.values.dtype == np.float16:
         return output._replace(values=output.values.astype(np.float32))
     return output
 
 
-def _encode_tiff(calibration: Calibration | None, output: Output) -> bytes:
+def _encode_tiff(calibration: Calibration | None, output: OutputVolume) -> bytes:
     from gpucurve.formats.volumes.tiff_writing import TiffHeader, encode_tiff
 
     return encode_tiff(TiffHeader(False, calibration), output)
 
 
-def _encode_slice(like: Layout, name: str, output: Output, as_colours: bool) -> tuple[str, bytes]:
+def _encode_slice(
+    like: Layout, name: str, output: OutputVolume, as_colours: bool
+) -> tuple[str, bytes]:
     """The type alone decides on the format, so that all slices of a folder share one."""
     ending, plane = name.lower().rpartition(".")[2], output.values[0]
     if ending == "png" and (as_colours or plane.dtype in (np.uint8, np.uint16)):
@@ -162,7 +166,7 @@ def _encode_slice(like: Layout, name: str, output: Output, as_colours: bool) -> 
     return os.sep + name, _encode_tiff(like.header.calibration, output)
 
 
-def _encode_bmp(output: Output) -> bytes:
+def _encode_bmp(output: OutputVolume) -> bytes:
     from PIL import Image
 
     image, file = Image.fromarray(output.values[0]), io.BytesIO()

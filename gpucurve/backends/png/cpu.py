@@ -1,0 +1,109 @@
+"""The PNG codec on the CPU: libdeflate, ISA-L and compiled loops. Importing this loads Numba."""
+
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+from imagecodecs import DeflateError, deflate_decode
+from isal import isal_zlib
+
+from gpucurve.backends.png import census, deflate, rule
+from gpucurve.backends.png.codec import Decoded, PngBatch, PngLayout
+from gpucurve.backends.png.tables import FACTS, LEVELS, read_facts, rule_table
+from gpucurve.backends.png.vectors import SLACK
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import WORD, Bits, words_in_row
+from gpucurve.core.pixels import Rule
+
+# Files go through all their steps in groups of this size, which stay in the processor's cache.
+GROUP_BYTES = 2**18
+LARGEST_KEPT_BYTES = 2**28
+
+
+class _Buffers:
+    """Fresh memory costs more than inflating into it, so dropped buffers come back."""
+
+    def __init__(self) -> None:
+        self._spare: list[Array] = []
+
+    def borrow(self, size: int) -> Array:
+        """Bytes that are the caller's while it holds this very array. A view is not enough."""
+        if size > LARGEST_KEPT_BYTES:
+            return np.empty(size, np.uint8)
+        buffer = self._spare.pop() if self._spare else None
+        if buffer is None or len(buffer) < size:
+            buffer = np.empty(size, np.uint8)
+        lent = buffer[:size]
+        weakref.finalize(lent, self._spare.append, buffer)
+        return lent
+
+
+class CpuPngCodec:
+    """See `PngCodec`. A file of two levels is packed at once, and the next one reuses its rows."""
+
+    def __init__(self) -> None:
+        self._rows, self._others = _Buffers(), _Buffers()
+
+    def decode(self, batch: PngBatch) -> Decoded:
+        layout, files = batch.layout, batch.files
+        size, sizes = layout.inflated_bytes, tuple(layout)
+        rows = self._rows.borrow(files * size + SLACK)
+        others = self._others.borrow(files * _mask_bytes(layout))
+        words, blank = _as_words(others, layout), np.zeros(layout.row_bytes, np.uint8)
+        facts, histograms = np.zeros((files, FACTS), np.int64), np.zeros((files, 256), np.int64)
+        facts[:, LEVELS] = 1
+
+        streams, target, offsets = batch.streams.data, rows.data, batch.offsets.tolist()
+        needed, group_size = 0, max(GROUP_BYTES // size, 1)
+        for first in range(0, files, group_size):
+            group, at = slice(first, first + group_size), needed
+            for file in range(files)[group]:
+                stream = streams[offsets[file] : offsets[file + 1]]
+                try:
+                    whole = len(deflate_decode(stream, out=target[at : at + size])) == size
+                except DeflateError:
+                    whole = False
+                if not whole:
+                    facts[file, LEVELS] = 0
+                at += size
+            needed = census.survey(
+                rows, needed, sizes, blank, facts[group], histograms[group], words[group]
+            )
+        kept = rows if needed else np.empty(0, np.uint8)
+        return Decoded(layout, *read_facts(facts, histograms, layout), facts, kept, others)
+
+    def apply(
+        self, decoded: Decoded, rules: Sequence[Rule], which: Array
+    ) -> tuple[Bits, Bits | None]:
+        layout = decoded.layout
+        others, has_void = _as_words(decoded.others, layout), any(each.void for each in rules)
+        on = np.empty_like(others)
+        void = np.empty_like(on) if has_void else on[:0]
+        table = rule_table(rules, which, decoded.sound, layout)
+        rule.apply(decoded.rows, tuple(layout), decoded.facts, others, table, on, void)
+        return Bits(on, layout.width), Bits(void, layout.width) if has_void else None
+
+    def deflate(self, masks: Bits, depth: int) -> list[bytes | memoryview]:
+        layout = PngLayout(masks.width, masks.height, depth, 1)
+        size = layout.inflated_bytes
+        group_size = max(GROUP_BYTES // size, 1)
+        filtered = self._rows.borrow(group_size * size + SLACK)
+        source = filtered.data
+        streams: list[bytes | memoryview] = []
+        for first in range(0, len(masks), group_size):
+            words = np.ascontiguousarray(masks.words[first : first + group_size])
+            deflate.filter_up(words, layout.row_bytes, depth, filtered)
+            starts = range(0, len(words) * size, size)
+            streams += [isal_zlib.compress(source[at : at + size], 1) for at in starts]
+        return streams
+
+    def bytes_needed(self, batch: PngBatch) -> int:
+        return batch.layout.inflated_bytes + 3 * _mask_bytes(batch.layout) + 8 * (FACTS + 256)
+
+
+def _mask_bytes(layout: PngLayout) -> int:
+    return layout.height * words_in_row(layout.width) * WORD.itemsize
+
+
+def _as_words(others: Array, layout: PngLayout) -> Array:
+    return others.view(WORD).reshape(-1, layout.height, words_in_row(layout.width))

@@ -1,0 +1,58 @@
+from collections.abc import Mapping
+
+import click
+
+from gpucurve.batch.devices import Device
+from gpucurve.batch.job import Job, Operation
+from gpucurve.batch.results import Results
+from gpucurve.commands.shared import options
+from gpucurve.commands.shared.columns import results_for
+from gpucurve.commands.shared.inputs import Inputs
+from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.operations.fill.jordan import NOWHERE, JordanCheck, check_bits
+from gpucurve.sources.data import Masks
+
+NOT_JORDAN = "not one Jordan curve: {count} ({files})"
+
+
+class Check(Operation[Masks]):
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return JordanCheck._fields
+
+    @property
+    def notes(self) -> Mapping[str, str]:
+        return {"not_jordan": NOT_JORDAN}
+
+    @property
+    def working_bytes(self) -> float:
+        return 2
+
+    def compute(self, device: Device, data: Masks) -> Results:
+        found = check_bits(device.backend, data.bits)
+        problems = [problem or None for problem in found.problem.tolist()]
+        columns = found._asdict() | {"problem": problems, "not_jordan": ~found.jordan}
+        results = results_for(device, data, **columns)
+        for axis in ("row", "column"):
+            places = results.columns[axis].tolist()
+            results.columns[axis] = [None if at == NOWHERE else at for at in places]
+        return results
+
+
+@click.command()
+@options.paths
+@options.report_file
+@options.reads_images
+def check(common: Common, paths: tuple[str, ...]) -> None:
+    """Tell whether each image is one digital Jordan curve.
+
+    If it is not, `problem` says why, and `row` and `column` where to look, counted from 0. The
+    exit status is then 1.
+
+    \b
+      gpucurve check curves/
+    """
+    inputs = Inputs(common, paths)
+    summary = run_job(Job(inputs.masks(), Check()), common, inputs.find())
+    exit_with(summary, also_failed=NOT_JORDAN in summary.notes)

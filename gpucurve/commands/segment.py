@@ -1,0 +1,282 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from gpucurve.batch.devices import Device
+from gpucurve.batch.job import Operation, Size
+from gpucurve.batch.results import Results
+from gpucurve.commands.label import numbered_outputs
+from gpucurve.commands.shared import options, segment_hints
+from gpucurve.commands.shared.columns import Shown, results_for
+from gpucurve.commands.shared.inputs import Inputs
+from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
+from gpucurve.commands.shared.running import exit_with
+from gpucurve.commands.shared.writing import Destination, changed, writes
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import Failure, ImageError
+from gpucurve.formats.picture import Form
+from gpucurve.operations import preview
+from gpucurve.operations.arguments import checked_max_hole
+from gpucurve.operations.fill.enclosing import METHODS, Enclosure, enclose
+from gpucurve.operations.fill.instances import number_regions
+from gpucurve.operations.fill.jordan import explain_faults
+from gpucurve.operations.fill.label_filling import fill_labels
+from gpucurve.operations.fill.leaks import has_leaks
+from gpucurve.operations.fill.segment import REGIONS, parse_walls, select_region
+from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
+from gpucurve.sources.data import LabelMap, Masks
+
+# One core's time to advance a pixel by a step, or to pass it through a network.
+_PIXEL_SECONDS = {"fill": 3e-11, "coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
+# What medical viewers and training code expect of a volume's mask.
+_ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment(Operation[Masks | LabelMap]):
+    how: Enclosure
+    region: str = "filled"
+    bits: int | None = None
+    instances: bool = False
+    per_label: bool = False
+    previews: bool = False
+    # The user has not said which side is on.
+    doubts_side: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        own = ["inside", "objects"] if self.instances else ["inside"]
+        return Shown(depth=self.how.ndim == 3).around(own)
+
+    @property
+    def notes(self) -> Mapping[str, str]:
+        return {"open": segment_hints.OPEN_STROKES, "dark_lines": segment_hints.DARK_LINES}
+
+    @property
+    def working_bytes(self) -> float:
+        how = self.how
+        if self.per_label:
+            # Each pixel may be a label of its own, which grows to a run in each row of a disc.
+            return max(230, 120 * (2 * how.close_gaps + 1))
+        if self.instances and how.close_gaps:
+            return 90
+        if self.instances or how.even_odd or how.method.endswith("-net"):
+            return 60
+        if self.previews:
+            return 24
+        if how.max_hole is not None or how.ndim == 3:
+            return 20
+        return 2 if how.walls else 1
+
+    def seconds_without_numba(self, size: Size) -> float:
+        how = self.how
+        needs_components = how.even_odd or how.max_hole is not None or how.ndim == 3
+        if needs_components or self.per_label or self.instances:
+            return float("inf")
+        if how.method != "fill":
+            return 0
+        return size.width * size.height * (size.width + size.height) / 2 * _PIXEL_SECONDS["fill"]
+
+    def recurrence_seconds(self, size: Size) -> float:
+        if self.how.method in ("fill", "ray"):
+            return 0
+        steps = 1 if self.how.method == "ray-net" else size.width + size.height
+        if self.how.steps is not None:
+            steps = min(self.how.steps, steps)
+        return size.width * size.height * steps * _PIXEL_SECONDS[self.how.method]
+
+    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
+        if isinstance(data, LabelMap):
+            return self._fill_labels(device, data)
+        if self.instances:
+            return self._number_regions(device, data)
+        backend, curves = device.backend, data.bits
+        enclosed = enclose(backend, curves, self.how)
+        results = self._results(device, data, curves, enclosed.filled, enclosed.conn.number)
+        masks = select_region(curves, enclosed.filled, self.region)
+        if data.layout is None:
+            results.outputs = white_on_black(device, masks, self.bits or 1)
+        else:
+            tones = BLACK_AND_WHITE
+            if self.bits != 8 and data.layout.format not in ("slices", "TIFF"):
+                tones = _ZERO_AND_ONE
+            results.outputs = [MaskInTones(device.download(masks), None, tones, data.layout)]
+        if self.previews:
+            results.previews = Preview.each(
+                device,
+                data.items,
+                preview.preview_indices,
+                [curves, enclosed.filled],
+                preview.COLOURS,
+            )
+        if enclosed.faults is not None:
+            for index, cause in explain_faults(backend, curves, enclosed.faults).items():
+                error = ImageError("{cause}", "use --method fill", "--method", cause=cause)
+                results.failures[index] = Failure.of(error)
+        return results
+
+    def _number_regions(self, device: Device, data: Masks) -> Results:
+        numbers, counts, enclosed = number_regions(device.backend, data.bits, self.how, self.region)
+        filled, conn = enclosed.filled, enclosed.conn.number
+        results = self._results(device, data, data.bits, filled, conn, objects=counts)
+        results.outputs = numbered_outputs(device, data, numbers, counts)
+        if self.previews:
+            results.previews = Preview.each(
+                device,
+                data.items,
+                preview.instance_indices,
+                [numbers, data.bits],
+                preview.INSTANCE_COLOURS,
+            )
+        return results
+
+    def _fill_labels(self, device: Device, data: LabelMap) -> Results:
+        backend, labels = device.backend, data.pixels
+        filled, conn = fill_labels(backend, labels, self.how)
+        curves, masks = backend.pack(labels), backend.pack(filled)
+        results = self._results(device, data, curves, masks, conn.number)
+        if self.region == "inside":
+            filled = filled * (labels == 0)
+        results.outputs = [ChangedLabels(backend.download(filled), data.on_host())]
+        if self.previews:
+            results.previews = Preview.each(
+                device, 1, preview.preview_indices, [curves, masks], preview.COLOURS
+            )
+        if segment_hints.is_on_white(data):
+            error = ImageError(
+                "its background is white, and --per-label needs 0 or transparency there"
+            )
+            results.failures[0] = Failure.of(error)
+        return results
+
+    def _results(
+        self,
+        device: Device,
+        data: Masks | LabelMap,
+        curves: Bits,
+        filled: Bits,
+        conn: Any,
+        **more: Array,
+    ) -> Results:
+        backend, how = device.backend, self.how
+        area = backend.area(curves)
+        inside = backend.area(filled ^ curves).reshape(data.items, -1).sum(axis=1)
+        hints: dict[str, Any] = dict.fromkeys(self.notes, False)
+        if how.max_hole is None and how.steps is None and how.ndim == 2:
+            hints["open"] = has_leaks(backend, curves, filled, area)
+            if self.doubts_side:
+                hints["dark_lines"] = segment_hints.has_only_dark_lines(backend, curves, area)
+        return results_for(device, data, conn=conn, inside=inside, **hints, **more)
+
+
+@click.command()
+@options.paths
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="fill",
+    help="fill and coloring agree on any image. ray is even-odd, and takes only digital Jordan "
+    "curves. The nets are the same as ReLU networks.",
+)
+@click.option(
+    "--conn",
+    type=click.Choice(["auto", 4, 8, 6, 26]),
+    default="auto",
+    help="The curve's connectivity. auto is 4 for digital Jordan curves, else 8, and in 3-D 26.",
+)
+@click.option(
+    "--region",
+    type=click.Choice(REGIONS),
+    default="filled",
+    help="What is white. inside leaves the curve out.",
+)
+@click.option("--steps", type=int, metavar="K", help="Stop the coloring after exactly K steps.")
+@click.option(
+    "--close-gaps", type=int, metavar="R", default=0, help="Bridge gaps of up to 2R pixels."
+)
+@click.option(
+    "--walls",
+    metavar="SIDES",
+    multiple=True,
+    help="Image edges that count as curve, as in top,left.",
+)
+@click.option(
+    "--max-hole",
+    metavar="N",
+    default="all",
+    callback=options.parse_max_hole,
+    help="Fill only holes of at most N pixels.",
+)
+@click.option("--instances", is_flag=True, help="Give each enclosed region its own number.")
+@click.option(
+    "--even-odd", is_flag=True, help="Leave an outline within an outline empty, as a ring."
+)
+@options.per_label
+@click.option(
+    "--bits", type=click.Choice([1, 8]), help="Write 1-bit files, or 0/255 grey. [default: 1]"
+)
+@options.also_volumes
+@writes("segment", kind="mask", ending="segmented")
+@options.reads_images
+def segment(
+    common: Common,
+    paths: tuple[str, ...],
+    destination: Destination,
+    region: str,
+    walls: tuple[str, ...],
+    bits: int | None,
+    instances: bool,
+    **enclosure: Any,
+) -> None:
+    """Fill closed curves, and write a mask for each image.
+
+    \b
+      gpucurve segment imgs/
+      gpucurve segment outlines/ -o masks/ --close-gaps 3 --preview look/
+      gpucurve segment membranes/ --foreground dark --instances
+    """
+    inputs = Inputs.of(common, paths)
+    if enclosure["conn"] != "auto":
+        inputs.conn(enclosure["conn"])
+    enclosure["max_hole"] = checked_max_hole(enclosure["max_hole"])
+    how = Enclosure(walls=parse_walls(",".join(walls)), ndim=inputs.ndim, **enclosure)
+    of_masks = {
+        f"--method {how.method}": how.method != "fill",
+        "--bits": bits is not None,
+        "--region outside": region == "outside",
+    }
+    if common.per_label:
+        _refuse("--per-label", of_masks | {"--instances": instances, "--even-odd": how.even_odd})
+    if instances:
+        _refuse("--instances", of_masks)
+
+    operation = Segment(
+        how=how,
+        region=region,
+        bits=bits,
+        instances=instances,
+        per_label=common.per_label,
+        previews=bool(destination.preview),
+        doubts_side=common.reading().automatic and not common.per_label,
+    )
+    chosen = changed(how)
+    if region != "filled":
+        chosen["region"] = region
+    if bits == 8:
+        chosen["bits"] = bits
+    if instances:
+        chosen["instances"] = True
+    repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
+    source = inputs.masks_or_labels(repairs=repairs, for_segment=True)
+    writes_numbers = instances or common.per_label
+    exit_with(destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers))
+
+
+def _refuse(option: str, others: dict[str, bool]) -> None:
+    for other, is_given in others.items():
+        if is_given:
+            raise click.UsageError(f"{option} cannot go with {other}")

@@ -1,0 +1,1 @@
+"""What commands are made of: options, inputs, outputs and reports."""

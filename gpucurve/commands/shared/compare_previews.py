@@ -1,0 +1,78 @@
+"""Where `compare --preview` writes. Its pictures are the job's outputs, so a sink guards them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+import click
+
+from gpucurve.batch.items import Series
+from gpucurve.batch.rows import printable
+from gpucurve.batch.sink import PREVIEW, Sink
+from gpucurve.commands.shared.inputs import Inputs
+from gpucurve.commands.shared.writing import lies_in
+from gpucurve.files import targets
+from gpucurve.files.atomic import new_run_id
+from gpucurve.files.finding import EXTENSIONS, Group, as_text, identity
+from gpucurve.files.naming import Naming
+from gpucurve.files.volume_names import is_volume_name
+
+
+class PreviewNaming(Naming):
+    """A volume's preview is a picture too."""
+
+    def outputs(self, name: str) -> list[str]:
+        return [self.stem(name) + ".png"]
+
+
+def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int) -> Sink:
+    """`walked` has the groups of both sides, with those of no names."""
+    is_files_name = folder.lower().endswith(EXTENSIONS) or is_volume_name(folder)
+    if not folder or (is_files_name and not os.path.isdir(folder)):
+        raise click.UsageError(f"--preview takes a folder, not {folder!r}")
+    if identity(folder) in map(identity, inputs.paths):
+        raise click.UsageError("--preview needs a folder other than PREDICTED and TRUTH")
+    folder = os.path.join(as_text(folder), "")
+    read_from = {identity(group.folder) for group in walked}
+    return Sink(
+        folder=folder,
+        preview_folder=None,
+        naming=PreviewNaming(inputs.in_3d, may_need_tiff=False),
+        kind=PREVIEW,
+        command="compare",
+        options=f"conn={conn}",
+        columns=("conn",),
+        notes={},
+        overwrite=inputs.common.overwrite,
+        among_inputs=(folder,) if lies_in(folder, read_from) else (),
+        resume=False,
+        run_id=new_run_id(),
+    )
+
+
+def with_places(
+    series: Sequence[Series], sink: Sink, predicted: Sequence[Group], found: Sequence[Group]
+) -> list[Series]:
+    """Each pair with its preview's subfolder. Those whose previews would have one name fail.
+
+    `found` has all inputs, of both sides.
+    """
+    inputs = targets.InputFiles(found)
+    for group in predicted:
+        for name in group.names if inputs.names_in(sink.folder + group.relative) else ():
+            target = sink.folder + group.relative + sink.naming.outputs(name)[0]
+            if target in inputs:
+                raise click.UsageError(
+                    f"--preview would replace the input {printable(target)}; name another folder"
+                )
+    refused = targets.refusals(predicted, [sink.folder], sink.naming.outputs, {})
+    relative = {group.folder: group.relative for group in (*found, *predicted)}
+    placed = []
+    for each in series:
+        failures = {
+            name: refused[each.path + name] for name in each.names if each.path + name in refused
+        }
+        placed.append(
+            replace(each, relative=relative[each.path], failures={**failures, **each.failures})
+        )
+    return placed

@@ -1,0 +1,1 @@
+"""What everything else is made of: packed masks, runs, components, tables and errors."""

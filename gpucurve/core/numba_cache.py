@@ -1,0 +1,69 @@
+"""Numba's disk cache, made safe: it never ends a job, and never serves stale code.
+
+This needs parts of Numba that are not public. Where a version has changed them, loops get Numba's
+own cache, which loads more slowly. Importing this loads Numba.
+"""
+
+import inspect
+import re
+import sys
+import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_IMPORTED = re.compile(r"^from ([\w.]+) import", re.MULTILINE)
+
+
+def keep_on_disk(compiled: Any) -> None:
+    """As `cache=True` does."""
+    with suppress(RuntimeError):  # No cache folder is writable.
+        compiled.enable_caching()
+        with suppress(ImportError, AttributeError, TypeError):
+            compiled._cache = _SafeCache(compiled._cache, compiled.py_func.__module__)
+
+
+class _SafeCache:
+    """Stands in front of Numba's own cache of one loop."""
+
+    def __init__(self, own: Any, module: str) -> None:
+        from numba.core.caching import IndexDataCacheFile
+        from numba.core.runtime import rtsys
+
+        self._own, self._load, self._start_runtime = own, own._load_overload, rtsys.initialize
+        # Numba watches only the loop's own file, and would miss an edit to an inlined helper.
+        stamp = _checksum_with_imports(module)
+        own._cache_file = IndexDataCacheFile(own.cache_path, own._impl.filename_base, stamp)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._own, name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            # Numba's own method first imports all that compiling needs, which is half of its
+            # start-up. Compiled code needs only the memory runtime.
+            self._start_runtime(context)
+            return self._load(signature, context)
+        except Exception:  # A damaged pickle raises errors of every kind.
+            with suppress(OSError):
+                self._own.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # The disk may be full, or the index damaged and read-only.
+        with suppress(Exception):
+            self._own.save_overload(signature, compiled)
+
+
+@cache
+def _checksum_with_imports(module: str) -> int:
+    """Of a module's source, and of each module beside it that it takes names from."""
+    folder = Path(inspect.getfile(sys.modules[module.partition(".")[0]])).parent
+    sources, waiting = {}, [module]
+    for name in waiting:
+        path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+        if name not in sources and path.is_relative_to(folder):
+            sources[name] = path.read_text("utf-8")
+            waiting += _IMPORTED.findall(sources[name])
+    return zlib.crc32("".join(sources.values()).encode())

@@ -1,1 +1,0 @@
-"""Each command's operation: from a batch on a device to columns and outputs."""

@@ -1,0 +1,1 @@
+"""The inside of closed curves."""

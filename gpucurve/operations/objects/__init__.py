@@ -1,0 +1,1 @@
+"""Count, measure, number and clean objects and holes."""

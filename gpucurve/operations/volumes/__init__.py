@@ -1,0 +1,1 @@
+"""Measure volumes slab by slab, and grey values at every threshold."""
