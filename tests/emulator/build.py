@@ -1,14 +1,10 @@
 """Compile a .cu file and the emulator's runtime into a shared library, cached by content."""
 
 import functools
-import hashlib
-import os
 import re
-import subprocess
-import tempfile
 from pathlib import Path
 
-from .errors import KernelError
+from .compiler import cached, compiler_version, digest, gxx
 
 NATIVE = Path(__file__).parent / "native"
 
@@ -52,16 +48,14 @@ def build_library(source: Path, arch: int) -> Path:
     flags = [*COMMON_FLAGS, *KERNEL_FLAGS, f"-D__CUDA_ARCH__={arch}"]
     unit = _translation_unit(source)
     headers = sorted(source.parent.glob("*.cuh"))
-    key = _digest([runtime.name, unit, *flags], [source, *headers])
-    library = _cache_folder() / f"{source.stem}-{key}.so"
-    if not library.exists():
-        with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-            compiled, linked = Path(scratch, "kernels.o"), Path(scratch, "kernels.so")
-            includes = [f"-I{NATIVE}", f"-I{source.parent}"]
-            _gxx(*flags, *includes, "-c", "-xc++", "-", "-o", compiled, stdin=unit)
-            _gxx("-shared", "-Wl,-z,defs", compiled, runtime, "-o", linked)
-            linked.replace(library)  # atomic, so parallel test processes never see half a file
-    return library
+    key = digest([runtime.name, unit, *flags], [source, *headers])
+
+    def build(library: Path) -> None:
+        compiled, includes = library.with_suffix(".o"), [f"-I{NATIVE}", f"-I{source.parent}"]
+        gxx(*flags, *includes, "-c", "-xc++", "-", "-o", compiled, stdin=unit)
+        gxx("-shared", "-Wl,-z,defs", compiled, runtime, "-o", library)
+
+    return cached(f"{source.stem}-{key}.so", build)
 
 
 def _translation_unit(source: Path) -> str:
@@ -75,33 +69,10 @@ def _translation_unit(source: Path) -> str:
 @functools.cache
 def _build_runtime() -> Path:
     flags = [*COMMON_FLAGS, *RUNTIME_FLAGS]
-    key = _digest([_gxx("--version"), _gxx("-dumpmachine"), *flags], sorted(NATIVE.iterdir()))
-    runtime = _cache_folder() / f"runtime-{key}.o"
-    if not runtime.exists():
-        # As one unit, so that the checks are inlined into the hooks.
-        unit = "".join(f'#include "{path.name}"\n' for path in sorted(NATIVE.glob("*.cpp")))
-        with tempfile.TemporaryDirectory(dir=runtime.parent) as scratch:
-            compiled = Path(scratch, "runtime.o")
-            _gxx(*flags, f"-I{NATIVE}", "-c", "-xc++", "-", "-o", compiled, stdin=unit)
-            compiled.replace(runtime)
-    return runtime
-
-
-def _cache_folder() -> Path:
-    folder = Path(tempfile.gettempdir(), f"gpucurve-emulator-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.lstat().st_uid != os.getuid():
-        raise PermissionError(f"{folder} belongs to another user; set TMPDIR to a folder of yours")
-    return folder
-
-
-def _digest(settings: list[str], files: list[Path]) -> str:
-    contents = [(path.name, path.read_bytes()) for path in files]
-    return hashlib.sha256(repr((settings, contents)).encode()).hexdigest()[:24]
-
-
-def _gxx(*arguments: str | Path, stdin: str = "") -> str:
-    result = subprocess.run(["g++", *arguments], input=stdin, capture_output=True, text=True)
-    if result.returncode != 0:
-        raise KernelError(f"g++ failed:\n{result.stderr}")
-    return result.stdout
+    key = digest([compiler_version(), *flags], sorted(NATIVE.iterdir()))
+    # As one unit, so that the checks are inlined into the hooks.
+    unit = "".join(f'#include "{path.name}"\n' for path in sorted(NATIVE.glob("*.cpp")))
+    return cached(
+        f"runtime-{key}.o",
+        lambda path: gxx(*flags, f"-I{NATIVE}", "-c", "-xc++", "-", "-o", path, stdin=unit),
+    )

@@ -4,8 +4,6 @@ import os
 import platform
 import shutil
 
-import pytest
-
 
 def missing_tool() -> str | None:
     """Why the emulator cannot run here, or None if it can."""
@@ -19,6 +17,8 @@ def missing_tool() -> str | None:
 
 def require_tool(reason: str | None) -> None:
     """Skip the test if there is a reason to. Fail in CI, where a skip would go unnoticed."""
+    import pytest  # Here, as the commands that tests start import this package too.
+
     if reason is None:
         return
     if os.environ.get("CI"):
