@@ -20,10 +20,14 @@ class ImageError(ValueError):
     kind
         The cause without the `particulars` of one file, such as "has {count} pages". Those are
         given as keywords, and fill its braces.
+    size
+        The image's (width, height), if that was known by then.
 
     >>> str(ImageError("has {count} pages", "save each as a file", count=3))
     'has 3 pages; save each as a file'
     """
+
+    size: tuple[int, int] | None = None
 
     def __init__(self, kind: str, remedy: str = "", option: str = "", **particulars: object):
         super().__init__(kind)

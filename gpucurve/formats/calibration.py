@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import UNKNOWN, Geometry, converted, sizes_or_none, unit_named
-from gpucurve.formats.opening import format_of, read_start
 
 # The codes of TIFF's ResolutionUnit.
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
@@ -42,8 +41,9 @@ def spacing_of(path: str) -> Geometry:
 
 
 def calibration_at(path: str) -> Calibration | None:
-    if format_of(read_start(path)) != "TIFF":
-        return None
+    with open(path, "rb") as stream:
+        if stream.read(2) not in (b"II", b"MM"):
+            return None
     import tifffile
 
     with library_errors(), tifffile.TiffFile(path) as file:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from gpucurve.core.errors import ImageError
+from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 
 FOR_A_VOLUME = "for a volume pass --3d, or use `gpucurve volume` where there is no such option"
@@ -16,6 +17,7 @@ class ImageFile(ABC):
     height: int
     pixel_bits: int
     pages = 1
+    geometry = Geometry()
 
     @abstractmethod
     def picture(self, page: int = 0) -> Picture: ...

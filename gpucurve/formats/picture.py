@@ -30,6 +30,8 @@ class Form(NamedTuple):
     lossy: bool = False
     own: bool = False
     nodata: float | None = None
+    read_as: str = ""
+    says_labels: bool = False
 
     @property
     def channels(self) -> int:
@@ -59,6 +61,10 @@ class Picture:
     nodata: float | None = None
     # The alpha of the palette's first entries, from which `alpha` then comes.
     opacity: bytes = b""
+    # How to read it, by the mark of an output that is still as gpucurve wrote it.
+    read_as: str = ""
+    # Its header says that the values are labels.
+    says_labels: bool = False
 
     @classmethod
     def indexed(cls, indices: Array, palette: bytes, opacity: bytes, own: bool = False) -> Picture:
@@ -85,6 +91,8 @@ class Picture:
             self.lossy,
             self.own,
             self.nodata,
+            self.read_as,
+            self.says_labels,
         )
 
     @cached_property

@@ -16,6 +16,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.files.marks import MARK_TAG, says_white_on_black
+from gpucurve.formats.calibration import calibration_of
+from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
 from gpucurve.formats.picture import Picture
@@ -101,6 +103,8 @@ class TiffFile(ImageFile):
             self.pages = max(self.pages, math.prod(n for axis, n in axes if axis not in "YXS"))
         # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
         self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
+        if calibration := calibration_of(self._file):
+            self.geometry = Geometry((calibration.height, calibration.width), calibration.unit)
         self._is_own = says_white_on_black(str(first.tags.valueof(MARK_TAG, "")))
 
     @property

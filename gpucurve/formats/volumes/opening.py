@@ -7,8 +7,6 @@ from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.files.volume_names import is_image_name, output_ending
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, format_of, open_image, read_start
-from gpucurve.formats.volumes.folder import SliceFolder
-from gpucurve.formats.volumes.slices import Pages
 from gpucurve.formats.volumes.streams import GZIP_SIGNATURE, ByteSource
 from gpucurve.formats.volumes.unread import refuse_known_file, refuse_known_folder
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_slice_size
@@ -18,24 +16,25 @@ _MRC_HEADER_BYTES = 1024
 
 def open_volume(
     path: str,
-    *,
-    channel: int | None = None,
-    time: int | None = None,
+    selection: Selection = Selection(),  # noqa: B008
     max_pixels: int = DEFAULT_MAX_PIXELS,
     use_numba: bool | None = None,
+    **chosen: int | None,
 ) -> Volume:
     """Open a NIfTI, NRRD, MRC, .npy, .npz or TIFF file, or a folder of numbered slices.
 
     Parameters
     ----------
-    channel, time
+    selection
         Which to read, from 0. A file that has several needs them.
     max_pixels
         The most pixels in one slice.
     use_numba
         Whether to read PNG with the Numba loops. By default, if the volume repays loading them.
     """
-    selection, ending = Selection(channel, time), output_ending(path)
+    from gpucurve.formats.volumes.folder import SliceFolder
+
+    selection, ending = selection._replace(**chosen), output_ending(path)  # type: ignore[arg-type]
     if os.path.isdir(path):
         images = [name for name in os.listdir(path) if _is_slice(path, name)]
         if len(images) > 1:
@@ -91,6 +90,8 @@ def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool
 def _open_pages(
     path: str, is_tiff: bool, selection: Selection, max_pixels: int, use_numba: bool
 ) -> Volume:
+    from gpucurve.formats.volumes.slices import Pages
+
     volume: Volume
     with ExitStack() as on_error:
         file = on_error.enter_context(open_image(path, use_numba))

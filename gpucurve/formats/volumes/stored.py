@@ -51,6 +51,7 @@ class StoredVolume(Volume):
         self.layout, self.mark, self.paths = layout, mark, [voxels.source.path]
         self.random_access = voxels.source.encoding == "raw"
         self._voxels = voxels
+        self.channels, self.times = voxels.axes.get("C", 1), voxels.axes.get("T", 1)
 
         chosen, names = selection.indices(voxels.axes), list(voxels.axes)
         outer, inner = names[: names.index("Z")], names[names.index("Z") + 1 :]

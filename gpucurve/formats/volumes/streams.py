@@ -1,8 +1,6 @@
 """The bytes that hold a volume's voxels, however they are compressed."""
 
-import bz2
 import os
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, NamedTuple
@@ -39,8 +37,12 @@ class ByteSource(NamedTuple):
             if self.encoding == "gzip":
                 stream = igzip.IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]
             elif self.encoding == "bzip2":
+                import bz2
+
                 stream = bz2.BZ2File(stream)
             else:
+                import zipfile
+
                 archive = closing.enter_context(zipfile.ZipFile(stream))
                 stream = archive.open(self.member)
             closing.enter_context(stream)

@@ -43,6 +43,7 @@ def open_tiff(image: ImageFile, selection: Selection, max_pixels: int) -> Volume
             wanted = pages[tuple(chosen.get(name, slice(None)) for name in axes)]
             volume = Pages(image, layout, wanted.tolist(), max_pixels, mark)
     volume.notes += notes
+    volume.channels, volume.times = axes.get("C", 1), axes.get("T", 1)
     return volume
 
 

@@ -15,6 +15,7 @@ from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.picture import Picture
 
 Shape = tuple[int, int, int]
+NO_DEPTH = "its header gives a voxel's width and height, but no depth"
 # What leads gpucurve's mark in a header.
 MARK_KEYWORD = "gpucurve"
 MARK_START = MARK_KEYWORD.encode() + b" "
@@ -31,6 +32,13 @@ class Layout(NamedTuple):
     header: Any = None
     # How an output's name ends, such as ".nii.gz". That of a folder of slices has no ending.
     suffix: str = ""
+    # 2 for an image, whose geometry has no depth.
+    ndim: int = 3
+
+    @property
+    def is_plain_image(self) -> bool:
+        """Whether the output is an ordinary PNG, where its values fit one."""
+        return self.format == "PNG"
 
 
 class OutputVolume(NamedTuple):
@@ -61,6 +69,8 @@ class Selection(NamedTuple):
 
     channel: int | None = None
     time: int | None = None
+    # The name of an array, in a file that holds several.
+    dataset: str | None = None
 
     def indices(self, sizes: dict[str, int]) -> dict[str, int]:
         """The index on the axes "C" and "T", given the sizes of the axes that a file has."""
@@ -93,6 +103,9 @@ class Volume(ABC):
     notes: tuple[str, ...] = ()
     # The JSON of gpucurve's mark, if the header has one.
     mark = ""
+    # How many the file has, of which this is one.
+    channels = 1
+    times = 1
 
     @property
     def shape(self) -> Shape:
@@ -101,6 +114,17 @@ class Volume(ABC):
     @property
     def geometry(self) -> Geometry:
         return self.layout.geometry
+
+    def stated_geometry(self) -> Geometry:
+        """The geometry, for those who need its spacing."""
+        if self.geometry.spacing is not None:
+            return self.geometry
+        if self.layout.ndim == 2:
+            cause, sizes = "its header gives no pixel size", "Y,X"
+        else:
+            cause = NO_DEPTH if self.geometry.lacks_depth else "its header gives no voxel size"
+            sizes = "Z,Y,X"
+        raise ImageError(cause, f"pass the size as --spacing {sizes}", "--spacing")
 
     @abstractmethod
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
