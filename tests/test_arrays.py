@@ -37,8 +37,8 @@ def test_strided_input(run, view):
         np.int8(-1),
         np.uint16(256),
         np.int64(2**40),
-        np.float16(0.25),
-        -1e-30,
+        np.float16(2),
+        -1e30,
         1j,
     ],
     ids=repr,
@@ -47,6 +47,18 @@ def test_anything_not_zero_is_foreground(run, value):
     images = IMAGES * value
     assert np.array_equal(run(gpucurve.bit_quads, images), gpucurve.bit_quads(IMAGES))
     assert np.array_equal(run(gpucurve.segment, images), gpucurve.segment(IMAGES))
+
+
+TAKE_MASKS = "bit_quads euler_number measure label objects clean segment instances check"
+TAKE_LABELS = "measure_labels label_labels objects_labels clean_labels segment_labels"
+
+
+@pytest.mark.parametrize("name", [*TAKE_MASKS.split(), *TAKE_LABELS.split()])
+@pytest.mark.parametrize("value", [0.25, np.float16(-2.5), np.nan], ids=repr)
+def test_fractions_are_refused(run, name, value):
+    for images in (IMAGES * value, (IMAGES * value).T):
+        with pytest.raises(ValueError, match=r"has fractions.* > 0\.5`"):
+            run(getattr(gpucurve, name), images)
 
 
 def test_bools_whose_bytes_are_255(run):

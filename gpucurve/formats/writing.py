@@ -43,7 +43,7 @@ def write_mask(path: str | os.PathLike[str], mask: Images, *, bits: int = 1) -> 
     if not os.fspath(path).lower().endswith(".png"):
         raise ValueError(f"masks are written as PNG, so the name must end in .png, not {path}")
     with as_batch(mask, ndim=2) as batch:
-        packed = batch.packed()
+        packed = batch.packed("mask")
         on_host = Bits(batch.backend.download(packed.words), packed.width)
     write_whole(os.fspath(path), encode_mask(on_host, bits, {"kind": "array"}), new_run_id())
 

@@ -86,6 +86,19 @@ def checked_spacing(spacing: Spacing, ndim: int) -> tuple[float, ...] | None:
     return tuple(map(float, sizes * ndim if len(sizes) == 1 else sizes))
 
 
+def refuse_fractions(values: Array, name: str = "images") -> None:
+    """Raise ValueError if masks are probabilities or logits. Floats on a GPU are waited for."""
+    if _has_fractions(values):
+        raise ValueError(
+            f"{name} has fractions, and all but exact zeros would be foreground; "
+            f"pass `{name} > 0.5`, or for logits `{name} > 0`"
+        )
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.dtype.kind in "fV" and bool((namespace(values).rint(values) != values).any())
+
+
 class Batch(NamedTuple):
     """A caller's array, as a batch of images or of volumes."""
 
@@ -107,19 +120,29 @@ class Batch(NamedTuple):
         """The slices in each volume, or None for images."""
         return self.size[0] if len(self.size) == 3 else None
 
-    def packed(self) -> Bits:
+    def packed(self, name: str = "images") -> Bits:
+        """The array as masks. An error calls it `name`."""
+        refuse_fractions(self.array, name)
         # Merging the leading axes of other layouts would copy every pixel.
         return self.backend.pack(self.array if self.array.ndim > 2 else self.pixels)
 
     def masks(self) -> Bits | Array:
         """For the primitives that can read unpacked pixels, which saves a GPU a pass."""
-        return self.pixels if self.array.flags.c_contiguous else self.packed()
+        if not self.array.flags.c_contiguous:
+            return self.packed()
+        refuse_fractions(self.array)
+        return self.pixels
 
-    def label_maps(self) -> Array:
+    def label_maps(self, name: str = "labels") -> Array:
         """`pixels`, whose values are labels."""
         if self.array.dtype.kind == "c" or self.array.itemsize > 8:
             raise ValueError(
                 f"labels must be real numbers of up to 64 bits, not {self.array.dtype}"
+            )
+        if _has_fractions(self.array):
+            raise ValueError(
+                f"{name} has fractions, and each value would be a label; pass `{name}.round()`, "
+                f"or for probabilities `{name} > 0.5` or their `argmax`"
             )
         return self.pixels
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits
-from gpucurve.operations.arguments import Images, as_batch
+from gpucurve.operations.arguments import Images, as_batch, refuse_fractions
 from gpucurve.operations.morphology import grow, grow_square
 
 OUTSIDE, INSIDE, CURVE, OPEN_END = range(4)
@@ -54,6 +54,8 @@ def preview(curves: Images, filled: Images) -> Array:
     with as_batch(curves) as strokes, as_batch(filled) as masks:
         if strokes.pixels.shape != masks.pixels.shape or strokes.backend is not masks.backend:
             raise ValueError("curves and filled must have one shape, and be on one device")
+        refuse_fractions(strokes.array, "curves")
+        refuse_fractions(masks.array, "filled")
         indices = preview_indices(strokes.pixels != 0, masks.pixels != 0)
         return strokes.shaped(namespace(indices).asarray(COLOURS)[indices])
 

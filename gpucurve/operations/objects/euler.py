@@ -3,6 +3,11 @@
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
+from gpucurve.core.components import Components
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.label_planes import group_labels
+from gpucurve.core.runs import sum_by
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import Conn, Images, as_batch, require_choice
 from gpucurve.operations.objects.formulas import FORMULA_NAMES, FORMULAS, bins_from_products, weigh
 
@@ -22,6 +27,8 @@ def bit_quads(images: Images) -> Array:
 
 def euler_number(images: Images, conn: Conn = 8, *, formula: str | None = None) -> Array:
     """Objects minus holes in each image, as int64 in the shape of the leading axes.
+
+    For each label of a map, use `measure_labels(labels).euler`.
 
     Parameters
     ----------
@@ -54,3 +61,14 @@ def count_euler(backend: Backend, images: Bits | Array, conn: int, formula: str 
     if formula is None:
         return backend.euler_number(images, conn)
     return weigh(count_quads(backend, images), FORMULAS[formula, conn])
+
+
+def euler_of_labels(backend: Backend, labels: Array, conn: int, depth: int | None = None) -> Table:
+    """`image`, `label` and `euler` for each label of (slices, height, width), as if it were alone.
+
+    With `conn` 6 or 26, each `depth` slices are a volume, or by default all.
+    """
+    parts = Components.of(backend, labels, Connectivity.of(conn), depth)
+    groups, image, label = group_labels(parts.images(), parts.labels())
+    euler = sum_by(groups, len(label), parts.outlines()[0])
+    return Table({"image": image, "label": label, "euler": euler})
