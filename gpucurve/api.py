@@ -18,6 +18,9 @@ from gpucurve.operations.objects.listing import objects as objects
 from gpucurve.operations.objects.listing import objects_labels as objects_labels
 from gpucurve.operations.objects.measure import measure as measure
 from gpucurve.operations.objects.measure import measure_labels as measure_labels
+from gpucurve.operations.polygons.outlines import outlines as outlines
+from gpucurve.operations.polygons.outlines import outlines_labels as outlines_labels
+from gpucurve.operations.polygons.rasterize import rasterize as rasterize
 from gpucurve.operations.preview import preview as preview
 from gpucurve.operations.scores.compare import compare as compare
 from gpucurve.operations.scores.compare import compare_labels as compare_labels

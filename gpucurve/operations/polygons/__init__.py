@@ -1,0 +1,1 @@
+"""Closed curves as polygons: from pixels, and to pixels."""
