@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.connectivity import EARLIER_ROWS
 
@@ -114,5 +116,10 @@ class Runs:
 def sum_by(groups: Array, count: int, amounts: Array | None = None) -> Array:
     """The int64 total of `amounts`, or the number of members, in each of `count` groups."""
     xp = namespace(groups)
-    sums: Array = xp.bincount(groups, amounts, count) if len(groups) else xp.zeros(count)
-    return sums.astype("int64")
+    if xp is np:
+        return np.bincount(groups, amounts, count).astype(np.int64)
+    # CuPy's `bincount` waits twice, and before 14.2 it can overflow. Unsigned sums wrap alike.
+    sums: Array = xp.zeros(count, np.uint64)
+    if len(groups):
+        xp.add.at(sums, groups, 1 if amounts is None else amounts.astype(np.int64).view(np.uint64))
+    return sums.view(np.int64)

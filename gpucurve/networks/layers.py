@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.denormals import is_nonzero
 
 
 def as_activations(images: Array) -> Array:
     """A batch (N, H, W) as the input layer: 1.0 where it is not zero."""
     if images.ndim != 3:
         raise ValueError(f"the networks take a batch of shape (N, H, W), not {images.shape}")
-    activations: Array = (images != 0).astype(np.float32)
+    activations: Array = is_nonzero(images).astype(np.float32)
     return activations
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.denormals import is_nonzero
 from gpucurve.networks.layers import Convolution, as_activations, relu
 
 # Layer 1 fires where a pixel and the one below it are both on (equation 6).
@@ -131,7 +132,7 @@ def ray_inside(curves: Array) -> Array:
     for start in range(0, sums.size, step):
         piece = slice(start, start + step)
         odd[piece] = _parity_layers(sums[piece], biases, weights)[1] > 0
-    inside: Array = odd.reshape(curves.shape) & (curves == 0)
+    inside: Array = odd.reshape(curves.shape) & ~is_nonzero(curves)
     return inside
 
 

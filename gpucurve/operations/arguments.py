@@ -13,6 +13,7 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.connectivity import NEIGHBOURS
+from gpucurve.core.denormals import is_flushed, is_nonzero
 from gpucurve.core.errors import OptionError
 
 # The neighbours of a foreground pixel: in an image, and in an image or a volume.
@@ -96,7 +97,12 @@ def refuse_fractions(values: Array, name: str = "images") -> None:
 
 
 def _has_fractions(values: Array) -> bool:
-    return values.dtype.kind in "fV" and bool((namespace(values).rint(values) != values).any())
+    if values.dtype.kind not in "fV":
+        return False
+    is_fraction = namespace(values).rint(values) != values
+    if is_flushed(values):
+        is_fraction |= is_nonzero(values) & (values == 0)
+    return bool(is_fraction.any())
 
 
 class Batch(NamedTuple):

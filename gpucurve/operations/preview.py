@@ -7,6 +7,7 @@ import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits
+from gpucurve.core.denormals import is_nonzero
 from gpucurve.operations.arguments import Images, as_batch, refuse_fractions
 from gpucurve.operations.morphology import grow, grow_square
 
@@ -56,7 +57,7 @@ def preview(curves: Images, filled: Images) -> Array:
             raise ValueError("curves and filled must have one shape, and be on one device")
         refuse_fractions(strokes.array, "curves")
         refuse_fractions(masks.array, "filled")
-        indices = preview_indices(strokes.pixels != 0, masks.pixels != 0)
+        indices = preview_indices(is_nonzero(strokes.pixels), is_nonzero(masks.pixels))
         return strokes.shaped(namespace(indices).asarray(COLOURS)[indices])
 
 

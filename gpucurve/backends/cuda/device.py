@@ -1,10 +1,12 @@
 """The little that only CuPy can do: allocate, copy, compile and launch."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from gpucurve.core.arrays import Array
@@ -12,6 +14,9 @@ from gpucurve.core.arrays import Array
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package when installed, and beside it in a checkout.
 KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+# Pinned memory spares the driver a second copy. But CuPy rounds it up to a power of two and keeps
+# it, and it cannot be swapped out. So larger arrays go without.
+LEAST_PINNED_BYTES, MOST_PINNED_BYTES = 2**16, 2**27
 
 
 class Launcher(Protocol):
@@ -45,14 +50,22 @@ class CupyDevice:
         return array
 
     def upload(self, array: Array) -> Array:
+        if isinstance(array, np.ndarray) and array.nbytes > MOST_PINNED_BYTES:
+            # `asarray` would pin a copy.
+            large = self.xp.empty(array.shape, array.dtype.newbyteorder("="))
+            large.set(np.ascontiguousarray(array, large.dtype))
+            array = large
         on_device: Array = self.xp.asarray(array, order="C")
         return on_device
 
     def download(self, array: Array) -> Array:
         import cupyx
 
-        # Pinned memory spares the driver a second copy, and CuPy keeps it for reuse.
-        pinned = cupyx.empty_pinned(array.shape, array.dtype) if array.nbytes > 2**16 else None
+        pinned = None
+        if LEAST_PINNED_BYTES < array.nbytes <= MOST_PINNED_BYTES:
+            # A host that has none left raises this, and not MemoryError.
+            with suppress(self.xp.cuda.runtime.CUDARuntimeError):
+                pinned = cupyx.empty_pinned(array.shape, array.dtype)
         on_host: Array = self.xp.asnumpy(array, out=pinned)
         return on_host
 

@@ -6,6 +6,7 @@ from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import BLOCK
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.denormals import LEAST_NORMAL, as_float64, is_flushed
 
 # Each strip reads two rows of its neighbours again, but taller strips leave fewer threads.
 STRIP_ROWS = 32
@@ -15,10 +16,14 @@ SEARCHED_PIXELS = 2**26
 
 def levels_of(device: Launcher, values: Array, cuts: Array) -> Array:
     xp, levels = device.xp, device.empty(values.shape, np.min_scalar_type(len(cuts)))
-    on_device = device.upload(cuts)
+    # Only a cut near zero can lie between a denormal and the zero that CuPy takes it for.
+    widen = is_flushed(values) and (abs(cuts) < LEAST_NORMAL).any()
+    on_device = device.upload(cuts.astype(np.float64) if widen else cuts)
     for first in range(0, values.size, SEARCHED_PIXELS):
         part = slice(first, first + SEARCHED_PIXELS)
         pixels = values.reshape(-1)[part]
+        if widen:
+            pixels = as_float64(pixels)
         # NaN sorts last, but is above nothing.
         found = xp.where(pixels == pixels, xp.searchsorted(on_device, pixels), 0)
         levels.reshape(-1)[part] = found

@@ -4,11 +4,13 @@ from gpucurve.backends.cuda.device import Launcher
 from gpucurve.backends.cuda.grids import launch_threads
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import WORD, Bits, words_in_row
+from gpucurve.core.denormals import is_nonzero
 
 
 def as_bytes(device: Launcher, images: Array) -> Array:
     """A byte a pixel in C order, as kernels ignore strides. Copies only when it must."""
-    pixels: Array = device.xp.ascontiguousarray(images if images.itemsize == 1 else images != 0)
+    on = images if images.itemsize == 1 else is_nonzero(images)
+    pixels: Array = device.xp.ascontiguousarray(on)
     return pixels
 
 

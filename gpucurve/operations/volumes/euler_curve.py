@@ -9,6 +9,7 @@ import numpy as np
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.denormals import extremes
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.arguments import AnyConn, Images, as_batch, checked_conn
 
@@ -61,6 +62,9 @@ def euler_curve(
             thresholds = default_thresholds(batch.array.dtype, ends)
         elif hasattr(thresholds, "__cuda_array_interface__"):
             thresholds = batch.backend.download(batch.backend.upload(thresholds))  # type: ignore[arg-type]
+        elif isinstance(thresholds, list | tuple):
+            # A GPU's numbers, such as `images.max()`, are arrays that NumPy may not read.
+            thresholds = [each.tolist() if hasattr(each, "tolist") else each for each in thresholds]
         area, euler = count_curves(batch.backend, batch.pixels, thresholds, number, batch.depth)
         levels = batch.backend.upload(_checked(thresholds, batch.array.dtype))
         return EulerCurve(levels, batch.shaped(area), batch.shaped(euler))
@@ -79,7 +83,7 @@ def default_thresholds(dtype: np.dtype[Any], ends: tuple[float, float] | None) -
 
 def finite_range(values: Array) -> tuple[float, float] | None:
     """The least and the greatest finite value, or None if there is none."""
-    low, high = float(values.min()), float(values.max())
+    low, high = extremes(values)
     if math.isfinite(low) and math.isfinite(high):
         return low, high
     finite = values[namespace(values).isfinite(values)]

@@ -10,6 +10,7 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import DIRECTIONS, Components
 from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.denormals import is_nonzero
 from gpucurve.core.label_gaps import gaps_of
 from gpucurve.core.label_planes import Planes
 from gpucurve.operations.volumes.euler import euler_by_label, euler_of_volume
@@ -57,7 +58,7 @@ class MaskCounter(SlabCounter[Bits]):
         rows = Bits(xp.stack([words[:, 0], words[:, -1]], axis=1), slab.width)
         last_bit = np.uint64(1 << (slab.width - 1) % 64)
         columns = xp.stack([words[..., 0] & np.uint64(1), words[..., -1] & last_bit], axis=1)
-        return self._backend.unpack(rows), columns != 0
+        return self._backend.unpack(rows), is_nonzero(columns)
 
     def _euler_numbers(self, images: Bits | Array) -> dict[float, int]:
         if not isinstance(images, Bits):
