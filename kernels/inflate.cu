@@ -9,6 +9,17 @@
 // Matches write whole vectors, and so spoil a few of the ring's oldest bytes.
 constexpr u32 RING = 8192, NEAR = RING - 2 * LONGEST_MATCH, FLUSH = 2048;
 
+// `sum` plus the products of the four pairs of bytes.
+__device__ __forceinline__ u32 dot(u32 a, u32 b, u32 sum) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 610
+  // NVRTC declares __dp4a only from 12.3.
+  asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+#else
+  for (int at = 0; at < 32; at += 8) sum += (a >> at & 255) * (b >> at & 255);
+#endif
+  return sum;
+}
+
 struct Output {
   u8* ring;
   u8* bytes;
@@ -27,9 +38,9 @@ struct Output {
       *(uint4*)(bytes + place) = v;
       if (v.x | v.y | v.z | v.w) {
         constexpr u32 ONES = 0x01010101;
-        u32 plain = __dp4a(v.x, ONES, __dp4a(v.y, ONES, __dp4a(v.z, ONES, __dp4a(v.w, ONES, 0u))));
-        u32 ranked = __dp4a(v.x, 0x03020100u, __dp4a(v.y, 0x07060504u, 0u)) +
-                     __dp4a(v.z, 0x0b0a0908u, __dp4a(v.w, 0x0f0e0d0cu, 0u));
+        u32 plain = dot(v.x, ONES, dot(v.y, ONES, dot(v.z, ONES, dot(v.w, ONES, 0))));
+        u32 ranked = dot(v.x, 0x03020100, dot(v.y, 0x07060504, 0)) +
+                     dot(v.z, 0x0b0a0908, dot(v.w, 0x0f0e0d0c, 0));
         sum += plain, weighted_sum += (u64)(size - place) * plain - ranked;
       }
     }

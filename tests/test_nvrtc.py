@@ -14,6 +14,8 @@ from tests.emulator import require_tool
 
 SOURCES = sorted(path.name for path in KERNELS.glob("*.cu"))
 ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
+# The packages of the newest NVRTC, and of the oldest that the extra `cuda12` allows.
+NEWEST, OLDEST = "nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12"
 
 WIDE_ACCESS = r"\.global\S*\.(?:v4\.[ub]32|v2\.[ub]64)\b"
 LOCAL_MEMORY = re.compile(r"(\d+) bytes (?:stack frame|spill stores|spill loads)")
@@ -29,9 +31,9 @@ class Compiled(NamedTuple):
 
 
 @functools.cache
-def load_nvrtc() -> ctypes.CDLL | None:
+def load_nvrtc(package: str) -> ctypes.CDLL | None:
     try:
-        files = metadata.files("nvidia-cuda-nvrtc") or []
+        files = metadata.files(package) or []
     except metadata.PackageNotFoundError:
         return None
     # NVRTC opens its built-ins by name, which finds them only if they are already loaded.
@@ -44,13 +46,8 @@ def load_nvrtc() -> ctypes.CDLL | None:
     return loaded[-1] if loaded else None
 
 
-@pytest.fixture(autouse=True)
-def _needs_nvrtc():
-    require_tool(None if load_nvrtc() else "needs the Linux wheel of nvidia-cuda-nvrtc")
-
-
-def read_output(program: ctypes.c_void_p, name: str) -> str:
-    nvrtc, size = load_nvrtc(), ctypes.c_size_t()
+def read_output(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, name: str) -> str:
+    size = ctypes.c_size_t()
     assert nvrtc[f"nvrtcGet{name}Size"](program, ctypes.byref(size)) == 0
     text = ctypes.create_string_buffer(size.value)
     assert nvrtc[f"nvrtcGet{name}"](program, text) == 0
@@ -58,24 +55,28 @@ def read_output(program: ctypes.c_void_p, name: str) -> str:
 
 
 @functools.cache
-def compile_file(path: Path, architecture: str) -> Compiled:
-    nvrtc, program = load_nvrtc(), ctypes.c_void_p()
+def compile_file(path: Path, architecture: str, package: str = NEWEST) -> Compiled:
+    nvrtc, program = load_nvrtc(package), ctypes.c_void_p()
+    require_tool(None if nvrtc else f"needs the Linux wheel of {package}")
     source, name = path.read_bytes(), path.name.encode()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, name, 0, None, None) == 0
     options = [
         "--std=c++17",
+        "--device-as-default-execution-space",  # as CuPy passes it
         f"--gpu-architecture={architecture}",
         f"--include-path={KERNELS}",
         "--ptxas-options=--verbose",
-        "--no-cache",  # where there is a driver, a cached result would come without the report
     ]
+    if package == NEWEST:
+        # Where there is a driver, a cached result would come without the report.
+        options.append("--no-cache")
     encoded = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
     try:
         failed = nvrtc.nvrtcCompileProgram(program, len(options), encoded)
-        report = read_output(program, "ProgramLog")
+        report = read_output(nvrtc, program, "ProgramLog")
         if failed:
             raise CompileError(report)
-        return Compiled(read_output(program, "PTX"), report)
+        return Compiled(read_output(nvrtc, program, "PTX"), report)
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
 
@@ -98,6 +99,13 @@ def compile_body(folder: Path, body: str) -> Compiled:
 def test_compiles_without_local_memory(source, architecture):
     compiled = compile_file(KERNELS / source, architecture)
     assert local_bytes(compiled) == 0, compiled.report
+
+
+# A P100 has no dp4a.
+@pytest.mark.parametrize("architecture", ["sm_60", "sm_90"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_compiles_with_the_oldest_nvrtc(source, architecture):
+    assert "release 12.0," in compile_file(KERNELS / source, architecture, OLDEST).ptx
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
