@@ -30,6 +30,9 @@ from gpucurve.operations.volumes.euler import (
 )
 from gpucurve.operations.volumes.euler_curve import euler_curve as euler_curve
 from gpucurve.operations.volumes.measure_volume import measure_volume as measure_volume
+from gpucurve.operations.volumes.measure_volume import (
+    measure_volume_labels as measure_volume_labels,
+)
 from gpucurve.reading.api import read_labels as read_labels
 from gpucurve.reading.api import read_mask as read_mask
 from gpucurve.sources.many import read_masks as read_masks

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from skimage import data
+from skimage.filters import threshold_otsu
 from skimage.measure import euler_number
 
 from gpucurve.backends import choice
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.volumes.euler_curve import CurveCounter, euler_curve
+from gpucurve.operations.volumes.otsu import otsu_level
 from tests.oracles import RANKS
 
 
@@ -94,6 +97,13 @@ def test_a_volume_in_slabs(run, conn):
     for slab in np.split(volume, [1, 5, 6]):
         counter.add(backend.upload(slab))
     assert (counter.area.tolist(), counter.euler.tolist()) == expected(volume, thresholds, conn)
+
+
+def test_otsu_level():
+    deep = data.coins().astype(np.uint16) * 200 + grey(data.coins().shape, 200).astype(np.uint16)
+    for image in (data.camera(), deep, np.uint8([[7, 7]]), np.uint8([[3, 200]])):
+        counts = np.bincount(image.ravel(), minlength=256)
+        assert otsu_level(counts, np.arange(len(counts))) == threshold_otsu(image)
 
 
 def test_wrong_arguments(run):

@@ -7,7 +7,6 @@ from gpucurve.backends.cpu import CpuBackend
 from gpucurve.core.bits import pack
 from gpucurve.operations.objects.measure import measure_bits
 from gpucurve.operations.scores import tiles
-from gpucurve.operations.volumes.euler import VolumeCounter
 from tests import oracles
 from tests.oracles import grid
 
@@ -152,11 +151,10 @@ def test_volumes(run, conn, rank, depth):
 
 
 @pytest.mark.parametrize(("conn", "rank"), [(6, 1), (26, 3)])
-def test_a_volume_in_slabs(conn, rank):
-    volume, counter = oracles.noise((10, 20), [0.5] * 11), VolumeCounter(CpuBackend(), conn)
-    for slab in np.split(volume, [1, 5, 6]):
-        counter.add(pack(slab))
-    assert (counter.euler, counter.voxels) == (euler_number(volume, rank), volume.sum())
+def test_a_batch_of_volumes(run, conn, rank):
+    volumes = np.random.default_rng(0).random((2, 3, 4, 9, 70)) < 0.5
+    expected = [[euler_number(volume, rank) for volume in row] for row in volumes]
+    assert run(gpucurve.volume_euler_number, volumes, conn).tolist() == expected
 
 
 @pytest.mark.parametrize(

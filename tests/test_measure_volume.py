@@ -13,8 +13,8 @@ from gpucurve.backends import choice
 from gpucurve.core.components import DIRECTIONS
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.crofton import boundary_size
-from gpucurve.operations.volumes.measure_volume import measure_volume
-from gpucurve.operations.volumes.volume_counters import LabelCounter, MaskCounter
+from gpucurve.operations.volumes.counter import VolumeCounter
+from gpucurve.operations.volumes.measure_volume import measure_volume, measure_volume_labels
 
 SPACING = (2.0, 0.5, 0.7)
 
@@ -52,7 +52,28 @@ def expected(mask, conn):
         mask.sum() * math.prod(SPACING),
         boundary_size(crossings, SPACING),
         (1 - within) / (mask.size * math.prod(SPACING)),
+        interface(mask, np.ones_like(mask)),
     ]
+
+
+def interface(mask, specimen):
+    on, off = np.pad(mask & specimen, 1), np.pad(~mask & specimen, 1)
+    crossings = [
+        (on & np.roll(off, step, (0, 1, 2))).sum() + (off & np.roll(on, step, (0, 1, 2))).sum()
+        for step in DIRECTIONS
+    ]
+    return boundary_size(np.array(crossings), SPACING)
+
+
+def counted(backend, conn, slabs):
+    """Rows without their labels, by label. A slab is (values, void, label), and bools are Bits."""
+    counter = VolumeCounter(backend, conn)
+    for values, void, label in slabs:
+        slab = backend.upload(values)
+        void = backend.pack(backend.upload(void)) if np.any(void) else None
+        counter.add(backend.pack(slab) if values.dtype == bool else slab, void, label)
+        table = counter.table(SPACING)
+    return {label: row for label, *row in np.transpose(table).tolist()}
 
 
 def noise(shape, density, seed=0):
@@ -86,11 +107,8 @@ def test_whole_and_in_slabs(run, backend, name, conn):
     mask = MASKS[name]
     truth = pytest.approx(expected(mask, conn))
     assert [field.item() for field in run(measure_volume, mask, conn, SPACING)] == truth
-    counter = MaskCounter(backend, conn)
-    for slab in filter(len, np.split(mask, [1, 4, 5])):
-        counter.add(backend.pack(backend.upload(slab)))
-        counter.measures()
-    assert list(counter.measures(SPACING)) == truth
+    slabs = [(slab, None, 5) for slab in np.split(mask, [1, 4, 5]) if len(slab)]
+    assert counted(backend, conn, slabs) == {5: truth}
 
 
 @pytest.mark.parametrize("conn", [6, 26])
@@ -99,30 +117,102 @@ def test_each_label_as_if_alone(backend, conn, cuts):
     labels = np.random.default_rng(1).choice([0, 3, 7, 9], (10, 9, 14), p=[0.03, 0.85, 0.08, 0.04])
     labels[2:8, 2:7, 3:9], labels[3:7, 3:6, 4:8], labels[5, 4, 5] = 500, 3, -2
     labels[:2] = 0
-    counter = LabelCounter(backend, conn)
-    for slab in np.split(labels, cuts):
-        counter.add(backend.upload(slab))
-    found, measures = counter.measures(SPACING)
-    assert found.tolist() == [-2, 3, 7, 9, 500]
-    assert measures.cavities[[1, 4]].all()
-    for label, row in zip(found, np.transpose(measures), strict=True):
-        assert row.tolist() == pytest.approx(expected(labels == label, conn))
+    rows = counted(backend, conn, [(slab, None, 1) for slab in np.split(labels, cuts)])
+    assert list(rows) == [-2, 3, 7, 9, 500]
+    for label, row in rows.items():
+        assert row == pytest.approx(expected(labels == label, conn))
 
 
-def test_a_label_map_with_no_labels(backend):
-    counter = LabelCounter(backend, 26)
-    for _ in range(2):
-        counter.add(backend.upload(np.zeros((2, 3, 4), np.uint8)))
-    labels, measures = counter.measures()
-    assert (labels.shape, measures.surface.shape) == ((0,), (0,))
+@pytest.mark.parametrize("conn", [6, 26])
+def test_a_mask_that_turns_out_to_be_labels(backend, conn):
+    labels = np.where(noise((12, 7, 9), 0.9), np.uint16(300), np.uint16(0))
+    labels[:2], labels[7:9, 2:4, 3:6] = 0, 4
+    labels[11] = 9 * noise((7, 9), 0.5)
+    slabs = [(labels[:2] > 0, None, 1), (labels[2:6] > 0, None, 300), (labels[6:11], None, 1)]
+    rows = counted(backend, conn, [*slabs, (labels[11:] > 0, None, 9)])
+    assert rows == {each: pytest.approx(expected(labels == each, conn)) for each in (4, 9, 300)}
 
 
-def test_surfaces():
-    z, y, x = np.ogrid[-33:34, -33:34, -33:34]
-    ball = 4 * math.pi * 30**2
-    assert measure_volume(z**2 + y**2 + x**2 <= 900).surface == pytest.approx(ball, rel=0.01)
-    flat = (3 * z) ** 2 + y**2 + x**2 <= 900
-    assert measure_volume(flat, spacing=(3, 1, 1)).surface == pytest.approx(ball, rel=0.03)
+def test_labels_in_batches(run):
+    labels = np.random.default_rng(0).integers(0, 3, (2, 4, 5, 6))
+    labels[0] = 0
+    assert run(measure_volume_labels, labels[0]).surface.shape == (0,)
+    image, label, *columns = run(measure_volume_labels, labels, 6, SPACING)
+    assert (image.tolist(), label.tolist()) == ([1, 1], [1, 2])
+    np.testing.assert_allclose(np.transpose(columns), [expected(labels[1] == n, 6) for n in label])
+
+
+@pytest.mark.parametrize("conn", [6, 26])
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_void_round_a_box_is_as_if_it_were_cropped(backend, conn, as_labels):
+    box = np.random.default_rng(2).choice(3, (7, 8, 62), p=[0.1, 0.75, 0.15])
+    margins = ((2, 3), (0, 1), (3, 2))
+    labels, void = (
+        np.pad(box, margins, constant_values=1),
+        np.pad(box < 0, margins, "constant", constant_values=1),
+    )
+    pieces = (np.split(each, [1, 2, 5, 9]) for each in (labels if as_labels else labels == 2, void))
+    rows = counted(backend, conn, zip(*pieces, itertools.repeat(2), strict=False))
+    wanted = (1, 2) if as_labels else (2,)
+    assert rows == {each: pytest.approx(expected(box == each, conn)) for each in wanted}
+
+
+@pytest.mark.parametrize(("conn", "rank"), [(6, 1), (26, 3)])
+@pytest.mark.parametrize("density", [0.08, 0.85])
+def test_scattered_void(backend, conn, rank, density):
+    void = noise((12, 13, 14), 0.03, seed=1)
+    void[:3] = void[8:] = False
+    mask = noise(void.shape, density) & ~void
+    slabs = zip(np.split(mask, 4), np.split(void, 4), [1] * 4, strict=True)
+    found = dict(zip(measure_volume(mask)._fields, counted(backend, conn, slabs)[1], strict=True))
+
+    def enclosed(on, rank):
+        """The sizes of the parts that are not joined to void or to what lies beyond the faces."""
+        padded = np.pad(on | void, 1, constant_values=True)
+        parts, _ = ndimage.label(padded, ndimage.generate_binary_structure(3, rank))
+        return np.delete(np.bincount(parts.ravel()), [0, 1, *parts[1:-1, 1:-1, 1:-1][void]])
+
+    assert found["fraction"] == mask.sum() / (~void).sum()
+    assert found["isolated"] == enclosed(mask, rank).sum() / (~void).sum()
+    assert found["cavities"] == len(enclosed(~mask, 4 - rank))
+    assert found["tunnels"] == expected(mask, conn)[3]
+    assert found["interface"] == pytest.approx(interface(mask, ~void))
+    other_side = measure_volume(np.where(void, 2, ~mask), 32 - conn, SPACING, ignore=2)
+    assert other_side.interface == found["interface"]
+    assert other_side.connectivity_density == found["connectivity_density"]
+
+
+def test_what_spans_a_core():
+    y, x = np.ogrid[-20:21, -20:21]
+    core = np.broadcast_to(np.where(np.hypot(y, x) < 18, 0, 9), (30, 41, 41)).copy()
+    core[:4] = core[-3:] = 9
+    # A grain stands out of the top, and a pore lies along the wall.
+    core[2:4, 20, 20], core[15, 3, 10:30] = 0, np.maximum(core[15, 3, 10:30], 1)
+    assert measure_volume(core, ignore=9).spanning == 0
+    core[4:-3, 30, 30] = core[8, 20, 3:38] = 1
+    assert measure_volume(core, ignore=9).spanning == (23 + 35) / (core != 9).sum()
+
+
+def test_choosing_the_foreground(run):
+    greys = np.random.default_rng(0).integers(0, 5, (4, 5, 6)) / np.float32(4)
+    above = run(measure_volume, greys, 26, SPACING, threshold=0.5)
+    assert list(above) == pytest.approx(expected(greys > 0.5, 26))
+    chosen = run(measure_volume, greys, label=[0, 0.25], ignore=1)
+    assert chosen.fraction == (greys < 0.5).sum() / (greys < 1).sum()
+    assert run(measure_volume, np.where(greys < 1, np.nan, 1), ignore=np.nan).fraction == 1
+    assert np.isnan(run(measure_volume, greys * 0, ignore=0).fraction)
+    for function in (measure_volume, measure_volume_labels):
+        with pytest.raises(ValueError, match="has fractions"):
+            run(function, greys)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (2, 1, 1), (3, 1, 1), (0.5, 1, 1.5)])
+def test_the_interface_of_a_ball(spacing):
+    z, y, x = np.ix_(*(np.arange(-33.3, 34, step) for step in spacing))
+    ball = z**2 + y**2 + x**2 <= 900
+    inside, outside = (measure_volume(each, spacing=spacing) for each in (ball, ~ball))
+    assert inside.interface == outside.interface == inside.surface
+    assert inside.interface == pytest.approx(4 * math.pi * 900, rel=0.01)
 
 
 def test_batches_and_fortran_order(run, backend):
@@ -150,7 +240,7 @@ class Stored:
 
 
 def test_a_stored_array_is_read_by_chunks_in_bounded_memory(monkeypatch):
-    monkeypatch.setattr(MaskCounter, "_cpu_voxels", 2**18)
+    monkeypatch.setattr("gpucurve.operations.volumes.counter.CPU_VOXELS", 2**18)
     measure_volume(Stored(50))
     volume = Stored(2000)
     tracemalloc.start()
@@ -170,7 +260,7 @@ def test_a_dask_array():
 def test_wrong_arguments():
     with pytest.raises(ValueError, match="depth"):
         measure_volume([[1]])
-    for options in ({"conn": 8}, {"spacing": (1, 1)}, {"spacing": 0}):
+    for options in ({"conn": 8}, {"spacing": (1, 1)}, {"spacing": 0}, {"threshold": 1, "label": 1}):
         with pytest.raises(OptionError, match=next(iter(options))):
             measure_volume([[[1]]], **options)
 
@@ -188,5 +278,5 @@ def test_a_slab_of_many_runs_is_counted_in_parts(monkeypatch):
 
     wanted = expected(mask, 6)
     at_once = peak_bytes()
-    monkeypatch.setattr("gpucurve.operations.volumes.volume_counters.MOST_RUNS", 2**14)
+    monkeypatch.setattr("gpucurve.operations.volumes.counter.MOST_RUNS", 2**14)
     assert peak_bytes() < at_once / 2

@@ -1,4 +1,3 @@
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -13,7 +12,7 @@ from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.plot import Plot
+from gpucurve.commands.shared.plot import Plot, PlotFile
 from gpucurve.commands.shared.running import collect_rows, exit_with, run_job
 from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group
@@ -143,10 +142,8 @@ def sweep(
         raise OptionError(
             "sweep tries every threshold, and takes no {foreground}, {threshold} or {label}"
         )
-    if plot and os.path.realpath(plot) == os.path.realpath(common.report_file or "-"):
-        raise OptionError("{plot} needs a file other than that of the rows; see -o")
     conn, groups = inputs.conn(conn), inputs.find()
-    drawing = Plot(plot, groups, common.overwrite) if plot is not None else None
+    drawing = Plot(PlotFile(plot, "sweep", groups, common)) if plot is not None else None
     source: Source[GreyImage | VolumeStream] = GreySource(common.reading(), common.max_pixels)
     if inputs.in_3d:
         source = inputs.streams()

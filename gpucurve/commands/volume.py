@@ -13,8 +13,9 @@ from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.running import exit_with, run_job
 from gpucurve.core.bits import Bits
-from gpucurve.operations.volumes.volume_counters import LabelCounter, MaskCounter
-from gpucurve.operations.volumes.volume_totals import VolumeMeasures
+from gpucurve.core.table import Table
+from gpucurve.operations.volumes.counter import VolumeCounter
+from gpucurve.operations.volumes.totals import VolumeColumns
 from gpucurve.sources.streams import VolumeStream
 
 
@@ -25,7 +26,7 @@ class MeasureVolume(Operation[VolumeStream]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        fields = VolumeMeasures._fields
+        fields = VolumeColumns.names()[1:]
         in_units = fields.index("volume")
         own = ("depth", "conn", *fields[:in_units], "unit", *fields[in_units:])
         return ("label", *own) if self.per_label else own
@@ -39,22 +40,23 @@ class MeasureVolume(Operation[VolumeStream]):
         if self.per_label:
             return self._each_label(device, data, shared)
 
-        def count(slabs: Iterator[Bits]) -> VolumeMeasures:
-            counter = MaskCounter(device.backend, self.conn)
+        def count(slabs: Iterator[Bits]) -> Table:
+            counter = VolumeCounter(device.backend, self.conn)
             for slab in slabs:
                 counter.add(device.upload(slab))
-            return counter.measures(data.geometry.spacing)
+            return counter.table(data.geometry.spacing)
 
-        thickness = MaskCounter(device.backend, self.conn).thickness(*data.shape[1:])
+        thickness = VolumeCounter(device.backend, self.conn).thickness(*data.shape[1:])
         measures, reading = data.masks(thickness, count)
         columns = {name: value.item() for name, value in measures._asdict().items()}
         return Results(1, shared | columns, readings={0: reading})
 
     def _each_label(self, device: Device, data: VolumeStream, shared: dict[str, Any]) -> Results:
-        counter = LabelCounter(device.backend, self.conn)
-        thickness = counter.thickness(*data.shape[1:])
+        counter = VolumeCounter(device.backend, self.conn)
+        thickness = max(counter.thickness(*data.shape[1:]) // 4, 1)
         names = data.labels(thickness, lambda slab: counter.add(device.backend.upload(slab)))
-        labels, measures = counter.measures(data.geometry.spacing)
+        measures = counter.table(data.geometry.spacing)
+        labels = measures.label
         columns = shared | measures._asdict() | {"label": names(labels)}
         return Results(1, columns, np.zeros(len(labels), int), readings={0: "labels"})
 

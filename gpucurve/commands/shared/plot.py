@@ -1,15 +1,17 @@
-"""The picture of `sweep`'s curves."""
+"""The file of a `--plot`, and the picture of `sweep`'s curves."""
 
 import io
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 import click
 
 from gpucurve.batch.items import Row
 from gpucurve.batch.rows import printable
+from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.running import CannotRun
 from gpucurve.core.errors import describe
 from gpucurve.files.atomic import new_run_id, write_whole
@@ -18,18 +20,21 @@ from gpucurve.files.targets import InputFiles
 
 # The key under which each format records the program that made it.
 _MAKER_KEYS = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}
-_MAKER = "gpucurve sweep"
 # More curves than these are drawn thin and without names, and then not at all.
 MOST_NAMED, MOST_DRAWN = 10, 1000
 
 
-class Plot:
-    """Whatever would stop it from being saved is said before any work."""
+class PlotFile:
+    """Whatever would stop it from being saved is said before any work.
 
-    def __init__(self, path: str, inputs: Sequence[Group], overwrite: bool) -> None:
+    Without --overwrite, it replaces only a plot of the same command.
+    """
+
+    def __init__(self, path: str, command: str, inputs: Sequence[Group], common: Common) -> None:
         self._path, self._ending = os.path.realpath(path), os.path.splitext(path)[1].lower()
-        self._curves: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
-        self._size_name, self._is_cut = "area", False
+        self._maker = f"gpucurve {command}"
+        if self._path == os.path.realpath(common.report_file or "-"):
+            raise click.UsageError("--plot needs a file other than that of the rows; see -o")
         if find_spec("matplotlib") is None:
             raise click.UsageError(
                 '--plot needs Matplotlib: in gpucurve\'s folder, run pip install ".[plot]"'
@@ -41,12 +46,35 @@ class Plot:
         folder = os.path.dirname(self._path)
         if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
             raise click.UsageError(f"cannot write {printable(path)}: it needs a writable folder")
-        if os.path.exists(path) and not overwrite:
+        if os.path.exists(path) and not common.overwrite:
             with open(path, "rb") as file:
-                if _MAKER.encode() not in file.read():
+                if self._maker.encode() not in file.read():
                     raise click.UsageError(
-                        f"{printable(path)} exists, and is not a plot of `sweep`; pass --overwrite"
+                        f"{printable(path)} exists, and is not a plot of `{command}`; "
+                        "pass --overwrite"
                     )
+
+    def figure(self) -> Any:
+        """A blank Matplotlib figure to draw on."""
+        from matplotlib.figure import Figure
+
+        return Figure(figsize=(8, 6), layout="constrained")
+
+    def save(self, figure: Any) -> None:
+        file = io.BytesIO()
+        metadata = {_MAKER_KEYS[self._ending]: self._maker}
+        figure.savefig(file, format=self._ending[1:], dpi=150, metadata=metadata)
+        try:
+            write_whole(self._path, file.getvalue(), new_run_id())
+        except OSError as error:
+            raise CannotRun(f"cannot write {printable(self._path)}: {describe(error)}") from error
+
+
+class Plot:
+    def __init__(self, file: PlotFile) -> None:
+        self._file = file
+        self._curves: dict[str, list[tuple[float, int, int]]] = defaultdict(list)
+        self._size_name, self._is_cut = "area", False
 
     def add(self, columns: Sequence[str], rows: list[Row]) -> None:
         self._size_name = "area" if "area" in columns else "voxels"
@@ -60,9 +88,7 @@ class Plot:
     def save(self) -> None:
         if not self._curves:
             return
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(8, 6), layout="constrained")
+        figure = self._file.figure()
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[2, 1])
         are_named = len(self._curves) <= MOST_NAMED
         style = {} if are_named else {"color": "C0", "linewidth": 0.5, "alpha": 0.4}
@@ -80,10 +106,4 @@ class Plot:
             top.legend(lines, names, fontsize="small")
         if self._is_cut:
             top.set_title(f"The first {MOST_DRAWN:,} files")
-        file = io.BytesIO()
-        metadata = {_MAKER_KEYS[self._ending]: _MAKER}
-        figure.savefig(file, format=self._ending[1:], dpi=150, metadata=metadata)
-        try:
-            write_whole(self._path, file.getvalue(), new_run_id())
-        except OSError as error:
-            raise CannotRun(f"cannot write {printable(self._path)}: {describe(error)}") from error
+        self._file.save(figure)

@@ -6,22 +6,20 @@
 
 from typing import Literal
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
-from gpucurve.core.components import Components
-from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.runs import sum_by
 from gpucurve.operations.arguments import Images, as_batch, require_choice
+from gpucurve.operations.objects.euler import euler_of_labels
 
 
 def volume_euler_number(volume: Images, conn: Literal[6, 26] = 26) -> Array:
-    """Objects minus tunnels plus cavities in one volume, as int64.
+    """Objects minus tunnels plus cavities in each volume, as int64 of shape (...).
 
     Parameters
     ----------
     volume
-        Shape (depth, height, width). Non-zero is foreground.
+        Shape (..., depth, height, width). Non-zero is foreground.
     conn
         The foreground's connectivity.
 
@@ -29,8 +27,9 @@ def volume_euler_number(volume: Images, conn: Literal[6, 26] = 26) -> Array:
     2
     """
     require_choice("conn", conn, (6, 26))
-    with as_batch(volume, ndim=3, item_axes=3, either_way=True) as batch:
-        return euler_of_volume(batch.backend, batch.packed(), conn)
+    with as_batch(volume, item_axes=3, either_way=True) as batch:
+        masks = batch.packed("volume")
+        return batch.shaped(euler_of_volumes(batch.backend, masks, conn, batch.size[0]))
 
 
 def volume_label_euler_numbers(volume: Images, conn: Literal[6, 26] = 26) -> dict[float, int]:
@@ -48,57 +47,23 @@ def volume_label_euler_numbers(volume: Images, conn: Literal[6, 26] = 26) -> dic
     """
     require_choice("conn", conn, (6, 26))
     with as_batch(volume, ndim=3, item_axes=3, either_way=True) as batch:
-        return euler_by_label(batch.backend, batch.label_maps(), Connectivity.of(conn))
+        _, labels, euler = euler_of_labels(batch.backend, batch.label_maps("volume"), conn)
+        return dict(zip(labels.tolist(), euler.tolist(), strict=True))
 
 
-class VolumeCounter:
-    """Takes consecutive slabs of slices, and keeps only the last slice."""
-
-    def __init__(self, backend: Backend, conn: int) -> None:
-        self._backend, self._conn = backend, conn
-        self._last: Bits | None = None
-        self._sum: Array | int = 0
-        self.voxels: Array | int = 0
-
-    def add(self, slab: Bits) -> None:
-        xp = namespace(slab.words)
-        last = xp.zeros_like(slab.words[:1]) if self._last is None else self._last.words
-        before = Bits(xp.concatenate([last, slab.words[:-1]]), slab.width)
-        if self._conn == 6:
-            self._sum += self._total(slab, 4) - self._total(before & slab, 4)
-        else:
-            self._sum += self._total(before | slab, 8) - self._total(slab, 8)
-        self.voxels += self._backend.area(slab).sum()
-        self._last = slab[-1:]
-
-    @property
-    def euler(self) -> Array:
-        assert self._last is not None
-        beyond = self._total(self._last, 8) if self._conn == 26 else 0
-        euler: Array = self._sum + beyond  # type: ignore[assignment]
-        return euler
-
-    def _total(self, slices: Bits, conn: int) -> Array:
-        total: Array = self._backend.euler_number(slices, conn).sum()
-        return total
-
-
-def euler_of_volume(backend: Backend, volume: Bits, conn: int) -> Array:
-    counter = VolumeCounter(backend, conn)
-    counter.add(volume)
-    return counter.euler
-
-
-def euler_by_label(backend: Backend, labels: Array, conn: Connectivity) -> dict[float, int]:
-    """Of (slices, height, width) as one volume, or with a 2-D `conn` summed over the slices."""
-    parts = Components.of(backend, labels, conn)
-    return by_label(parts.labels(), parts.outlines()[0])
-
-
-def by_label(labels: Array, amounts: Array | None = None) -> dict[float, int]:
-    """The sum of the amounts, or the number of entries, that each label has."""
-    if not len(labels):
-        return {}
-    distinct, groups = namespace(labels).unique(labels, return_inverse=True)
-    sums = sum_by(groups, len(distinct), amounts)
-    return dict(zip(distinct.tolist(), sums.tolist(), strict=True))
+def euler_of_volumes(backend: Backend, slices: Bits, conn: int, depth: int) -> Array:
+    """Each `depth` slices are a volume."""
+    words = slices.words.reshape(-1, depth, *slices.words.shape[1:])
+    pairs = words.copy()
+    if conn == 6:
+        pairs[:, :-1] &= words[:, 1:]
+        pairs[:, -1] = 0
+    else:
+        pairs[:, :-1] |= words[:, 1:]
+    alone, paired = (
+        backend.euler_number(each, 4 if conn == 6 else 8).reshape(-1, depth)
+        for each in (slices, Bits(pairs.reshape(slices.words.shape), slices.width))
+    )
+    # The first slice with the empty one before it is that slice again.
+    euler: Array = (alone - paired).sum(1) if conn == 6 else (paired - alone).sum(1) + alone[:, 0]
+    return euler

@@ -1,24 +1,41 @@
 """Betti numbers, porosity, volume, surface and connectivity density of a volume."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gpucurve.core.arrays import Array
-from gpucurve.operations.arguments import Images, Spacing, as_batch, checked_conn, checked_spacing
-from gpucurve.operations.volumes.volume_counters import MaskCounter
-from gpucurve.operations.volumes.volume_totals import VolumeMeasures
+from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.errors import OptionError
+from gpucurve.core.table import Table
+from gpucurve.operations.arguments import (
+    Batch,
+    Images,
+    Spacing,
+    as_batch,
+    checked_conn,
+    checked_spacing,
+)
+from gpucurve.operations.volumes.counter import VolumeCounter
+from gpucurve.operations.volumes.slab import Slab
+
+Values: TypeAlias = float | Sequence[float] | None
 
 # A stored array is read in whole chunks, if a layer of them is no larger than this.
 MOST_READ_BYTES = 2**29
 
 
 def measure_volume(
-    volume: Images, conn: Literal[6, 26] = 26, spacing: Spacing = None
-) -> VolumeMeasures:
-    """Measure a volume, a slab at a time. Non-zero is foreground.
+    volume: Images,
+    conn: Literal[6, 26] = 26,
+    spacing: Spacing = None,
+    *,
+    threshold: float | None = None,
+    label: Values = None,
+    ignore: Values = None,
+) -> Table:
+    """Measure a volume, a slab at a time.
 
     Parameters
     ----------
@@ -29,45 +46,111 @@ def measure_volume(
         The foreground's connectivity. The background has the other.
     spacing
         A voxel's size: one number, or (depth, height, width). It gives the unit of `volume`,
-        `surface` and `connectivity_density`.
+        `surface`, `connectivity_density` and `interface`.
+    threshold, label
+        The foreground is what lies above `threshold`, or has a value of `label`. With neither it
+        is all that is not zero, and floats with fractions raise ValueError.
+    ignore
+        The value, or values, of void. It lies outside the specimen, as all beyond the faces does.
 
     Returns
     -------
-    Fields of shape (...).
+    Columns of shape (...).
 
     euler, voxels, objects, tunnels, cavities
         Counts, as int64. The Euler number is objects minus tunnels plus cavities.
     fraction, isolated, spanning
-        The share of all voxels in the foreground, in objects that touch no face, and in objects
-        that join two opposite faces. For pores: the total, closed and percolating porosity.
+        The share of the specimen in the foreground, in objects that do not touch the outside, and
+        in those that join opposite ends. For pores: the total, closed and percolating porosity.
     volume, surface
-        The foreground's. The surface is Crofton's over 13 directions, with the cuts at the faces.
+        The foreground's. The surface is Crofton's over 13 directions, with the cuts at the rim.
     connectivity_density
-        As in BoneJ: 1 less the edge-corrected Euler number, over the whole scan's volume.
+        As in BoneJ: 1 less the edge-corrected Euler number, over the specimen's volume.
+    interface
+        The surface between foreground and background alone.
 
     >>> ring = measure_volume([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]], spacing=0.5)
     >>> int(ring.objects), int(ring.tunnels), int(ring.cavities), float(ring.volume)
     (1, 1, 0, 1.0)
     """
-    number, sizes = checked_conn(conn, 3), checked_spacing(spacing, 3)
+    if threshold is not None and label is not None:
+        raise OptionError("{threshold} and {label} each choose the foreground; pass one of them")
+
+    def mask_of(slab: Batch) -> Slab:
+        if threshold is not None:
+            return slab.backend.pack(slab.array > threshold)
+        if label is not None:
+            return slab.backend.pack(_has_value(slab.array, label))
+        return slab.packed("volume")
+
+    leading, columns = _measure(volume, conn, spacing, ignore, mask_of)
+    del columns["image"], columns["label"]
+    return Table(columns).map(lambda column: column.reshape(leading)[()])
+
+
+def measure_volume_labels(
+    labels: Images, conn: Literal[6, 26] = 26, spacing: Spacing = None, *, ignore: Values = None
+) -> Table:
+    """`measure_volume` each non-zero value as if it were alone, in ascending order.
+
+    Parameters
+    ----------
+    labels
+        Shape (..., depth, height, width). It is read a slab at a time, and never held whole.
+    conn, spacing, ignore
+        As for `measure_volume`.
+
+    Returns
+    -------
+    `label` and the columns of `measure_volume`, with an entry for each label. A batch's table
+    starts with `image`, which indexes the flattened leading axes.
+
+    >>> measure_volume_labels([[[1, 1, 7, 9]], [[1, 0, 7, 9]]], ignore=9).fraction.round(2).tolist()
+    [0.5, 0.33]
+    """
+    leading, columns = _measure(labels, conn, spacing, ignore, Batch.label_maps)
+    if not leading:
+        del columns["image"]
+    return Table(columns)
+
+
+def _measure(
+    volume: Images, conn: int, spacing: Spacing, ignore: Values, read: Callable[[Batch], Slab]
+) -> tuple[tuple[int, ...], dict[str, Array]]:
+    """The batch's shape, and the rows of all its volumes, led by `image` and `label`."""
+    conn, sizes = checked_conn(conn, 3), checked_spacing(spacing, 3)
     is_stored = _is_stored(volume)
     # Of a stored array, one voxel shows the type.
     sample = np.asarray(volume[(slice(1),) * len(volume.shape)]) if is_stored else volume
     with as_batch(sample, item_axes=3, either_way=True) as batch:
-        source = volume if is_stored else batch.array
-        leading, (_, height, width) = tuple(source.shape[:-3]), source.shape[-3:]
+        backend, source = batch.backend, volume if is_stored else batch.array
+        leading = tuple(source.shape[:-3]) if is_stored else batch.leading
         if batch.transposed and sizes:
             sizes = sizes[::-1]
-        rows = []
-        for index in np.ndindex(leading):
-            counter = MaskCounter(batch.backend, number)
-            for slab in _slabs(source, index, counter.thickness(height, width)):
-                counter.add(batch.backend.pack(np.asarray(slab) if is_stored else slab))
-            rows.append(counter.measures(sizes))
-        if is_stored:
-            batch = batch._replace(leading=leading)
-        columns = (batch.backend.upload(np.array(column)) for column in zip(*rows, strict=True))
-        return VolumeMeasures(*map(batch.shaped, columns))
+        tables = []
+        for index in np.ndindex(source.shape[:-3]):
+            counter = VolumeCounter(backend, conn)
+            for values in _slabs(source, index, counter.thickness(*source.shape[-2:])):
+                values, void = np.asarray(values) if is_stored else values, None
+                if ignore is not None:
+                    is_void = _has_value(values, ignore)
+                    values = namespace(values).where(is_void, values.dtype.type(0), values)
+                    void = backend.pack(is_void)
+                counter.add(read(Batch(backend, values, (), values.shape)), void)
+            tables.append(counter.table(sizes))
+        image = np.repeat(np.arange(len(tables)), [len(table.label) for table in tables])
+        rows = tables[0]._make(map(np.concatenate, zip(*tables, strict=True)))
+        # An empty batch has had a blank volume in its place.
+        kept = slice(0 if 0 in leading else None)
+        columns = {"image": image} | rows._asdict()
+        return leading, {name: backend.upload(each[kept]) for name, each in columns.items()}
+
+
+def _has_value(values: Array, wanted: Values) -> Array:
+    found: Array = namespace(values).zeros_like(values, bool)
+    for value in np.ravel(np.array(wanted, object)):
+        found |= values != values if math.isnan(value) else values == value
+    return found
 
 
 def _is_stored(volume: Any) -> bool:

@@ -1,0 +1,111 @@
+"""What the cut at a specimen's rim adds to the Euler number and the surface of what lies in it.
+
+The Euler number is a sum over windows of 2×2×2 voxels. Those that lie wholly in the specimen give
+its share of the larger sample that it was cut from. For a box, that is BoneJ's edge correction.
+
+Both functions work on the host. They yield labels, with a row for each: the eighths of the Euler
+number that come from the other windows, and the crossings to the outside in each direction.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import TypeAlias
+
+import numpy as np
+
+from gpucurve.backends.choice import host_backend
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, pack, unpack
+from gpucurve.core.components import DIRECTIONS, Components
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.operations.morphology import grow, grow_square
+
+Rows: TypeAlias = Iterator[tuple[Array, Array]]
+
+# Each takes about 400 bytes while its neighbours are gathered.
+VOXELS_AT_ONCE = 2**14
+_STEPS = np.array(DIRECTIONS)
+_SPECIMEN, _VOID, _BEYOND = 0, 1, 2
+
+
+def at_faces(slab: Bits | Array, conn: Connectivity, label: float, end: int = 0) -> Rows:
+    """The four faces that run through the depth. Bits are `label`.
+
+    With `end` −1 or 1, the face that the slab is: the volume's first or last slice.
+    By inclusion and exclusion: the faces, less the edges, plus the corners.
+    """
+    for sides in ([], [1], [2], [1, 2]) if end else ([1], [2], [1, 2]):
+        layers = _outer_layers(slab, sides)
+        if not layers.any():
+            continue
+        is_mask = isinstance(slab, Bits)
+        parts = Components.of(host_backend, pack(layers) if is_mask else layers, conn, depth=1)
+        axes, ends = ([0, *sides], [[end]]) if end else (sides, [])
+        outwards = np.array(list(product(*ends, *[(-1, 1)] * len(sides))))[:, None]
+        # Whether a step either way along each direction leaves through all of a layer's faces.
+        leaves = (_STEPS[:, axes] == outwards).all(2) | (_STEPS[:, axes] == -outwards).all(2)
+        eighths = parts.outlines()[0] * 8 // 2 ** len(axes)
+        rows = np.column_stack([eighths, leaves[parts.images()] * parts.sizes()[:, None]])
+        labels = np.full(len(parts), label) if is_mask else parts.labels()
+        yield labels, -rows if len(axes) == 2 else rows
+
+
+def _outer_layers(slab: Bits | Array, axes: list[int]) -> Array:
+    """Images of the voxels that are first or last along each of these axes."""
+    if isinstance(slab, Bits):
+        words = slab.words.take([0, -1], 1) if 1 in axes else slab.words
+        if 2 in axes:
+            last_bit = np.uint64(1 << (slab.width - 1) % 64)
+            slab = np.stack([words[..., 0] & np.uint64(1), words[..., -1] & last_bit], 2) != 0
+        else:
+            slab = unpack(Bits(words, slab.width))
+    for axis in axes:
+        slab = slab.take([0, -1], axis)
+    layers = np.moveaxis(slab, axes, range(len(axes)))
+    return layers.reshape(2 ** len(axes), -1, layers.shape[-1])
+
+
+def at_void(slab: Bits | Array, void: Bits, conn: Connectivity, label: float, shared: int) -> Rows:
+    """The slab's first `shared` slices have been counted before. Bits are `label`."""
+    on, values = (slab, unpack(slab)) if isinstance(slab, Bits) else (pack(slab), slab)
+    values, places = np.pad(values, 1), np.pad(unpack(void).view("u1"), 1, constant_values=_BEYOND)
+    rim = np.flatnonzero(unpack(on & touching(void, Connectivity.of(26))))
+    offsets = np.ravel_multi_index(tuple(np.indices((3, 3, 3))), values.shape)[..., None]
+    eighths = _eighths(conn)
+    for first in range(0, len(rim), VOXELS_AT_ONCE):
+        z, y, x = np.unravel_index(rim[first : first + VOXELS_AT_ONCE], on.shape)
+        # These have shape (3, 3, 3, voxels), with each voxel in the middle.
+        around = offsets + np.ravel_multi_index((z, y, x), values.shape)
+        neighbours, place = values.take(around), places.take(around)
+        is_same, rows = neighbours == neighbours[1, 1, 1], np.zeros((14, len(z)), np.int64)
+        for index, window in enumerate(product((slice(1, 3), slice(2)), repeat=3)):
+            pattern = (is_same[window].reshape(8, -1) << np.arange(8, dtype="u1")[:, None]).sum(0)
+            # The voxel is bit `index`. A window counts for the first that has the label.
+            is_earliest = pattern & (2**index - 1) == 0
+            counts = is_earliest & (place[window].max(axis=(0, 1, 2)) == _VOID)
+            rows[0] += eighths.take(pattern) * counts
+        place[1][..., z < shared] = _SPECIMEN
+        for way in (-1, 1):
+            rows[1:] += place[tuple(1 + way * _STEPS.T)] == _VOID
+        yield np.full(len(z), label) if on is slab else neighbours[1, 1, 1], rows.T
+
+
+def touching(void: Bits, conn: Connectivity) -> Bits:
+    """The void of a slab, with its neighbours."""
+    wide = grow_square(void, 1) if conn.corners else grow(void, 1)
+    words, across = wide.words.copy(), (wide if conn.corners else void).words
+    words[1:] |= across[:-1]
+    words[:-1] |= across[1:]
+    return Bits(words, void.width)
+
+
+def _eighths(conn: Connectivity) -> Array:
+    """What each of the 256 patterns of a window adds to the Euler number."""
+    windows = (np.arange(256)[:, None] >> np.arange(8) & 1).reshape(256, 2, 2, 2) == 1
+    eighths = np.zeros(256, np.int64)
+    # At 6: an eighth for a voxel, less a quarter for a pair, plus a half for a square, less 1.
+    for count in range(4):
+        for axes in combinations((1, 2, 3), count):
+            eighths += (-2) ** count * windows.all(axis=axes).reshape(256, -1).sum(axis=1)
+    # At 26, a window adds what its complement does at 6.
+    return eighths[::-1] if conn.corners else eighths
