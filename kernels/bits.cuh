@@ -24,6 +24,15 @@ __device__ __forceinline__ u64 low_bits(i64 count) {
 
 __device__ __forceinline__ u64 lowest_bit(u64 word) { return word & (0 - word); }
 
+// Plain accesses to what other blocks change meanwhile, where a stale value does no harm. The
+// emulator has its own, and reports every other race between blocks.
+#ifndef HAS_RACY_ACCESSES
+template <class T>
+__device__ __forceinline__ T racy_load(T* address) { return *address; }
+template <class T>
+__device__ __forceinline__ void racy_store(T* address, T value) { *address = value; }
+#endif
+
 __device__ __forceinline__ int warp_sum(int value) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_add_sync(ALL_LANES, value);

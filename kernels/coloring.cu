@@ -62,5 +62,5 @@ extern "C" __global__ void __launch_bounds__(TILE_ROWS)
   for (int i = 1; i < TILE_HALVES - 1; i++) {
     if (first_half + i < stride) after[row * stride + first_half + i] = outside[i];
   }
-  if (ever_grew && !*(volatile u32*)changed) atomicOr(changed, 1u);
+  if (ever_grew && !racy_load((volatile u32*)changed)) atomicOr(changed, 1u);
 }

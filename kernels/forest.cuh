@@ -15,11 +15,11 @@ __device__ __forceinline__ u32 find(u32* parent, u32 node) {
 #pragma unroll
     for (int hop = 0; hop < HOPS_PER_SHORTCUT; hop++) {
       if (at == 0) return at;
-      u32 up = parent[at];
+      u32 up = racy_load(&parent[at]);
       if (up == at) return at;
       at = up;
     }
-    parent[node] = at;
+    racy_store(&parent[node], at);
     node = at;
   }
 }

@@ -49,7 +49,8 @@ __device__ __forceinline__ void scan_row(const u64* __restrict__ curve, i64 rows
       u32 earlier = faulty_lanes >> (lane_index() - earlier_in_image) & low_bits(earlier_in_image);
       u64 pixel = y * width + 64 * word + __popcll(lowest_bit(faults) - 1);
       // The value only falls, so a stale one costs no more than a needless atomic.
-      if (!earlier && pixel < first_fault[image]) atomicMin(&first_fault[image], pixel);
+      u64* first = &first_fault[image];
+      if (!earlier && pixel < racy_load(first)) atomicMin(first, pixel);
     }
 
     if (sweep) {

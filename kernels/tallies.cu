@@ -57,7 +57,7 @@ extern "C" __global__ void faces(RUNS, const int* __restrict__ owners, int* tota
     int flags = (z == 0 ? 1 : 0) | (z == depth - 1 ? 2 : 0) | (y == 0 ? 4 : 0) |
                 (y == height - 1 ? 8 : 0) | (grid.x(start) == 0 ? 16 : 0) |
                 (grid.x(bounds[2 * run + 1]) == width ? 32 : 0);
-    if (flags & ~totals[owners[run]]) atomicOr(&totals[owners[run]], flags);
+    if (flags & ~racy_load(&totals[owners[run]])) atomicOr(&totals[owners[run]], flags);
   }
 }
 

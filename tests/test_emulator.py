@@ -1,16 +1,22 @@
 """Each check of the emulator fails on a planted bug, and passes without it."""
 
 import shutil
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import gpucurve
+from gpucurve.backends import choice
 from gpucurve.backends.cpu import CpuBackend
-from gpucurve.backends.cuda import CudaBackend
+from gpucurve.backends.cuda import CudaBackend, components
 from gpucurve.backends.cuda.device import KERNELS
+from gpucurve.backends.png.choice import codec_of
+from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
+from tests import oracles
 from tests.emulator import EmulatedDevice, KernelError, missing_tool, require_tool
 
 SAMPLES = Path(__file__).parent / "emulator" / "samples"
@@ -44,7 +50,6 @@ def result_rows(device, kernel, count, values, *args):
         ("misaligned_vector", "misaligned"),
         ("misaligned_shared", "misaligned"),
         ("shared_past_end", "out-of-bounds array index"),
-        ("stale_shared", "read of unwritten shared memory"),
         ("no_barrier_before_read", "shared-memory race"),
         ("no_barrier_before_write", "shared-memory race"),
         ("vote_as_barrier", "shared-memory race"),
@@ -62,8 +67,28 @@ def result_rows(device, kernel, count, values, *args):
 def test_fault_is_caught_and_the_next_launch_is_unharmed(samples, kernel, message, schedule):
     samples.schedule, samples.step_budget = schedule, 100_000
     with pytest.raises(KernelError, match=rf"{kernel}: .*{message}.* at faults\.cu:\d+"):
-        samples.launch("faults", kernel, 2, 64, WORDS.copy(), 1)
-    samples.launch("faults", kernel, 2, 64, WORDS.copy(), 0)
+        samples.launch("faults", kernel, 1, 64, WORDS.copy(), 1)
+    samples.launch("faults", kernel, 1, 64, WORDS.copy(), 0)
+
+
+@pytest.mark.parametrize("schedule", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        ("stale_shared", "read of unwritten shared memory"),
+        ("two_writers", "race between blocks"),
+        ("writer_among_readers", "race between blocks"),
+        ("writer_among_atomics", "race between blocks"),
+        ("reader_among_atomics", "race between blocks"),
+        ("aliased", "race between blocks"),
+    ],
+)
+def test_fault_between_blocks_is_caught(samples, kernel, message, schedule):
+    samples.schedule = schedule
+    arrays = [WORDS.copy()] * (2 if kernel == "aliased" else 1)
+    with pytest.raises(KernelError, match=rf"{kernel}: {message}.* at blocks\.cu:\d+"):
+        samples.launch("blocks", kernel, 3, 1, *arrays, 1)
+    samples.launch("blocks", kernel, 3, 1, *arrays, 0)
 
 
 @pytest.mark.parametrize(
@@ -189,6 +214,10 @@ def run_primitives(backend, source):
         return backend.pack(images).words
     if source == "ray":
         return backend.first_fault(bits)
+    if source == "deflate":
+        return [zlib.decompress(stream) for stream in codec_of(backend).deflate(bits, 1)]
+    if source == "tallies":
+        return Components.of(backend, bits, Connectivity.of(8)).sizes()
     if source == "coloring":
         return backend.color(~bits, conn.background, 5).words
     return backend.fill(bits, conn).words
@@ -196,7 +225,7 @@ def run_primitives(backend, source):
 
 def agrees_with_cpu(kernels, source, schedule):
     emulated = CudaBackend(EmulatedDevice(kernels, schedule=schedule))
-    expected = run_primitives(CpuBackend(use_numba=False), source)
+    expected = run_primitives(CpuBackend(use_numba=source == "tallies"), source)
     return np.array_equal(run_primitives(emulated, source), expected)
 
 
@@ -219,6 +248,20 @@ def plant(folder, file, sound, broken):
         ("coloring", "coloring.cu", "shared[step % 2]", "shared[0]", "shared-memory race"),
         ("fill", "bits.cuh", "count >= 64 ? ~0ull", "count > 127 ? ~0ull", "shift by"),
         ("fill", "fill.cu", "word - team.rank < stride", "word < stride", "divergent"),
+        (
+            "tallies",
+            "tallies.cu",
+            "Combine::into(&totals[part * fields + cell % fields], table[cell])",
+            "totals[part * fields + cell % fields] += table[cell]",
+            "race between blocks",
+        ),
+        (
+            "deflate",
+            "deflate.cu",
+            "atomicAdd(&places[0], (u64)words)",
+            "places[0], places[0] += words",
+            "race between blocks",
+        ),
     ],
 )
 def test_bug_in_a_real_kernel_is_caught(tmp_path, source, file, sound, broken, message):
@@ -229,8 +272,35 @@ def test_bug_in_a_real_kernel_is_caught(tmp_path, source, file, sound, broken, m
 
 def test_only_random_schedules_expose_a_union_without_an_atomic(tmp_path):
     atomic = "a = atomicCAS(&parent[larger], larger, smaller)"
-    racy = plant(tmp_path, "forest.cuh", atomic, "parent[larger] = smaller, a = larger")
+    racy = plant(tmp_path, "forest.cuh", atomic, "racy_store(&parent[larger], smaller), a = larger")
     seeds = range(2, 12)
     assert all(agrees_with_cpu(KERNELS, "fill", seed) for seed in seeds)
     assert agrees_with_cpu(racy, "fill", schedule=0)
     assert not all(agrees_with_cpu(racy, "fill", seed) for seed in seeds)
+
+
+def results_over_runs():
+    """From every kernel that strides over runs, of which there are several tiles."""
+    images = oracles.noise((40, 191), [0.41, 0.6])
+    return [
+        *gpucurve.objects(images, holes=True),
+        *gpucurve.compare(images, images[::-1]),
+        gpucurve.label(images).labels,
+        gpucurve.clean(images, min_size=3, clear_border=True),
+    ]
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_small_grid_strides_over_the_runs(emulated_backend, monkeypatch, blocks):
+    expected = results_over_runs()
+    monkeypatch.setattr(components, "MOST_BLOCKS", blocks)
+    monkeypatch.setattr(choice, "host_backend", emulated_backend)
+    np.testing.assert_equal(results_over_runs(), expected)
+
+
+def test_only_a_small_grid_exposes_a_missing_stride(tmp_path, monkeypatch):
+    one_tile = plant(tmp_path, "tallies.cu", "tile += (i64)gridDim.x * TILE", "tile = used")
+    assert agrees_with_cpu(one_tile, "tallies", schedule=0)
+    monkeypatch.setattr(components, "MOST_BLOCKS", 1)
+    assert agrees_with_cpu(KERNELS, "tallies", schedule=0)
+    assert not agrees_with_cpu(one_tile, "tallies", schedule=0)

@@ -10,7 +10,7 @@ from .errors import KernelError
 class Parameter(ctypes.Structure):
     """Mirrors `Parameter` in native/runtime.h."""
 
-    _fields_ = (("is_pointer", ctypes.c_int), ("size", ctypes.c_int))
+    _fields_ = (("is_pointer", ctypes.c_int), ("size", ctypes.c_int), ("is_writable", ctypes.c_int))
 
 
 class Argument(ctypes.Structure):

@@ -58,11 +58,6 @@ inline unsigned __brev(unsigned x) {
     return __builtin_bswap32(x);
 }
 
-inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
-    for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
-    return sum;
-}
-
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
     return (emulator::Word(high) << 32 | low) << (shift % 32) >> 32;
 }
@@ -148,7 +143,7 @@ namespace emulator {
 // Not instrumented, so no other thread runs between the load and the store.
 template <class T, class Update>
 __attribute__((noinline, no_sanitize("thread", "undefined"))) T atomic(T* address, Update update) {
-    before_atomic(address, sizeof(T), __builtin_return_address(0));
+    before_atomic((const void*)address, sizeof(T), __builtin_return_address(0));
     T old = *address;
     *address = update(old);
     return old;
@@ -183,3 +178,12 @@ T atomicCAS(T* address, Expected expected, Value value) {
 inline double atomicAdd(double* address, double value) {
     return emulator::atomic(address, [=](double old) { return old + value; });
 }
+
+// kernels/bits.cuh marks the races that are meant with these. As atomics, they are not reported.
+#define HAS_RACY_ACCESSES
+template <class T>
+T racy_load(T* address) {
+    return emulator::atomic(address, [](T old) { return old; });
+}
+template <class T>
+void racy_store(T* address, T value) { atomicExch(address, value); }

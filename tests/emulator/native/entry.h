@@ -8,7 +8,9 @@ namespace emulator {
 template <class T>
 constexpr Parameter kParameter = {false, sizeof(T)};
 template <class T>
-constexpr Parameter kParameter<T*> = {true, sizeof(T)};
+constexpr Parameter kParameter<T*> = {true, sizeof(T), true};
+template <class T>
+constexpr Parameter kParameter<const T*> = {true, sizeof(T), false};
 
 template <int... I>
 struct Positions {};

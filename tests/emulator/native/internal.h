@@ -8,6 +8,7 @@ namespace emulator {
 // scheduler.cpp
 
 int current_thread();
+unsigned current_block();
 bool is_on_own_stack(const void* address);
 void count_step(const void* instruction);
 void maybe_preempt();
@@ -32,7 +33,14 @@ void map_memory(const Launch& launch);
 Word offset_in_library(const void* instruction);
 void check_access(Access access, const void* address, Word size, const void* instruction);
 
-// races.cpp
+// block_races.cpp
+
+void watch_array(Word bytes);  // numbers the arrays from 0; accesses to any further one pass
+void forget_arrays();
+void check_global_access(Access access, Word array, Word offset, Word size,
+                         const void* instruction);
+
+// shared_races.cpp
 
 void size_shared_memory(Word size);
 void forget_shared_memory();  // a new block starts

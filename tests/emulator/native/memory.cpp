@@ -58,9 +58,15 @@ void map_memory(const Launch& launch) {
     if (shared.size != 0) shared.start = Word(__tls_get_addr(&shared_segment));
 
     arrays.clear();
-    for (int i = 0; i < launch.kernel->parameter_count; i++) {
-        const Argument& argument = launch.arguments[i];
-        if (argument.bytes != 0) arrays.push_back({argument.value, argument.bytes});
+    forget_arrays();
+    // Only writable arrays can race. They come first, so that they claim what others alias.
+    for (bool writable : {true, false}) {
+        for (int i = 0; i < launch.kernel->parameter_count; i++) {
+            const Argument& argument = launch.arguments[i];
+            if (argument.bytes == 0 || launch.kernel->parameters[i].is_writable != writable) continue;
+            arrays.push_back({argument.value, argument.bytes});
+            if (writable && launch.blocks > 1) watch_array(argument.bytes);
+        }
     }
 }
 
@@ -71,8 +77,9 @@ void check_access(Access access, const void* pointer, Word size, const void* ins
     if (shared.holds(address, size)) {
         return check_shared_access(access, address - shared.start, size, instruction);
     }
-    for (const Range& array : arrays) {
-        if (array.holds(address, size)) return;
+    for (Word i = 0; i < arrays.size(); i++) {
+        if (!arrays[i].holds(address, size)) continue;
+        return check_global_access(access, i, address - arrays[i].start, size, instruction);
     }
     fail(instruction, "out-of-bounds %s of %llu bytes", name_of(access), size);
 }

@@ -18,6 +18,7 @@ struct Index {
 struct Parameter {
     int is_pointer;
     int size;  // of the value, or of one element behind the pointer
+    int is_writable;
 };
 
 struct Argument {

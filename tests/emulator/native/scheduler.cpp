@@ -90,6 +90,8 @@ void run_grid() {
 
 int current_thread() { return threadIdx.x; }
 
+unsigned current_block() { return blockIdx.x; }
+
 bool is_on_own_stack(const void* address) { return fibers[threadIdx.x].stack_holds(address); }
 
 void wake(int thread) { ready_at(ready_count++) = thread; }

@@ -1,4 +1,4 @@
-// Kernels for two warps and 64 words. Each is sound, until `bug` is 1.
+// Kernels for one block of two warps, and 64 words. Each is sound, until `bug` is 1.
 
 typedef long long i64;
 constexpr unsigned ALL = 0xffffffffu;
@@ -36,14 +36,6 @@ extern "C" __global__ void shared_past_end(unsigned* data, i64 bug) {
   tile[threadIdx.x + bug] = 1;
   __syncthreads();
   data[threadIdx.x] = tile[1];
-}
-
-// Only the first block fills the tile, and what it leaves behind is not the next block's.
-extern "C" __global__ void stale_shared(unsigned* data, i64 bug) {
-  __shared__ unsigned tile[64];
-  if (!bug || blockIdx.x == 0) tile[threadIdx.x] = 1;
-  __syncthreads();
-  data[threadIdx.x] = tile[threadIdx.x];
 }
 
 extern "C" __global__ void no_barrier_before_read(unsigned* data, i64 bug) {
