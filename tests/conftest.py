@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from gpucurve.backends import choice, cpu
 from gpucurve.backends.cuda import CudaBackend
-from tests.emulator import EmulatedDevice, missing_tool, require_tool
+from tests.emulator import EmulatedDevice, missing_tool, require_tool, simulation
 
 settings.register_profile(
     "seeded",
@@ -19,6 +19,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The tests marked gpu that the simulation skips. Before adding one, try making it smaller there.
+NEED_HARDWARE = {
+    "test_a_batch_of_over_2_to_the_32_pixels": "it takes 20 GiB",
+    "test_label_and_clean_do_not_wait": "it keeps a stream busy",
+    "test_torch_tensors_on_any_stream": "it keeps a stream busy",
+}
 
 
 @cache
@@ -42,10 +49,14 @@ def pytest_configure(config):
         import cupy
 
         cupy.cuda.set_allocator(None)
-    config.addinivalue_line("markers", "gpu: needs a CUDA GPU")
+    config.addinivalue_line("markers", "gpu: needs a CUDA GPU, real or simulated")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and simulation.is_simulated():
+        name = item.originalname
+        if name in NEED_HARDWARE:
+            pytest.skip(f"{name} needs a real GPU: {NEED_HARDWARE[name]}")
     if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
         (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)(reason)
 
@@ -65,6 +76,22 @@ class OnDevice:
             parts = map(self.download, result)
             return result._make(parts) if hasattr(result, "_make") else tuple(parts)
         return result.get() if hasattr(result, "__cuda_array_interface__") else result
+
+
+@pytest.fixture
+def cupy():
+    import cupy
+
+    yield cupy
+    cupy.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.fixture
+def counting():
+    """`with counting() as counts` gives `counts.launches` and `counts.waits`. Mark the test gpu."""
+    if not simulation.is_simulated():
+        pytest.skip("only the simulated GPU counts launches and waits")
+    return simulation.counting
 
 
 @pytest.fixture

@@ -20,13 +20,6 @@ GREYS = np.random.default_rng(0).choice(
 )
 
 
-@pytest.fixture
-def cupy():
-    import cupy
-
-    return cupy
-
-
 def assert_same(found, expected):
     if isinstance(expected, tuple):
         for ours, theirs in zip(found, expected, strict=True):
@@ -42,10 +35,12 @@ def test_cupy_takes_denormals_for_zero(cupy):
 
 
 @pytest.mark.parametrize("value", [LEAST, -LEAST, np.complex64(1j) * LEAST, 5e-324], ids=repr)
-def test_denormals_are_foreground_to_the_primitives(cupy, value):
+def test_denormals_are_foreground_where_fractions_are(cupy, value):
     gpu, ring = choice.open_gpu(), gpucurve.generate("polar", 1, 16).curves
+    volume = gpucurve.measure_volume(MASKS)
     for images in (MASKS * value, np.asfortranarray(MASKS * value)):
         assert_same(gpu.unpack(gpu.pack(cupy.asarray(images))), MASKS)
+        assert_same(gpucurve.measure_volume(cupy.asarray(images)).euler, volume.euler)
     assert_same(ray_inside(cupy.asarray(ring * value)), ray_inside(ring))
 
 
@@ -54,7 +49,6 @@ def test_denormals_are_foreground_to_the_primitives(cupy, value):
     [
         gpucurve.segment,
         gpucurve.euler_number,
-        gpucurve.measure_volume,
         gpucurve.measure_labels,
         lambda maps: gpucurve.compare(maps, maps),
         lambda maps: gpucurve.compare_labels(maps, maps, ignore=0),

@@ -12,14 +12,6 @@ from tests import oracles
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture
-def cupy():
-    import cupy
-
-    yield cupy
-    cupy.get_default_memory_pool().free_all_blocks()
-
-
 def test_fill_never_varies(cupy):
     mazes = gpucurve.generate("maze", 4, 1024).curves
     images = np.concatenate([mazes, oracles.noise((1024, 1024), [0.3, 0.41, 0.5, 0.59])])

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal, overload
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.denormals import is_nonzero
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.arguments import (
     AnyConn,
@@ -186,7 +187,8 @@ def _without(void: float, marked: Batch, batch: Batch) -> Batch:
     if not isinstance(void, Real) or not math.isfinite(void):
         raise OptionError("{ignore} must be a finite number, not {value!r}", value=void)
     xp, values = namespace(batch.array), batch.array
-    return batch._replace(array=xp.where(marked.array == void, xp.zeros((), values.dtype), values))
+    is_void = marked.array == void if void else ~is_nonzero(marked.array)
+    return batch._replace(array=xp.where(is_void, xp.zeros((), values.dtype), values))
 
 
 def _refuse_fractions(name: str, values: Array) -> None:

@@ -97,7 +97,7 @@ inline int __reduce_add_sync(unsigned mask, int value, CALLER_LINE) {
 }
 #endif
 
-// Shuffles of integers. `width` cuts the warp into segments; a lane whose source lies past its
+// Shuffles. `width` cuts the warp into segments; a lane whose source lies past its
 // segment's end (or, shifting up, before its start) keeps its own value.
 
 namespace emulator {
@@ -108,8 +108,13 @@ inline int segment_start(int width) { return lane() & -width; }
 template <class T>
 auto shuffle(unsigned mask, T value, int source, int width, int line) {
     if (source >= segment_start(width) + width) source = lane();
-    using Promoted = decltype(value | 0);  // and no float compiles
-    return Promoted(join({Collective::kShuffle, line, mask, Word(value), source}));
+    union {
+        Word bits;
+        decltype(+value) number;
+    } cell = {};
+    cell.number = value;
+    cell.bits = join({Collective::kShuffle, line, mask, cell.bits, source});
+    return cell.number;
 }
 
 }  // namespace emulator
@@ -175,8 +180,9 @@ template <class T, class Expected, class Value>
 T atomicCAS(T* address, Expected expected, Value value) {
     return emulator::atomic(address, [=](T old) { return old == T(expected) ? T(value) : old; });
 }
-inline double atomicAdd(double* address, double value) {
-    return emulator::atomic(address, [=](double old) { return old + value; });
+template <class Value>
+double atomicAdd(double* address, Value value) {
+    return emulator::atomic(address, [=](double old) { return old + double(value); });
 }
 
 // kernels/bits.cuh marks the races that are meant with these. As atomics, they are not reported.

@@ -34,8 +34,9 @@ inline float max(float a, float b) { return fmaxf(a, b); }
 inline double min(double a, double b) { return fmin(a, b); }
 inline double max(double a, double b) { return fmax(a, b); }
 
-inline float atomicAdd(float* address, float value) {
-    return emulator::atomic(address, [=](float old) { return old + value; });
+template <class Value>
+float atomicAdd(float* address, Value value) {
+    return emulator::atomic(address, [=](float old) { return old + float(value); });
 }
 
 #include <cupy/complex.cuh>
