@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 # The tests marked gpu that the simulation skips. Before adding one, try making it smaller there.
 NEED_HARDWARE = {
     "test_a_batch_of_over_2_to_the_32_pixels": "it takes 20 GiB",
+    "test_auto_takes_the_gpu_only_when_it_repays": "only large images repay",
     "test_label_and_clean_do_not_wait": "it keeps a stream busy",
     "test_torch_tensors_on_any_stream": "it keeps a stream busy",
 }

@@ -15,6 +15,7 @@ import gpucurve as library
 from gpucurve.operations.preview import CURVE, INSIDE, OPEN_END, OUTSIDE
 from tests import oracles
 from tests.commands import RING, copies, files_under, finish, gpucurve, load, save, start
+from tests.emulator.simulation import is_simulated
 from tests.oracles import grid
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -24,10 +25,11 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_large_folder_of_mixed_sizes(device):
-    shapes = [(40, 70), (64, 64), (3, 200), (900, 1000)]
+    count, largest = (300, (90, 200)) if is_simulated() else (2000, (900, 1000))
+    shapes = [(40, 70), (64, 64), (3, 200), largest]
     images = [oracles.noise(shape, [0.45], seed)[0] for seed, shape in enumerate(shapes)]
     files = [save(f"{index}.png", image).read_bytes() for index, image in enumerate(images)]
-    order = np.random.default_rng(0).integers(0, 4, 2000).tolist()
+    order = np.random.default_rng(0).integers(0, 4, count).tolist()
     os.mkdir("in")
     for index, kind in enumerate(order):
         with open(f"in/{index}.png", "wb") as file:
@@ -37,7 +39,7 @@ def test_a_large_folder_of_mixed_sizes(device):
     counted, filled = gpucurve("euler", "in", *options), gpucurve("segment", "in", *options)
     assert (counted.status, filled.status) == (0, 0)
     assert f"on {device}" in filled.err
-    assert counted.column("file") == [f"in/{index}.png" for index in range(2000)]
+    assert counted.column("file") == [f"in/{index}.png" for index in range(count)]
     eulers, masks = (
         [oracles.euler(each, 8) for each in images],
         [oracles.fill(each, 8) for each in images],
@@ -45,7 +47,7 @@ def test_a_large_folder_of_mixed_sizes(device):
     assert counted.column("euler") == [str(eulers[kind]) for kind in order]
     insides = [(mask ^ image).sum() for mask, image in zip(masks, images, strict=True)]
     assert filled.column("inside") == [str(insides[kind]) for kind in order]
-    for index in range(0, 2000, 37):
+    for index in range(0, count, 37):
         assert np.array_equal(load(f"in_segmented/{index}.png"), masks[order[index]])
 
 

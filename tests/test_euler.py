@@ -30,7 +30,8 @@ def every_4x4():
 def test_every_4x4_image(run, every_4x4, conn):
     images, counted = every_4x4
     # The other formulas differ only in a table on the host.
-    for formula in (None, "gray") if run.name == "emulator" else (None, *FORMULA_NAMES):
+    formulas = ["gray"] if run.name in ("emulator", "gpu") else FORMULA_NAMES
+    for formula in (None, *formulas):
         euler = run(gpucurve.euler_number, images, conn, formula=formula)
         assert np.array_equal(euler, counted[conn]), formula
 

@@ -35,7 +35,7 @@ def test_cupy_takes_denormals_for_zero(cupy):
 
 
 @pytest.mark.parametrize("value", [LEAST, -LEAST, np.complex64(1j) * LEAST, 5e-324], ids=repr)
-def test_denormals_are_foreground_where_fractions_are(cupy, value):
+def test_denormals_are_foreground_where_fractions_are_allowed(cupy, value):
     gpu, ring = choice.open_gpu(), gpucurve.generate("polar", 1, 16).curves
     volume = gpucurve.measure_volume(MASKS)
     for images in (MASKS * value, np.asfortranarray(MASKS * value)):

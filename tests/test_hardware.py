@@ -1,4 +1,4 @@
-"""What only a real GPU can show."""
+"""What only a real GPU can show in full. The simulation runs a small form of some."""
 
 import subprocess
 import sys
@@ -8,30 +8,33 @@ import pytest
 
 import gpucurve
 from tests import oracles
+from tests.emulator.simulation import is_simulated
 
 pytestmark = pytest.mark.gpu
+# The simulation orders its threads alike every time.
+SIDE, REPEATS = (128, 1) if is_simulated() else (1024, 200)
 
 
 def test_fill_never_varies(cupy):
-    mazes = gpucurve.generate("maze", 4, 1024).curves
-    images = np.concatenate([mazes, oracles.noise((1024, 1024), [0.3, 0.41, 0.5, 0.59])])
+    mazes = gpucurve.generate("maze", 4, SIDE).curves
+    images = np.concatenate([mazes, oracles.noise((SIDE, SIDE), [0.3, 0.41, 0.5, 0.59])])
     on_gpu = cupy.asarray(images)
     for conn in (4, 8):
         expected = cupy.asarray([oracles.fill(image, conn) for image in images])
-        for _ in range(200):
+        for _ in range(REPEATS):
             assert cupy.array_equal(gpucurve.segment(on_gpu, conn=conn), expected)
 
 
 @pytest.mark.parametrize("conn", [4, 8, 6, 26])
 def test_components_never_vary(cupy, conn):
-    images, ndim = oracles.noise((1024, 1024), [0.1, 0.31, 0.41, 0.59]), 2
+    images, ndim = oracles.noise((SIDE, SIDE), [0.1, 0.31, 0.41, 0.59]), 2
     if conn in (6, 26):
-        images, ndim = images.reshape(4, 64, 128, 128), 3
+        images, ndim = images.reshape(4, 64, SIDE // 8, SIDE // 8), 3
     on_gpu = cupy.asarray(images)
     labels = cupy.asarray([oracles.label(image, conn) for image in images])
     options = {"max_hole": 5, "keep_largest": 100, "ndim": ndim}
     cleaned = cupy.asarray(gpucurve.clean(images, conn, **options))
-    for _ in range(50):
+    for _ in range(max(REPEATS // 4, 1)):
         assert cupy.array_equal(gpucurve.label(on_gpu, conn, ndim=ndim).labels, labels)
         assert cupy.array_equal(gpucurve.clean(on_gpu, conn, **options), cleaned)
     tables = (gpucurve.objects(each, conn, ndim=ndim) for each in (on_gpu, images))

@@ -16,6 +16,7 @@ from gpucurve.core.errors import RunError
 from gpucurve.curves import KINDS
 from tests import oracles
 from tests.conftest import DEVICES, on_device
+from tests.emulator.simulation import is_simulated
 from tests.oracles import grid
 
 METHODS = ("fill", "coloring", "ray", "coloring-net", "ray-net")
@@ -55,7 +56,9 @@ def test_random_batches(run, images):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", METHODS)
 def test_generated_curves(run, method, kind):
-    for size in (16, 42, 64, 131):
+    # The network takes a step for each pixel of a corridor, and simulated steps are slow.
+    is_slow = method == "coloring-net" and is_simulated()
+    for size in (16, 42) if is_slow else (16, 42, 64, 131):
         curves, truth = gpucurve.generate(kind, 3, size, seed=size)
         assert np.array_equal(run(gpucurve.segment, curves, method, region="inside"), truth)
 

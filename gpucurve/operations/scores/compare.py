@@ -112,9 +112,8 @@ def compare(
     with _as_pair(predicted, truth, ndim) as (ours, theirs):
         if ignore is not None:
             ours, theirs = _without(ignore, theirs, ours), _without(ignore, theirs, theirs)
-        _refuse_fractions("predicted", ours.array)
-        _refuse_fractions("truth", theirs.array)
-        sides = MaskSides(ours.backend, ours.packed(), theirs.packed(), how.conn, ours.depth)
+        masks = ours.packed("predicted"), theirs.packed("truth")
+        sides = MaskSides(ours.backend, *masks, how.conn, ours.depth)
         columns = how.of_masks(sides, sizes)
         return _named(how, {name: ours.shaped(column) for name, column in columns.items()})
 
@@ -189,14 +188,6 @@ def _without(void: float, marked: Batch, batch: Batch) -> Batch:
     xp, values = namespace(batch.array), batch.array
     is_void = marked.array == void if void else ~is_nonzero(marked.array)
     return batch._replace(array=xp.where(is_void, xp.zeros((), values.dtype), values))
-
-
-def _refuse_fractions(name: str, values: Array) -> None:
-    if values.dtype.kind in "fV" and (namespace(values).rint(values) != values).any():
-        raise ValueError(
-            f"{name} has fractions, and all but exact zeros would be foreground; "
-            f"pass `{name} > 0.5`, or for logits `{name} > 0`"
-        )
 
 
 def _named(how: Scoring, columns: Columns) -> AnyComparison:
