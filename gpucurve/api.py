@@ -3,7 +3,7 @@
 from gpucurve.core.errors import ImageError as ImageError
 from gpucurve.curves import generate as generate
 from gpucurve.discovery import discover as discover
-from gpucurve.formats.writing import write_mask as write_mask
+from gpucurve.files.write_mask import write_mask as write_mask
 from gpucurve.operations.fill.instances import instances as instances
 from gpucurve.operations.fill.jordan import check as check
 from gpucurve.operations.fill.segment import segment as segment

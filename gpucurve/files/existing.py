@@ -6,8 +6,8 @@ import os
 from imagecodecs import deflate_crc32
 
 from gpucurve.core.errors import ImageError
-from gpucurve.files.marks import AS_INPUT_KEYWORD, FORMAT, Existing
 from gpucurve.formats import png_format
+from gpucurve.formats.marks import AS_INPUT_KEYWORD, FORMAT, Existing
 from gpucurve.formats.opening import read_start
 
 _TEXT_START = png_format.HEADER_END + 8

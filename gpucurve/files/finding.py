@@ -1,15 +1,16 @@
 """Find the images under files and folders, in natural order."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from gpucurve.core.errors import describe
+from gpucurve.formats.names import EXTENSIONS as EXTENSIONS
+from gpucurve.formats.names import name_of as name_of
+from gpucurve.formats.names import natural_key
+from gpucurve.formats.names import stem_of as stem_of
 
-EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
-_NUMBER = re.compile(r"0*([0-9]+)")
 _ZEROED = str.maketrans("123456789", "0" * 9)
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -34,25 +35,9 @@ class Group(NamedTuple):
     is_slices: bool = False
 
 
-def natural_key(name: str) -> str:
-    """`2` sorts before `10`, as each number is led by its length. One string keeps it lean."""
-    parts = _NUMBER.split(name.casefold())
-    for index in range(1, len(parts), 2):
-        parts[index] = f"0{chr(len(parts[index]))}{parts[index]}"
-    return "".join(parts) + "\0" + name
-
-
 def as_text(path: str) -> str:
     """The same path, in a form that a spreadsheet does not take for a formula."""
     return os.path.join(os.curdir, path) if path.startswith(_FORMULA_STARTS) else path
-
-
-def name_of(path: str) -> str:
-    return os.path.basename(os.path.abspath(path))
-
-
-def stem_of(name: str) -> str:
-    return name.rpartition(".")[0] or name
 
 
 def identity(path: str) -> Identity | None:

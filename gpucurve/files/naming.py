@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpucurve.files.finding import stem_of
-from gpucurve.files.volume_names import output_ending, volume_stem
+from gpucurve.formats.names import output_ending, volume_stem
 
 
 class Naming(NamedTuple):

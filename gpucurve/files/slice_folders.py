@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from gpucurve.core.errors import ImageError
 from gpucurve.files.atomic import discard, make_folder, temporary_for
 from gpucurve.files.existing import inspect
-from gpucurve.files.slice_names import are_numbered
-from gpucurve.files.volume_names import is_image_name
+from gpucurve.formats.names import is_image_name
+from gpucurve.formats.slice_names import are_numbered
 
 
 def write_slices(

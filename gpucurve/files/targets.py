@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity, stem_of
-from gpucurve.files.volume_names import is_image_name
+from gpucurve.formats.names import is_image_name
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40

@@ -18,8 +18,7 @@ from gpucurve.files.finding import (
     top_of,
     walk_folder,
 )
-from gpucurve.files.slice_names import are_numbered
-from gpucurve.files.volume_names import (
+from gpucurve.formats.names import (
     DICOM_ENDINGS,
     ONLY_VOLUMES,
     TIFF_ENDINGS,
@@ -31,6 +30,7 @@ from gpucurve.files.volume_names import (
     volume_stem,
 )
 from gpucurve.formats.opening import open_image
+from gpucurve.formats.slice_names import are_numbered
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:

@@ -6,6 +6,7 @@ from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
 from gpucurve.formats.image_file import FOR_A_VOLUME, several_pages
 from gpucurve.formats.image_file import ImageFile as ImageFile
+from gpucurve.formats.names import is_volume_name
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.png import PngFile
 
@@ -37,6 +38,13 @@ def format_of(start: bytes) -> str | None:
     return None
 
 
+def refuse_placeholder(start: bytes, wanted: str) -> None:
+    if not start:
+        raise ImageError(f"not {wanted} (empty)")
+    if start.startswith(b"version https://git-lfs"):
+        raise ImageError(f"not {wanted}, but a Git LFS pointer to one", "run `git lfs pull`")
+
+
 def open_image(path: str, compiled: bool = False) -> ImageFile:
     """`compiled` reads PNG with the Numba loops, which repay their loading in large jobs."""
     start = read_start(path)
@@ -51,10 +59,7 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
         from gpucurve.formats.other_formats import PillowFile
 
         return PillowFile(path, name)
-    if not start:
-        raise ImageError("not an image (empty)")
-    from gpucurve.files.volume_names import is_volume_name
-
+    refuse_placeholder(start, "an image")
     remedy = FOR_A_VOLUME if is_volume_name(os.path.basename(path)) else ""
     raise ImageError("not an image (PNG, TIFF, BMP, GIF or JPEG)", remedy)
 

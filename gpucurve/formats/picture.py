@@ -14,6 +14,8 @@ from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import LUMA
 
 BAND_PIXELS = 2**17
+# As a share of the largest value: the error of floats that were once stored in 16 bits.
+FLOAT_ERROR, MOST_FLOAT_ERROR = 2**-15, 0.01
 
 
 class Form(NamedTuple):
@@ -65,6 +67,13 @@ class Picture:
     read_as: str = ""
     # Its header says that the values are labels.
     says_labels: bool = False
+
+    @classmethod
+    def of(cls, samples: Array) -> Picture:
+        """Of an array whose type alone says what white is."""
+        if samples.dtype == bool:
+            return cls(samples.view(np.uint8), 1)
+        return cls(samples, np.iinfo(samples.dtype).max if samples.dtype.kind == "u" else None)
 
     @classmethod
     def indexed(cls, indices: Array, palette: bytes, opacity: bytes, own: bool = False) -> Picture:
@@ -141,6 +150,50 @@ class Picture:
             samples=np.concatenate([each.samples for each in pictures]),
             alpha=np.concatenate(alphas) if alphas else None,
         )
+
+
+def true_values(slices: Array, scaling: tuple[float, float] | None = None) -> Array:
+    """Stored values times a header's slope, plus its intercept. The first axis is the slices'.
+
+    A slice whose values are all within a rounding error of whole numbers becomes those numbers, so
+    that labels stay labels after a program has saved them by way of floats.
+
+    >>> true_values(np.uint8([[0, 128, 255], [0, 100, 255]]), (2 / 255, 0))[:, 1]
+    array([1.       , 0.7843138], dtype=float32)
+    """
+    # This is how IMOD stores unsigned bytes, and ImageJ signed words.
+    if (slices.dtype.name, scaling) in (("int8", (1, 128)), ("uint16", (1, -32768))):
+        other = np.uint8 if slices.itemsize == 1 else np.int16
+        return (slices ^ np.array(1 << 8 * slices.itemsize - 1).astype(slices.dtype)).view(other)
+    error = 0.0
+    if scaling:
+        slope, intercept = scaling
+        if slices.dtype.kind != "f" and abs(slope) < 1:
+            error = abs(slope) / 2
+        slices = np.multiply(slices, slope, dtype=np.result_type(slices, np.float32))
+        slices += intercept
+    if slices.dtype.kind != "f":
+        return slices
+    rows = slices.reshape(len(slices), -1)
+    with np.errstate(invalid="ignore"):
+        # A few values show that most greys are not whole.
+        if (_farthest_from_whole(rows[:, ::101]) > error + MOST_FLOAT_ERROR).all():
+            return slices
+        farthest = _farthest_from_whole(rows)
+        if not farthest.any():
+            return slices
+        whole = np.rint(rows) + 0
+        largest = np.fmax.reduce(np.abs(whole), axis=1)
+        is_whole = farthest <= error + np.minimum(largest * FLOAT_ERROR, MOST_FLOAT_ERROR)
+    return np.where(is_whole[:, None], whole, rows).reshape(slices.shape)
+
+
+def _farthest_from_whole(rows: Array) -> Array:
+    """For each row. NaN is void, and does not count."""
+    distances = np.rint(rows)
+    distances -= rows
+    farthest: Array = np.fmax.reduce(np.abs(distances, out=distances), axis=1, initial=0)
+    return farthest
 
 
 def full_palette(palette: bytes) -> bytes:

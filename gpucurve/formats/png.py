@@ -1,9 +1,8 @@
 """PNG files. Checksums and length are always verified here, which Pillow does not do."""
 
 import hashlib
-import io
-import logging
 import zlib
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -12,7 +11,8 @@ from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats import png_format
 from gpucurve.formats.image_file import ImageFile, several_pages
-from gpucurve.formats.picture import Form, Picture, full_palette
+from gpucurve.formats.marks import how_to_read_png
+from gpucurve.formats.picture import Form, Picture, bands, full_palette
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
 
 # Each interlacing pass: first row, row step, first column, column step.
@@ -26,13 +26,13 @@ ADAM7 = (
     (1, 2, 0, 1),
 )
 MOST_DEFLATE_RATIO = 1032
-
-# Otherwise libpng's remarks on sound interlaced files would be printed.
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+LAST_FILTER = 4
+# Pillow's name for pixels of this many bytes.
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 class PngFile(ImageFile):
-    """`start` is the file's first bytes. `compiled` chooses the Numba loops over the library's."""
+    """`start` is the file's first bytes. `compiled` chooses the Numba loops over Pillow's."""
 
     def __init__(self, path: str, start: bytes, is_whole: bool, compiled: bool) -> None:
         self.path, self._data, self._is_whole, self._compiled = path, start, is_whole, compiled
@@ -58,32 +58,33 @@ class PngFile(ImageFile):
         return self._data
 
 
-def form_of(header: Header, palette: bytes, transparency: bytes, own: bool) -> Form:
+def form_of(
+    header: Header, palette: bytes, transparency: bytes, own: bool, read_as: str = ""
+) -> Form:
     """The form that the file's `Picture` has, from the bodies of its PLTE and tRNS chunks."""
     if header.colour_type == PALETTE:
         if not palette:
             raise damaged("no palette")
-        return Form("uint8", 255, False, False, full_palette(palette), transparency[:256], own=own)
+        colours, opacity = full_palette(palette), transparency[:256]
+        return Form("uint8", 255, palette=colours, opacity=opacity, own=own, read_as=read_as)
     channels = CHANNELS[header.colour_type]
     has_alpha = header.colour_type not in (GREY, RGB) or len(transparency) == 2 * channels
     dtype = "uint16" if header.depth == 16 else "uint8"
-    return Form(dtype, 2**header.depth - 1, channels >= 3, has_alpha, own=own)
+    return Form(dtype, 2**header.depth - 1, channels >= 3, has_alpha, own=own, read_as=read_as)
 
 
 def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
-    form = form_of(header, contents.palette, contents.transparency, bool(contents.mark))
+    own, read_as = how_to_read_png(contents.mark, contents.compressed)
+    form = form_of(header, contents.palette, contents.transparency, own)
     passes = [(header.height, ceil_div(header.width * header.pixel_bits, 8))]
     if header.interlaced:
         passes = _passes(header)
     raw = _inflate(contents.compressed, sum(rows * (length + 1) for rows, length in passes))
-    if compiled:
-        samples = _samples_by_loops(raw, header, passes)
-    else:
-        del raw
-        samples = _samples_by_library(header, contents.compressed)
+    samples = _unfiltered(raw, header, passes, compiled)
 
     if form.palette:
-        return Picture.indexed(samples[..., 0], form.palette, form.opacity, form.own)
+        indexed = Picture.indexed(samples[..., 0], form.palette, form.opacity, own)
+        return replace(indexed, read_as=read_as)
     alpha = None
     if header.colour_type not in (GREY, RGB):
         alpha = np.ascontiguousarray(samples[..., -1])
@@ -91,7 +92,7 @@ def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
         is_opaque = (samples != np.frombuffer(contents.transparency, ">u2")).any(axis=-1)
         alpha = is_opaque * samples.dtype.type(form.white)
     tones = samples[..., :3] if form.is_colour else samples[..., 0]
-    return Picture(tones, form.white, alpha, own=form.own)
+    return Picture(tones, form.white, alpha, own=own, read_as=read_as)
 
 
 def _passes(header: Header) -> list[tuple[int, int]]:
@@ -130,15 +131,20 @@ def _inflate_without_surplus(compressed: bytes, size: int) -> Array:
     return np.frombuffer(bytearray(rows), np.uint8)
 
 
-def _samples_by_loops(raw: Array, header: Header, passes: list[tuple[int, int]]) -> Array:
-    from gpucurve.backends.png.unfilter import unfilter
-
+def _unfiltered(raw: Array, header: Header, passes: list[tuple[int, int]], compiled: bool) -> Array:
     step, start, images = max(header.pixel_bits // 8, 1), 0, []
-    for rows, length in passes:
-        part = raw[start : (start := start + rows * (length + 1))]
-        if not unfilter(part, rows, length, step, np.zeros(length, np.uint8)):
+    for count, length in passes:
+        part = raw[start : (start := start + count * (length + 1))]
+        rows = part.reshape(count, length + 1)
+        if rows[:, 0].max(initial=0) > LAST_FILTER:
             raise damaged("unknown row filter")
-        images.append(part.reshape(rows, length + 1)[:, 1:])
+        if compiled:
+            from gpucurve.backends.png.unfilter import unfilter
+
+            unfilter(part, count, length, step, np.zeros(length, np.uint8))
+        elif rows[:, 0].any():
+            _unfilter_by_pillow(rows, step)
+        images.append(rows[:, 1:])
     if header.interlaced:
         return _interleave(images, header)
     return _samples(images[0], header.width, header.depth)
@@ -167,23 +173,19 @@ def _interleave(images: list[Array], header: Header) -> Array:
     return samples
 
 
-def _samples_by_library(header: Header, compressed: bytes) -> Array:
-    """The library sees only the pixels, so that no other chunk can change or refuse them."""
-    # Indices are laid out as greys are, and need no palette then.
-    colour_type = GREY if header.colour_type == PALETTE else header.colour_type
-    data = png_format.bare(header._replace(colour_type=colour_type), compressed)
-    channels = CHANNELS[colour_type]
-    try:
-        if header.depth == 16 and channels > 1:
-            # Pillow would keep only the high bytes.
-            return np.asarray(imagecodecs.png_decode(data))
-        from PIL.PngImagePlugin import PngImageFile
+def _unfilter_by_pillow(rows: Array, step: int) -> None:
+    """In place. Its decoder takes only zlib streams, so it gets ones that are merely stored."""
+    from PIL import Image
 
-        # The plugin's class skips Pillow's own size limit; --max-pixels has been applied.
-        samples = np.asarray(PngImageFile(io.BytesIO(data)))
-    except (OSError, SyntaxError, ValueError, imagecodecs.PngError) as error:
-        # The stream is whole and has its checksum, which leaves one fault.
-        raise damaged("unknown row filter") from error
-    if header.depth < 8:
-        samples = samples.view(np.uint8) >> (8 - header.depth)
-    return samples.reshape(header.height, header.width, channels)
+    # A filter never mixes the bytes of a pixel, so wide pixels go as their high and low bytes.
+    lanes = 1 if step in _MODES else 2
+    mode, width = _MODES[step // lanes], (rows.shape[1] - 1) // step
+    for chosen in bands(rows):
+        # With the row above, which is done and has no filter now.
+        band = rows[max(chosen.start - 1, 0) : chosen.stop]
+        for first in range(1, lanes + 1):
+            lane = band if lanes == 1 else np.hstack([band[:, :1], band[:, first::lanes]])
+            stored = imagecodecs.deflate_encode(lane.reshape(-1), level=0)
+            image = Image.frombytes(mode, (width, len(band)), stored, "zip", mode)
+            band[:, first::lanes] = np.asarray(image).reshape(len(band), -1)
+        band[-1, 0] = 0

@@ -13,6 +13,7 @@ from gpucurve.backends.png.cpu import CpuPngCodec
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
+from gpucurve.formats.marks import how_to_read_png
 from gpucurve.formats.png import MOST_DEFLATE_RATIO
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Header
 
@@ -61,9 +62,8 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
         if len(indices):
             stored = (*header[:4], CHANNELS[header.colour_type])
             pixels = _streams_of(indices, streams, offsets)
-            batches.append(
-                PngBatch(*stored, indices, *pixels, list(forms[header]), form_of[indices])
-            )
+            batch = PngBatch(*stored, indices, *pixels, list(forms[header]), form_of[indices])
+            batches.append(_with_marks(batch, joined, notes[indices, chunks.MARK :]))
     return batches, np.flatnonzero(batch_of < 0).tolist()
 
 
@@ -85,7 +85,21 @@ def _describe(
         # Any palette here is only a suggestion for displays of few colours.
         palette = b""
         fits = len(transparency) in (0, {GREY: 2, RGB: 6}.get(header.colour_type))
-    return (header, PngForm(palette, transparency, bool(note[chunks.MARKED]))) if fits else None
+    return (header, PngForm(palette, transparency, False)) if fits else None
+
+
+def _with_marks(batch: PngBatch, joined: bytes, places: Array) -> PngBatch:
+    """Give our own outputs forms that say how to read them. `places` are those of the marks."""
+    if not places.any():
+        return batch
+    streams, offsets = batch.streams.data, batch.offsets.tolist()
+    known: dict[tuple[int, tuple[bool, str]], int] = {}
+    form_of = []
+    for file, (form, start, end) in enumerate(np.column_stack([batch.form_of, places]).tolist()):
+        said = how_to_read_png(joined[start:end], streams[offsets[file] : offsets[file + 1]])
+        form_of.append(known.setdefault((form, said), len(known)))
+    forms = [PngForm(*batch.forms[form][:2], *said) for form, said in known]
+    return batch._replace(forms=forms, form_of=np.array(form_of))
 
 
 def _streams_of(indices: Array, streams: Array, offsets: Array) -> tuple[Array, Array]:

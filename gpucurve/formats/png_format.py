@@ -107,11 +107,6 @@ def assemble(
     return b"".join((start, _pixel_chunks(compressed), _END))
 
 
-def bare(header: Header, compressed: bytes) -> bytes:
-    """A file of nothing but its header and its pixels."""
-    return b"".join((_opening(header), _pixel_chunks(compressed), _END))
-
-
 def _pixel_chunks(compressed: bytes) -> bytes:
     if len(compressed) > _LARGEST_CHUNK:
         first, rest = compressed[:_LARGEST_CHUNK], compressed[_LARGEST_CHUNK:]

@@ -15,12 +15,12 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged, library_errors
-from gpucurve.files.marks import MARK_TAG, says_white_on_black
 from gpucurve.formats.calibration import calibration_of
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
-from gpucurve.formats.picture import Picture
+from gpucurve.formats.marks import MARK_TAG, how_to_read, marked_text
+from gpucurve.formats.picture import Picture, true_values
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -105,7 +105,9 @@ class TiffFile(ImageFile):
         self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
         if calibration := calibration_of(self._file):
             self.geometry = Geometry((calibration.height, calibration.width), calibration.unit)
-        self._is_own = says_white_on_black(str(first.tags.valueof(MARK_TAG, "")))
+        self.mark = marked_text(str(first.tags.valueof(MARK_TAG, "")).encode())
+        # Editors drop a private tag.
+        self._own, self._read_as = how_to_read(self.mark, lambda _: True)
 
     @property
     def decoded_size(self) -> tuple[int, int]:
@@ -129,7 +131,7 @@ class TiffFile(ImageFile):
             else:
                 samples = np.moveaxis(stored.asarray(squeeze=False, maxworkers=1)[:, 0], 0, 2)
             picture = self._interpret(stored, samples)
-            return replace(picture, own=True) if self._is_own else picture
+            return replace(picture, own=self._own, read_as=self._read_as)
 
     def _interpret(self, page: Any, samples: Array) -> Picture:
         samples = samples.reshape(*samples.shape[:2], -1)
@@ -160,7 +162,7 @@ class TiffFile(ImageFile):
         if page.photometric == PHOTOMETRIC.MINISWHITE and white and not self._means_values:
             tones = white - tones
             nodata = None if nodata is None else white - nodata
-        return Picture(tones, white, alpha, lossy=lossy, nodata=nodata)
+        return Picture(true_values(tones[None])[0], white, alpha, lossy=lossy, nodata=nodata)
 
     def _is_lossy(self, page: Any) -> bool:
         if page.compression not in _MAYBE_LOSSY:

@@ -9,9 +9,9 @@ from gpucurve.core.compiling import inline, jit
 U = np.uint64
 # What `walk` notes of each file. NEWS is one of the three values below. A chunk's body is given
 # by where it starts and ends.
-NEWS, STREAM_END, PALETTE, PALETTE_END, TRANSPARENCY, TRANSPARENCY_END, MARKED = range(7)
-NOTES = 7
-# ALIKE is a file with the header and form of the last one that was not UNUSUAL.
+NEWS, STREAM_END, PALETTE, PALETTE_END, TRANSPARENCY, TRANSPARENCY_END, MARK, MARK_END = range(8)
+NOTES = 8
+# ALIKE is a file with the header, palette and transparency of the last one that was not UNUSUAL.
 UNUSUAL, ALIKE, NEW = range(3)
 # Arrays end in this many spare bytes, as whole words are read and written.
 SPARE_BYTES = 16
@@ -87,7 +87,7 @@ def _walk_file(
             note[TRANSPARENCY], note[TRANSPARENCY_END] = body, body_end
         elif kind == _TEXT:
             if length > len(keyword) and _same(joined, body, keyword, 0, len(keyword)):
-                note[MARKED] = 1
+                note[MARK], note[MARK_END] = body + len(keyword), body_end
         elif kind in (_ACTL, _FCTL, _FDAT) or not kind & _ANCILLARY:
             break
         at, previous = body_end + 4, kind
@@ -102,7 +102,7 @@ def _alike(joined: Array, start: int, note: Array, model_start: int, model: Arra
             return False
         if not _same(joined, note[body], joined, model[body], length):
             return False
-    return note[MARKED] == model[MARKED] and _same(joined, start, joined, model_start, _HEADER_END)
+    return _same(joined, start, joined, model_start, _HEADER_END)
 
 
 @inline

@@ -19,6 +19,8 @@ class PngForm(NamedTuple):
     transparency: bytes
     # Whether gpucurve wrote it.
     marked: bool
+    # What its mark says about reading it.
+    read_as: str = ""
 
 
 class PngLayout(NamedTuple):

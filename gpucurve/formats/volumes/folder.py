@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
-from gpucurve.files.slice_names import in_sequence
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import ImageFile, format_of, open_image, read_start, require_size
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.slice_names import in_sequence
 from gpucurve.formats.volumes.slices import Slices
 from gpucurve.formats.volumes.volume import Layout
 

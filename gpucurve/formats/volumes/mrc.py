@@ -8,20 +8,16 @@ from mrcfile import dtypes, utils
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, sizes_or_none
+from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import (
-    MARK_START,
-    Layout,
-    OutputVolume,
-    Selection,
-    Volume,
-    marked_text,
-)
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
 
 # IMOD stamps its files, and sets the lowest bit of the next word if their bytes are signed.
 _IMOD_STAMP, _IMOD_STAMP_AT = 1146047817, 152
 _HIGHEST_MODE = 101
+# The header's numbers, up to and with the origin.
+_PLACING_BYTES = 208
 _LABEL_BYTES, _LABELS = 80, 10
 
 
@@ -48,7 +44,12 @@ def open_mrc(source: ByteSource, selection: Selection) -> Volume:
     voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes)
     native = np.array(header).astype(dtypes.HEADER_DTYPE).tobytes()
     layout = Layout("MRC", voxels.shape, _geometry(header), native)
-    return StoredVolume(layout, voxels, selection, marked_text(header["label"].tobytes()))
+    return StoredVolume(
+        layout,
+        voxels,
+        selection,
+        unless_edited(marked_text(header["label"].tobytes()), block[:_PLACING_BYTES]),
+    )
 
 
 def _byte_order(block: bytes) -> str:
@@ -98,10 +99,11 @@ def encode_mrc(like: Layout, output: OutputVolume) -> bytes:
     # Viewers take their contrast from these. A negative deviation means that it is not known.
     header["dmin"], header["dmax"], header["rms"] = values.min(), values.max(), -1
     header["dmean"] = values.mean(dtype=np.float64)
-    text = MARK_START + output.mark().encode()
+    placing = header.tobytes()[:_PLACING_BYTES]
+    text = MARK_START + output.mark(placing)
     if len(text) > _LABELS * _LABEL_BYTES:
-        brief = {name: value for name, value in output.facts.items() if name == "kind"}
-        text = MARK_START + output._replace(facts=brief).mark().encode()
+        brief = {name: value for name, value in output.facts.items() if name in ("kind", "read_as")}
+        text = MARK_START + output._replace(facts=brief).mark(placing)
     header["nlabl"] = ceil_div(len(text), _LABEL_BYTES)
     header["label"] = np.frombuffer(text.ljust(_LABELS * _LABEL_BYTES), f"S{_LABEL_BYTES}")
     if like.suffix.endswith(".gz"):

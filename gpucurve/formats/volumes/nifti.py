@@ -16,19 +16,14 @@ from gpucurve.formats.geometry import (
     unit_named,
     unit_vectors,
 )
+from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import (
-    MARK_START,
-    Layout,
-    OutputVolume,
-    Selection,
-    Volume,
-    marked_text,
-)
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
 
 # The low bits of `xyzt_units`.
 _UNITS = {1: "m", 2: "mm", 3: "um"}
+_LABEL_INTENTS = (1002, 1003)
 # Extensions hold a table of labels or a scanner's notes, which are far smaller than this.
 _MOST_HEADER_BYTES = 2**26
 
@@ -49,8 +44,9 @@ def open_nifti(source: ByteSource, version: int, selection: Selection) -> Volume
     marks = [each for each in header.extensions if marked_text(each.content)]
     for each in marks:
         header.extensions.remove(each)
-    mark = marked_text(marks[0].content) if marks else ""
+    mark = unless_edited(marked_text(marks[0].content), _placing(header)) if marks else ""
     layout = Layout("NIfTI", voxels.shape, _geometry(header), header)
+    layout = layout._replace(says_labels=header["intent_code"] in _LABEL_INTENTS)
     return StoredVolume(layout, voxels, selection, mark)
 
 
@@ -71,6 +67,12 @@ def _read_header(source: ByteSource, kind: Any) -> Any:
 def _data_offset(header: Any) -> int:
     """Some programs leave it 0, for voxels that follow the header."""
     return int(max(header.get_data_offset(), header.single_vox_offset))
+
+
+def _placing(header: Any) -> bytes:
+    """The fields that say what the voxels mean and where they lie."""
+    starts = ("dim", "datatype", "pixdim", "scl_", "xyzt", "q", "sform", "srow")
+    return b"".join(header[name].tobytes() for name in header if name.startswith(starts))
 
 
 def _geometry(header: Any) -> Geometry:
@@ -98,7 +100,6 @@ def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     header.extensions = type(header.extensions)(
         like.header.extensions if output.keeps_labels else []
     )
-    header.extensions.append(Nifti1Extension("comment", MARK_START + output.mark().encode()))
     # Further axes of length 1 stay, so that the arrays of input and output have one shape.
     if math.prod(header.get_data_shape()[3:]) > 1:
         header["dim"][0], header["dim"][4:] = 3, 1
@@ -111,6 +112,7 @@ def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     # A map of statistics or of vectors is one no longer.
     if not output.keeps_labels or like.header["dim"][0] > 3:
         header.set_intent("none")
+    header.extensions.append(Nifti1Extension("comment", MARK_START + output.mark(_placing(header))))
     start = io.BytesIO()
     header.write_to(start)
     if like.suffix.endswith(".gz"):

@@ -1,7 +1,10 @@
 """NRRD, with its voxels attached or in a second file. pynrrd parses the header."""
 
+import io
 import os
+import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import nrrd
@@ -9,9 +12,10 @@ import numpy as np
 
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, converted, sizes_or_none, unit_named, unit_vectors
+from gpucurve.formats.marks import unless_edited
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped
-from gpucurve.formats.volumes.volume import MARK_KEYWORD, Layout, OutputVolume, Selection, Volume
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
 
 _ENCODINGS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -29,18 +33,19 @@ _PER_AXIS = ("space directions", "spacings", "axis mins", "axis maxs", "centerin
 _SPACE = ("space", "space dimension", "space units", "space origin")
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
 _MOST_HEADER_BYTES = 2**24
+_MARK_KEY = b"gpucurve:="
 
 Fields = dict[str, Any]
 
 
 def open_nrrd(path: str, selection: Selection) -> Volume:
-    fields, end = _read_header(path)
+    fields, text = _read_header(path)
     names = _axis_names(fields)
     axes = dict(zip(reversed(names), reversed(fields["sizes"].tolist()), strict=True))
     if "Z" not in axes:
         axes = {"Z": 1, **axes}
-    source = _source(path, fields, end)
-    voxels = Voxels(source, 0, nrrd.reader._determine_datatype(fields), axes)
+    source = _source(path, fields, len(text))
+    voxels = Voxels(source, 0, _dtype(fields), axes)
     skip = fields.get("byte skip") or fields.get("byteskip", 0)
     if skip == -1 and source.encoding == "raw":
         skip = max(os.path.getsize(source.path) - source.start - voxels.length, 0)
@@ -48,19 +53,21 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     spatial = [index for index, name in enumerate(names) if name in "XYZ"]
     for name in fields.keys() & _PER_AXIS:
         fields[name] = [fields[name][index] for index in spatial]
-    # Slicer's names for the segments also give their layers, of which an output has one.
-    if len(spatial) < len(names):
-        fields = {name: value for name, value in fields.items() if not name.startswith("Segment")}
+    segments = _segments(fields, selection.channel or 0)
+    for number, segment in enumerate(segments):
+        fields |= {f"Segment{number}_{name}": text for name, text in segment.items()}
     fields["dimension"] = len(spatial)
-    mark = fields.pop(MARK_KEYWORD, "")
+    mark = unless_edited(fields.pop("gpucurve", ""), text.partition(_MARK_KEY)[0])
+    named = tuple((each.get("Name", ""), int(each.get("LabelValue", 1))) for each in segments)
     layout = Layout("NRRD", voxels.shape, _geometry(fields), fields)
+    layout = layout._replace(says_labels=bool(named), named_labels=named)
     volume = StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
     volume.paths = list(dict.fromkeys([path, source.path]))
     return volume
 
 
-def _read_header(path: str) -> tuple[Fields, int]:
-    """The fields, and where they end. Given bytes, pynrrd would drop the µ of µm."""
+def _read_header(path: str) -> tuple[Fields, bytes]:
+    """The fields, and their text. Given bytes, pynrrd would drop the µ of µm."""
     lines = []
     with open(path, "rb") as file:
         while (line := file.readline(_MOST_HEADER_BYTES)).strip():
@@ -71,7 +78,35 @@ def _read_header(path: str) -> tuple[Fields, int]:
         for name in ("sizes", "type", "encoding"):
             if name not in fields:
                 raise damaged(f"its header has no {name}")
-        return fields, file.tell()
+        end = file.tell()
+        file.seek(0)
+        return fields, file.read(end)
+
+
+def _dtype(fields: Fields) -> np.dtype[Any]:
+    """pynrrd knows the types' many names, and tells them by reading one voxel."""
+    one = {"dimension": 1, "sizes": np.array([1]), "encoding": "gzip"}
+    one |= {name: fields[name] for name in ("type", "endian") if name in fields}
+    for size in (1, 2, 4, 8):
+        with suppress(ValueError, nrrd.NRRDError):
+            voxel = io.BytesIO(gzipped(b"", np.zeros(size, np.uint8)))
+            return np.dtype(nrrd.read_data(one, voxel).dtype)
+    raise damaged("its header gives no type of number, or no byte order")
+
+
+def _segments(fields: Fields, layer: int) -> list[Fields]:
+    """Slicer's fields for each segment of this layer, which is an output's only one."""
+    found: dict[int, Fields] = {}
+    for name in list(fields):
+        if match := re.fullmatch(r"Segment(\d+)_(.+)", name):
+            found.setdefault(int(match[1]), {})[match[2]] = fields.pop(name)
+    has_layers = len(fields["sizes"]) > 3
+    # Before Slicer 4.11, each segment was a layer.
+    return [
+        segment | {"Layer": 0}
+        for number, segment in found.items()
+        if int(segment.get("Layer", number if has_layers else 0)) == layer
+    ]
 
 
 def _axis_names(fields: Fields) -> list[str]:
@@ -154,8 +189,8 @@ def encode_nrrd(like: Layout, output: OutputVolume) -> bytes:
             lines.append(f"{name}: {_as_text(name, fields[name])}")
     if output.keeps_labels:
         lines += (f"{name}:={text}" for name, text in fields.items() if name.startswith("Segment"))
-    lines.append(f"{MARK_KEYWORD}:={output.mark()}")
-    return "\n".join([*lines, "", ""]).encode() + gzipped(b"", values)
+    header = "\n".join([*lines, ""]).encode()
+    return b"".join([header, _MARK_KEY, output.mark(header), b"\n\n", gzipped(b"", values)])
 
 
 def _as_text(name: str, value: Any) -> str:

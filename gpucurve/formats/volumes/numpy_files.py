@@ -11,17 +11,11 @@ from numpy.lib import format as npy_format
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.marks import MARK_START, marked_text
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, read_exactly
-from gpucurve.formats.volumes.volume import (
-    MARK_START,
-    Layout,
-    OutputVolume,
-    Selection,
-    Volume,
-    marked_text,
-)
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
 
 # In Fortran order a slice is spread over the whole file. One pass gathers this much.
 GATHERED_BYTES = 2**29
@@ -94,7 +88,7 @@ def encode_npy(like: Layout, output: OutputVolume) -> bytes:
 def encode_npz(like: Layout, output: OutputVolume) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.comment = MARK_START + output.mark().encode()
+        archive.comment = MARK_START + output.mark()
         with archive.open(like.header[0], "w", force_zip64=True) as member:
             np.save(member, output.values.reshape(like.header[1]), allow_pickle=False)
     return file.getvalue()

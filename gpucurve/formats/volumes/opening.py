@@ -4,9 +4,15 @@ import os
 from contextlib import ExitStack
 
 from gpucurve.core.errors import ImageError, library_errors
-from gpucurve.files.volume_names import is_image_name, output_ending
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, format_of, open_image, read_start
+from gpucurve.formats.names import is_image_name, output_ending
+from gpucurve.formats.opening import (
+    DEFAULT_MAX_PIXELS,
+    format_of,
+    open_image,
+    read_start,
+    refuse_placeholder,
+)
 from gpucurve.formats.volumes.streams import GZIP_SIGNATURE, ByteSource
 from gpucurve.formats.volumes.unread import refuse_known_file, refuse_known_folder
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_slice_size
@@ -58,6 +64,7 @@ def _is_slice(folder: str, name: str) -> bool:
 
 def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
     start, source = read_start(path), ByteSource(path)
+    refuse_placeholder(start, "a volume")
     if start.startswith(b"NRRD"):
         from gpucurve.formats.volumes.nrrd import open_nrrd
 
@@ -82,8 +89,6 @@ def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool
     if source.encoding == "raw" and format_of(start):
         return _open_pages(path, format_of(start) == "TIFF", selection, max_pixels, use_numba)
     refuse_known_file(path, start)
-    if not start:
-        raise ImageError("not a volume (empty)")
     raise ImageError("not a volume (NIfTI, NRRD, MRC, .npy, .npz or TIFF)")
 
 

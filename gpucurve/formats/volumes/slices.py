@@ -59,7 +59,13 @@ class Slices(Volume):
             elif not self._shares_palette(picture):
                 picture = self._in_first_palette(picture)
             alpha = self._alpha_of(picture)
-        return replace(picture, alpha=alpha, own=first.own, lossy=first.lossy, nodata=first.nodata)
+        return replace(
+            first,
+            samples=picture.samples,
+            alpha=alpha,
+            palette=picture.palette,
+            opacity=picture.opacity,
+        )
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
         slices = self._decoded_ahead(threads)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged, library_errors
-from gpucurve.files.marks import says_white_on_black
-from gpucurve.formats.picture import Picture
+from gpucurve.formats.marks import how_to_read
+from gpucurve.formats.picture import Picture, true_values
 from gpucurve.formats.volumes.streams import ByteSource, read_exactly
 from gpucurve.formats.volumes.volume import Layout, Selection, Shape, Volume
 
@@ -80,6 +82,11 @@ class StoredVolume(Volume):
         with library_errors(), self._voxels.source.open(position) as stream:
             return self._picture(self._slices(read_exactly(stream, self.decoded_bytes)))
 
+    @cached_property
+    def _how_to_read(self) -> tuple[bool, str]:
+        source, offset, length = self._voxels.source, self._voxels.offset, self._voxels.length
+        return how_to_read(self.mark, lambda checksum: source.may_hold(offset, length, checksum))
+
     def _slices(self, data: bytes) -> Array:
         stored = np.frombuffer(data, self._voxels.dtype).reshape(-1, *self._slice_shape)
         slices: Array = stored[:, *self._within_slice]
@@ -88,15 +95,13 @@ class StoredVolume(Volume):
     def _picture(self, slices: Array) -> Picture:
         """Of (slices, height, width) values, or colours, as they are stored."""
         samples = np.ascontiguousarray(slices, slices.dtype.newbyteorder("="))
-        samples = samples.reshape(-1, *slices.shape[2:])
-        white = None
-        if self._voxels.scaling:
-            slope, intercept = self._voxels.scaling
-            samples = np.multiply(samples, slope, dtype=np.result_type(samples, np.float32))
-            samples += intercept
-        elif samples.dtype == bool:
-            samples, white = samples.view(np.uint8), 1
-        elif samples.dtype.kind == "u":
-            white = np.iinfo(samples.dtype).max
-        own = says_white_on_black(self.mark)
-        return Picture(samples, white, palette=self._voxels.palette, own=own)
+        samples = true_values(samples, self._voxels.scaling).reshape(-1, *slices.shape[2:])
+        own, read_as = self._how_to_read
+        picture = Picture.of(samples)
+        return replace(
+            picture,
+            palette=self._voxels.palette,
+            own=own,
+            read_as=read_as,
+            says_labels=self.layout.says_labels,
+        )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import reduce
 from typing import IO, Any, NamedTuple
 
 from isal import igzip, isal_zlib
@@ -13,6 +14,7 @@ from gpucurve.formats.png import MOST_DEFLATE_RATIO
 
 GZIP_SIGNATURE = b"\x1f\x8b"
 _CHUNK_BYTES = 2**20
+_MOST_CHECKED_BYTES = 2**28
 
 
 class ByteSource(NamedTuple):
@@ -57,6 +59,22 @@ class ByteSource(NamedTuple):
             room *= MOST_DEFLATE_RATIO
         if length > room and self.encoding != "bzip2":
             raise damaged("its header promises more voxels than it holds")
+
+    def may_hold(self, offset: int, length: int, checksum: int) -> bool:
+        """Whether the stream ends in bytes of this CRC-32. True if that is costly to tell."""
+        if self.encoding == "raw" and length <= _MOST_CHECKED_BYTES:
+            with self.open(offset) as stream:
+                chunks = iter(lambda: stream.read(_CHUNK_BYTES), b"")
+                return checksum == reduce(lambda crc, data: isal_zlib.crc32(data, crc), chunks, 0)
+        if self.encoding != "gzip":
+            return True
+        with self.open() as stream:
+            before = isal_zlib.crc32(stream.read(offset))
+        # gzip keeps that of its whole stream at its end.
+        with open(self.path, "rb") as file:
+            file.seek(-8, os.SEEK_END)
+            stated = int.from_bytes(file.read(4), "little")
+        return stated == isal_zlib.crc32_combine(before, checksum, length)
 
     def finish(self, stream: IO[bytes]) -> None:
         """A compressed stream verifies its checksum only at its end."""

@@ -7,15 +7,15 @@ import numpy as np
 import tifffile
 
 from gpucurve.core.errors import ImageError, damaged, library_errors
-from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration, calibration_of, ome_pixels
 from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.marks import MARK_TAG, marked_text
 from gpucurve.formats.opening import ImageFile
 from gpucurve.formats.volumes.slices import Pages
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource
 from gpucurve.formats.volumes.tiff_writing import TiffHeader
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume, marked_text
+from gpucurve.formats.volumes.volume import Layout, Selection, Volume
 
 # Unless told its axes, tifffile calls the first one channels. More than this many that have no
 # names or colours are taken for such a plain stack.

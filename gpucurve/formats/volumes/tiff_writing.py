@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tifffile
 
-from gpucurve.files.marks import MARK_TAG
 from gpucurve.formats.calibration import Calibration
 from gpucurve.formats.geometry import METRES, UNKNOWN
-from gpucurve.formats.volumes.volume import MARK_START, OutputVolume
+from gpucurve.formats.marks import MARK_START, MARK_TAG
+from gpucurve.formats.volumes.volume import OutputVolume
 
 # GDAL's.
 NODATA_TAG = 42113
@@ -48,7 +48,7 @@ def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
         values, metadata["axes"] = values[0], metadata["axes"][1:]
     file = io.BytesIO()
     with tifffile.TiffWriter(file, bigtiff=is_big, imagej=suits_imagej, ome=as_ome) as writer:
-        tags = [(MARK_TAG, "s", 0, MARK_START + output.mark().encode(), True)]
+        tags = [(MARK_TAG, "s", 0, MARK_START + output.mark(), True)]
         if header.nodata is not None:
             tags.append((NODATA_TAG, "s", 0, f"{header.nodata:.17g}".encode(), True))
         writer.write(

@@ -1,24 +1,20 @@
 """What every format of volumes offers."""
 
 import hashlib
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
-from isal import isal_zlib
+import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.files.marks import FORMAT
 from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.marks import make_mark
 from gpucurve.formats.picture import Picture
 
 Shape = tuple[int, int, int]
 NO_DEPTH = "its header gives a voxel's width and height, but no depth"
-# What leads gpucurve's mark in a header.
-MARK_KEYWORD = "gpucurve"
-MARK_START = MARK_KEYWORD.encode() + b" "
 
 
 class Layout(NamedTuple):
@@ -34,6 +30,14 @@ class Layout(NamedTuple):
     suffix: str = ""
     # 2 for an image, whose geometry has no depth.
     ndim: int = 3
+    # The header says that the values are labels, and perhaps names them.
+    says_labels: bool = False
+    named_labels: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def segments(self) -> dict[str, int]:
+        """The value of each of Slicer's segments, by its name."""
+        return dict(self.named_labels)
 
     @property
     def is_plain_image(self) -> bool:
@@ -52,16 +56,8 @@ class OutputVolume(NamedTuple):
     # The values mean what the input's did, so its names for them still hold.
     keeps_labels: bool = False
 
-    def mark(self) -> str:
-        pixels = isal_zlib.crc32(self.values.data)
-        return json.dumps({"format": FORMAT, "pixels": pixels, **self.facts}, separators=(",", ":"))
-
-
-def marked_text(text: bytes) -> str:
-    """The JSON of a mark that is led by the keyword, or "" if the text is something else."""
-    if not text.startswith(MARK_START):
-        return ""
-    return text.removeprefix(MARK_START).rstrip(b"\0 ").decode(errors="replace")
+    def mark(self, header: bytes = b"") -> bytes:
+        return make_mark(self.values.reshape(-1).view(np.uint8), self.facts, header)
 
 
 class Selection(NamedTuple):

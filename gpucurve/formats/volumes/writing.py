@@ -10,9 +10,9 @@ from isal import isal_zlib
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.files.finding import stem_of
-from gpucurve.files.marks import Existing
 from gpucurve.formats.calibration import Calibration
+from gpucurve.formats.marks import Existing
+from gpucurve.formats.names import stem_of
 from gpucurve.formats.volumes.opening import open_volume
 from gpucurve.formats.volumes.volume import Layout, OutputVolume
 from gpucurve.formats.writing import encode_labels

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from gpucurve.core.errors import ImageError
-from gpucurve.files.finding import natural_key, stem_of
+from gpucurve.formats.names import natural_key, stem_of
 
 _DECIMAL = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 _WHOLE = re.compile(r"([0-9]+)")

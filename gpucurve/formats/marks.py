@@ -1,0 +1,73 @@
+"""The mark by which gpucurve knows its own outputs. docs/outputs.md gives the format."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from imagecodecs import deflate_crc32
+
+from gpucurve.formats import png_format
+
+FORMAT = 1
+# Version 0.2 gave this key to an output in its input's own values, where white need not be the
+# foreground. Such a PNG has a keyword of its own, which readers take no notice of.
+AS_INPUT = "as_input"
+AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
+# One of the tags that TIFF leaves free for private use.
+MARK_TAG = 65117
+# What leads the mark in a volume's header.
+MARK_START = b"gpucurve "
+# A batch of small files has no time to parse each whole mark.
+_READ_AS = re.compile(r'"pixels": ?(\d+), ?"read_as": ?"((?:[^"\\]|\\.)+)"')
+_HEADER = re.compile(r'"header": ?(\d+)')
+
+
+class Existing(NamedTuple):
+    """What stands where an output would go."""
+
+    # Ours, of the same kind, and not changed by another program since.
+    replaceable: bool
+    # Empty unless the file is whole, and its mark is of a format that we know.
+    facts: dict[str, Any]
+
+
+def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
+    """With checksums of the bytes of `pixels` and `header`, which show a later edit."""
+    mark = {"format": FORMAT, "pixels": deflate_crc32(pixels)}
+    if "read_as" in facts:
+        mark["read_as"] = facts["read_as"]
+    if header:
+        mark["header"] = deflate_crc32(header)
+    return json.dumps(mark | facts, separators=(",", ":")).encode()
+
+
+def marked_text(text: bytes) -> str:
+    """The JSON of a mark that is led by the keyword, or "" if the text is something else."""
+    if not text.startswith(MARK_START):
+        return ""
+    return text.removeprefix(MARK_START).rstrip(b"\0 ").decode(errors="replace")
+
+
+def unless_edited(mark: str, header: bytes) -> str:
+    """The mark, or "" if another program has changed the header, as by moving the origin."""
+    found = _HEADER.search(mark)
+    return "" if found and int(found[1]) != deflate_crc32(header) else mark
+
+
+def how_to_read(mark: str, has_checksum: Callable[[int], bool]) -> tuple[bool, str]:
+    """A picture's `own` and `read_as`. Editors keep a mark, whatever they do to the pixels."""
+    found = _READ_AS.search(mark)
+    if not found:
+        return bool(mark) and f'"{AS_INPUT}":' not in mark, ""
+    if not has_checksum(int(found[1])):
+        return False, ""
+    return True, json.loads(f'"{found[2]}"') if "\\" in found[2] else found[2]
+
+
+def how_to_read_png(mark: bytes, compressed: Any) -> tuple[bool, str]:
+    return how_to_read(mark.decode("latin-1"), lambda stated: stated == deflate_crc32(compressed))
+
+
+def keyword_for(facts: dict[str, Any]) -> bytes:
+    return AS_INPUT_KEYWORD if AS_INPUT in facts else png_format.MARK_KEYWORD
