@@ -20,7 +20,7 @@ import harness
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.budget import Budget
-from gpucurve.batch.items import series_of
+from gpucurve.batch.entries import series_of
 from gpucurve.batch.job import Answer, Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.summary import Summary

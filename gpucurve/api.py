@@ -33,6 +33,7 @@ from gpucurve.operations.volumes.measure_volume import measure_volume as measure
 from gpucurve.operations.volumes.measure_volume import (
     measure_volume_labels as measure_volume_labels,
 )
-from gpucurve.reading.api import read_labels as read_labels
-from gpucurve.reading.api import read_mask as read_mask
-from gpucurve.sources.many import read_masks as read_masks
+from gpucurve.sources.read_many import read_masks as read_masks
+from gpucurve.sources.read_one import read_labels as read_labels
+from gpucurve.sources.read_one import read_mask as read_mask
+from gpucurve.sources.read_one import read_volume as read_volume

@@ -85,15 +85,15 @@ def stuck_on(path):
     """The first worker to open that file leaves its process number beside it, and waits."""
     return f"""
 import os, time
-from gpucurve.sources.masks import MaskSource
-original = MaskSource.loads
+from gpucurve.sources.file_source import FileSource
+original = FileSource.loads
 def loads(source, entries, context):
     flag = os.path.join(context.base, "stuck")
     if any(entry.path == {path!r} for entry in entries) and not os.path.lexists(flag):
         os.symlink(str(os.getpid()), flag)
         time.sleep(600)
     return original(source, entries, context)
-MaskSource.loads = loads
+FileSource.loads = loads
 """
 
 

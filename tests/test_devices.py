@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 from gpucurve.batch import budget
-from gpucurve.batch.items import series_of
+from gpucurve.batch.entries import series_of
 from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
 from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.sources.masks import MaskSource
+from gpucurve.sources.file_source import FileSource
+from gpucurve.sources.pictures import Wanted
 from tests import commands, oracles
 from tests.commands import copies, gpucurve, save
 
@@ -118,7 +119,7 @@ def test_batches_split_until_they_fit(emulated_backend, monkeypatch, device):
         return words
 
     monkeypatch.setattr(emulated_backend, "upload", upload)
-    job = Job(MaskSource(ReadingOptions()), Measure(8))
+    job = Job(FileSource(Wanted(ReadingOptions())), Measure(8))
     setting = Setting(Formatter("csv", job.columns), device, keeps_rows=True)
     worker = Worker(job, setting, budget.Budget(None), InProcess(emulated_backend))
     outcome = worker.run(series_of(find_images(["in"]), {}), on_gpu=True)

@@ -15,7 +15,7 @@ from gpucurve.backends.png.cuda import CudaPngCodec
 from gpucurve.batch import switching
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.gpu_process import Trial
-from gpucurve.batch.items import series_of
+from gpucurve.batch.entries import series_of
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.rows import Formatter
@@ -23,7 +23,8 @@ from gpucurve.batch.worker import GPU_DIFFERED, InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
 from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.sources.masks import MaskSource
+from gpucurve.sources.file_source import FileSource
+from gpucurve.sources.pictures import Wanted
 from tests import oracles, png_writer
 from tests.commands import files_under, gpucurve, load, save
 
@@ -95,7 +96,7 @@ def backend(request):
 
 
 def measured(gpu):
-    job = Job(MaskSource(ReadingOptions()), Measure(8))
+    job = Job(FileSource(Wanted(ReadingOptions())), Measure(8))
     setting = Setting(Formatter("csv", job.columns), "cuda", use_numba=True)
     worker = Worker(job, setting, Budget(None), gpu and InProcess(gpu))
     return worker.run(series_of(find_images(["in"]), {}), on_gpu=True)

@@ -39,14 +39,14 @@ def on_opening(name, action):
     """Python that makes a worker do something just before it reads one file."""
     return f"""
 import os, time
-from gpucurve.sources.masks import MaskSource
-original = MaskSource.loads
+from gpucurve.sources.file_source import FileSource
+original = FileSource.loads
 def loads(source, entries, context):
     for entry in entries:
         if entry.path == {name!r}:
             {action}
     return original(source, entries, context)
-MaskSource.loads = loads
+FileSource.loads = loads
 """
 
 

@@ -51,7 +51,8 @@ def test_volumes_in_several_slabs(device, conn, connectivity):
     volumes = {"in/a.nii.gz": signed, "in/b.mrc": signed / np.float32(8), "in/c_png": GREYS}
     for path, values in volumes.items():
         write(path, values)
-    thin = "from gpucurve.sources import streams; streams.thickness_for = lambda volume: 1"
+    thin = "from gpucurve.commands import sweep; from gpucurve.sources import volume_reader\n"
+    thin += "sweep.SLAB_VOXELS = volume_reader.SLAB_BYTES = 1"
     volumes["in/d.npy"] = np.load(write("in/d.npy", np.tile(GREYS, (3, 1, 1))))
     options = ("--3d", "--conn", conn, "--thresholds", "-20:160:12.5", "--device", device)
     result = gpucurve("sweep", "in", *options, before=thin)

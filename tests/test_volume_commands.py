@@ -19,8 +19,7 @@ from skimage.measure import euler_number
 
 from gpucurve import read_masks
 from gpucurve.formats.volumes import open_volume
-from gpucurve.reading.options import ReadingOptions
-from gpucurve.sources.volume_reading import pass_over
+from gpucurve.sources.witnesses import Witnesses
 from tests.commands import ROOT, files_under, finish, gpucurve, load, save, start, wait_until
 from tests.test_cluster import cluster  # noqa: F401
 
@@ -239,7 +238,10 @@ def test_a_third_value_in_the_last_slice_is_seen():
     for third in (1, 127, 128, 254):
         values[-1, :9, :9] = third
         with open_volume(write(f"{third}.nii.gz", values)) as volume:
-            shown = pass_over(volume, ReadingOptions(threshold=0), 1, list)[1].shown
+            witnesses = Witnesses(volume.shape)
+            for front, slab in enumerate(volume.slabs(1)):
+                witnesses.add(front, slab)
+        shown = witnesses.slices()
         assert any((picture.samples == third).any() for picture in shown)
 
 

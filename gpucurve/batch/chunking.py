@@ -7,10 +7,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from gpucurve.batch.items import Chunk, Folder, Series
+from gpucurve.batch.entries import Chunk, Folder, Series
 from gpucurve.batch.pools import Pool
 from gpucurve.batch.worker import Worker
 from gpucurve.reading.folder import FolderReading
+
+SURVEYED_FOLDERS = 24
 
 
 class Chunker:
@@ -51,6 +53,18 @@ class Chunker:
                 self._series.popleft()
                 self._taken = 0
         return chunk
+
+    def finds_label_maps(self) -> bool:
+        """Whether any of a few evenly spaced folders holds them. Their readings are kept."""
+        folders = list(dict.fromkeys(series.folders[0] for series in self._series))
+        count = min(len(folders), SURVEYED_FOLDERS)
+        places = [(2 * part + 1) * len(folders) // (2 * count) for part in range(count)]
+        asked = {}
+        for folder in (folders[place] for place in places):
+            assert isinstance(folder, Folder)
+            asked[folder] = self._pool.submit(partial(Worker.choose, folder=folder, side=0))
+        self._readings |= {folder: self._wait_for(future) for folder, future in asked.items()}
+        return any(self._readings[folder].holds_label_maps for folder in asked)
 
     def forget_questions(self) -> None:
         """After the pool has dropped its work."""

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -15,7 +16,6 @@ from gpucurve.batch.budget import Budget
 from gpucurve.batch.job import Job
 from gpucurve.batch.pools import Pool, Result, Task
 from gpucurve.batch.worker import InProcess, Setting, Worker
-from gpucurve.core.backend import Backend
 from gpucurve.core.compiling import numba_works
 from gpucurve.core.errors import RunError
 from gpucurve.core.process import keep_freed_memory
@@ -174,9 +174,9 @@ def _nobody_works(statuses: list[str]) -> RunError:
 
 
 def _run(job: Job[Any], setting: Setting, task: Task[Result]) -> Result:
-    gpu = _gpu_of_this_process(setting.device)
+    gpu = _gpu_of_this_thread(setting.device, threading.get_ident())
     setting = setting._replace(use_numba=numba_works())
-    return task(Worker(job, setting, _budget_of_this_process(), InProcess(gpu) if gpu else None))
+    return task(Worker(job, setting, _budget_of_this_process(), gpu))
 
 
 @cache
@@ -185,11 +185,12 @@ def _budget_of_this_process() -> Budget:
 
 
 @cache
-def _gpu_of_this_process(device: str) -> Backend | None:
+def _gpu_of_this_thread(device: str, thread: int) -> InProcess | None:
+    """It outlasts a task, and so remembers what it has been checked on."""
     if device == "cpu":
         return None
     try:
-        return choice.open_gpu()
+        return InProcess(choice.open_gpu())
     except choice.NoGpuError:
         if device == "cuda":
             raise

@@ -1,13 +1,16 @@
 """A backend together with its PNG codec."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
+from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 
 if TYPE_CHECKING:
     from gpucurve.backends.png.codec import PngCodec
+
+Pixels = TypeVar("Pixels", Bits, Array)
 
 
 class Device:
@@ -23,8 +26,12 @@ class Device:
 
         return codec_of(self.backend)
 
-    def upload(self, masks: Bits) -> Bits:
-        return Bits(self.backend.upload(masks.words), masks.width)
+    def upload(self, pixels: Pixels) -> Pixels:
+        if isinstance(pixels, Bits):
+            return Bits(self.backend.upload(pixels.words), pixels.width)
+        return self.backend.upload(pixels)
 
-    def download(self, masks: Bits) -> Bits:
-        return Bits(self.backend.download(masks.words), masks.width)
+    def download(self, pixels: Pixels) -> Pixels:
+        if isinstance(pixels, Bits):
+            return Bits(self.backend.download(pixels.words), pixels.width)
+        return self.backend.download(pixels)

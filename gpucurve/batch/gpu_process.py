@@ -9,7 +9,7 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ import numpy as np
 import gpucurve.core.process as process
 from gpucurve.backends import choice
 from gpucurve.batch.devices import Device
+from gpucurve.batch.gpu_check import GpuCheck, GpuFault
 from gpucurve.batch.job import Answer, Data, Load, Operation, compute
 from gpucurve.core.backend import Backend
 from gpucurve.core.errors import ImageError
@@ -30,7 +31,11 @@ SERVING_THREADS = 4
 
 
 class Mailbox:
-    """One end of a pipe, whose messages keep their arrays in shared memory."""
+    """One end of a pipe, whose messages pass their arrays through shared memory.
+
+    The two ends take turns, and the memory is the sender's only until its message is received.
+    That copies the arrays out, so whoever has a message owns it, and no later one can change it.
+    """
 
     def __init__(self, connection: Connection, memory: Any) -> None:
         self.connection, self._memory = connection, memory
@@ -59,12 +64,10 @@ class Mailbox:
         data = pickle.dumps(message, 5, buffer_callback=is_left_in_pipe)
         self.connection.send((data, places[1:]))
 
-    def receive(self, copy: bool) -> Any:
-        """Without `copy`, the arrays last only until the next `send`."""
+    def receive(self) -> Any:
         data, places = self.connection.recv()
         memory = np.frombuffer(self._memory, np.uint8)
-        parts = [memory[start:stop] for start, stop in places]
-        return pickle.loads(data, buffers=[part.copy() for part in parts] if copy else parts)
+        return pickle.loads(data, buffers=[memory[start:stop].copy() for start, stop in places])
 
 
 class RemoteGpu:
@@ -72,16 +75,25 @@ class RemoteGpu:
 
     name = "cuda"
 
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._mailbox = mailbox
+    def __init__(self, mailbox: Mailbox, is_required: bool) -> None:
+        self._mailbox, self._is_required, self.check = mailbox, is_required, GpuCheck()
 
-    def run(self, operation: Operation[Data], load: Load[Data]) -> Answer:
+    def run(self, operation: Operation[Data], load: Load[Data], looks: bool) -> Iterator[Answer]:
+        """The GPU keeps a load while its answers are fetched one by one, to bound their memory."""
+        answer = self._ask((operation, load, looks))
+        while answer is not None:
+            yield answer
+            answer = self._ask(None)
+
+    def _ask(self, request: object) -> Answer | None:
         try:
-            self._mailbox.send((operation, load))
-            reply: tuple[str, Answer | Exception] = self._mailbox.receive(copy=True)
-        except (EOFError, OSError):
-            # The GPU's process has died. The parent starts both anew, as after any death.
-            os._exit(1)
+            self._mailbox.send(request)
+            reply: tuple[str, Answer | Exception | None] = self._mailbox.receive()
+        except (EOFError, OSError) as error:
+            if self._is_required:
+                # The parent starts both processes anew, as after any death.
+                os._exit(1)
+            raise GpuFault("the GPU's process died") from error
         self.name, answer = reply
         if isinstance(answer, Exception):
             raise answer
@@ -106,6 +118,10 @@ class GpuProcess:
         self._process = context.Process(target=_serve, args=(served, theirs, try_out), daemon=True)
         with process.signals_held():
             self._process.start()
+        # Or the workers would inherit these ends, and never learn that the process has died.
+        for mailbox in served:
+            mailbox.connection.close()
+        theirs.close()
         self.started: float | None = None
 
     def start(self, sample: Any = None) -> None:
@@ -155,12 +171,15 @@ def _serve(
 def _answer(device: Device, mailboxes: Sequence[Mailbox]) -> None:
     choice.use_own_stream()
     by_connection: dict[object, Mailbox] = {mailbox.connection: mailbox for mailbox in mailboxes}
+    under_way: dict[object, Iterator[Answer]] = {}
     while True:
         for ready in wait([mailbox.connection for mailbox in mailboxes]):
-            answer: Answer | Exception
+            answer: Answer | Exception | None
             try:
-                operation, load = by_connection[ready].receive(copy=False)
-                answer = compute(operation, load, device)
+                if request := by_connection[ready].receive():
+                    operation, load, looks = request
+                    under_way[ready] = compute(operation, load, device, looks)
+                answer = next(under_way[ready], None)
             except EOFError:
                 return
             except (ImageError, OSError) as error:

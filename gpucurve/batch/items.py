@@ -1,170 +1,190 @@
-"""What a run works through: series of files, cut into chunks, and each file's progress."""
+"""What an operation computes on. It holds pixels and their size, and nothing else of a file."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
-from gpucurve.core.errors import Failure, ImageError
-from gpucurve.files.finding import Group
-from gpucurve.files.pairing import Match
-from gpucurve.reading.folder import FolderReading
+import numpy as np
 
-Row: TypeAlias = tuple[Any, ...]
+from gpucurve.batch.devices import Device
+from gpucurve.core.arrays import Array, ceil_div, namespace
+from gpucurve.core.bits import WORD, Bits, unpack, words_in_row
+from gpucurve.formats.geometry import Geometry
+
+# What an operation takes for each pixel of a label map, however plain that is.
+PLAIN_LABEL_BYTES = 16
 
 
-@dataclass(eq=False)
-class Folder:
-    """The files that are read one way: those of one folder, or those of it that were named."""
+class Content(NamedTuple):
+    """Whether some pixel is on, and whether some image is not one value all over."""
 
-    path: str
-    names: list[str]
+    has_foreground: bool = False
+    has_shapes: bool = False
 
-    def paths(self, base: str) -> list[str]:
-        folder = os.path.join(base, self.path)
-        return [folder + name for name in dict.fromkeys(self.names)]
+    def __or__(self, other: Content) -> Content:
+        return Content(*(ours or theirs for ours, theirs in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
-class Series:
-    """Consecutive items of one folder. Bare names keep a million files small."""
+class Items:
+    """Images or volumes of one size. An image is a volume one slice deep."""
 
-    # Both end in a separator, or are empty.
-    path: str
-    relative: str
-    names: Sequence[str]
-    # The items' folder and then their truths', each replaced by its reading once that is known.
-    folders: tuple[Folder | FolderReading, ...] = ()
-    # For pairs, the path of each item's truth.
-    truths: Sequence[str | None] = ()
-    # Why an item fails unread, by its name.
-    failures: Mapping[str, Failure] = field(default_factory=dict)
+    # (slices of all items, height, width): masks as `Bits`, or an array of labels or greys. Plain
+    # values have their channels as a fourth axis. Void is off, 0, or among greys NaN.
+    pixels: Bits | Array
+    count: int = 1
+    void: Bits | None = None
+    geometry: Geometry | None = None
+    # 1 or 8 if outputs of masks are grey PNG files, which the device can deflate. Otherwise 0.
+    png_bits: int = 0
+    # Of greys and plain values: the type in which the files store them.
+    stored_as: str = ""
+    # The same items of other sources, by their role: "truth" or "intensity".
+    beside: Mapping[str, Items] = field(default_factory=dict)
 
-    def __len__(self) -> int:
-        return len(self.names)
+    @property
+    def depth(self) -> int:
+        return len(self.pixels) // self.count
 
-    def __getitem__(self, part: slice) -> Series:
-        names = self.names[part]
-        failures = {}
-        if self.failures:
-            failures = {name: self.failures[name] for name in names if name in self.failures}
-        return replace(self, names=names, truths=self.truths[part], failures=failures)
+    @property
+    def size(self) -> int:
+        """The pixels of all items."""
+        return math.prod(self.pixels.shape[:3])
 
-    def entries(self, base: str) -> list[Entry]:
-        location = os.path.join(base, self.path)
-        path, folders = self.path, self.folders
-        entries = [Entry(name, path + name, location + name, folders) for name in self.names]
-        for entry, truth in zip(entries, self.truths, strict=False):
-            entry.truth = truth
-        if self.failures:
-            for entry in entries:
-                entry.failure = self.failures.get(entry.name)
-        if self.relative:
-            for entry in entries:
-                entry.relative = self.relative
-        return entries
+    @property
+    def nbytes(self) -> int:
+        own = self.pixels.words if isinstance(self.pixels, Bits) else self.pixels
+        return own.nbytes + sum(each.nbytes for each in self.beside.values())
 
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        return self.geometry.spacing if self.geometry else None
 
-# What one task is given.
-Chunk: TypeAlias = list[Series]
+    @property
+    def masks(self) -> Bits:
+        """For an operation whose source gives only masks."""
+        assert isinstance(self.pixels, Bits)
+        return self.pixels
 
+    @property
+    def values(self) -> Array:
+        """For one whose source gives no masks."""
+        assert not isinstance(self.pixels, Bits)
+        return self.pixels
 
-class Entry:
-    """One item on its way through a worker. It is done once it has rows or a failure."""
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Items of one kind take the same way through an operation."""
+        pixels = self.pixels
+        form = () if isinstance(pixels, Bits) else (pixels.dtype.name, pixels.shape[3:])
+        return *form, self.stored_as, *(each.kind for each in self.beside.values())
 
-    relative = ""
-    truth: str | None = None
-    width: int | None = None
-    height: int | None = None
-    # What rows and the summary call the choice of foreground.
-    reading: str | None = None
-    reading_truth: str | None = None
-    # For outputs' marks: checksums of the file, and of its folder's reading.
-    digest: str | None = None
-    folder_digest: int | None = None
-    # The operation's own columns.
-    rows: Iterable[Row] | None = None
-    output: str | None = None
-    failure: Failure | None = None
-    # What the summary should count, with places for {count} and {files}.
-    notes: tuple[str, ...] = ()
+    @property
+    def has_labels(self) -> bool:
+        is_own = not (isinstance(self.pixels, Bits) or self.stored_as)
+        return is_own or any(each.has_labels for each in self.beside.values())
 
-    def __init__(
-        self, name: str, path: str, location: str, folders: tuple[Folder | FolderReading, ...]
-    ) -> None:
-        # Rows show `path`. On a cluster, `location` is absolute.
-        self.name, self.path, self.location, self.folders = name, path, location, folders
+    def moved_to(self, device: Device) -> Items:
+        return self._changed(device.upload, self.count)
 
-    def fail(self, error: ImageError | MemoryError) -> None:
-        self.failure, self.rows, self.notes = Failure.of(error), None, ()
+    def part(self, items: slice) -> Items:
+        start, stop, _ = items.indices(self.count)
+        slices = slice(start * self.depth, stop * self.depth)
+        return self._changed(lambda pixels: pixels[slices], stop - start)
 
+    def _changed(self, change: Callable[..., Bits | Array], count: int) -> Items:
+        void = None if self.void is None else change(self.void)
+        assert void is None or isinstance(void, Bits)
+        beside = {role: each._changed(change, count) for role, each in self.beside.items()}
+        return replace(self, pixels=change(self.pixels), count=count, void=void, beside=beside)
 
-def folders_of(groups: Sequence[Group]) -> Iterator[Folder]:
-    """Each group's folder. Subfolders split a folder into several groups, as do several PATHs."""
-    folders: dict[tuple[str, bool], Folder] = {}
-    places = {folder: os.path.abspath(folder) for folder in {group.folder for group in groups}}
-    keys = [(places[group.folder], group.is_named) for group in groups]
-    for key, group in zip(keys, groups, strict=True):
-        folders.setdefault(key, Folder(group.folder, [])).names += group.names
-    return (folders[key] for key in keys)
+    @classmethod
+    def joined(cls, parts: Sequence[Items]) -> Items:
+        """Of one size, kind and geometry, on the host."""
+        if len(parts) == 1:
+            return parts[0]
+        void = None
+        if any(part.void is not None for part in parts):
+            void = _joined([part.void or blank_like(part.pixels) for part in parts])
+        assert void is None or isinstance(void, Bits)
+        beside = {role: cls.joined([p.beside[role] for p in parts]) for role in parts[0].beside}
+        pixels, count = _joined([part.pixels for part in parts]), sum(p.count for p in parts)
+        return replace(parts[0], pixels=pixels, count=count, void=void, beside=beside)
 
+    def without(self, outside: Bits) -> Items:
+        """With these pixels void too, on the host. Plain values stay as they are."""
+        pixels = self.pixels
+        if isinstance(pixels, Bits):
+            pixels = pixels & ~outside
+        elif not self.stored_as:
+            pixels = pixels * unpack(~outside)
+        elif pixels.ndim == 3:
+            greys = pixels.astype(np.result_type(pixels, np.float32))
+            pixels = np.where(unpack(outside), np.nan, greys)
+        void = outside if self.void is None else self.void | outside
+        beside = {role: each.without(outside) for role, each in self.beside.items()}
+        return replace(self, pixels=pixels, void=void, beside=beside)
 
-def series_of(groups: Sequence[Group], refused: Mapping[str, Failure]) -> list[Series]:
-    """`refused` says, by path, which items fail unread."""
-    series: list[Series] = []
-    last_folder = None
-    for group, folder in zip(groups, folders_of(groups), strict=True):
-        failures = {}
-        if group.error:
-            failures = {group.names[0]: Failure(group.error, group.error)}
-        elif refused:
-            paths = {name: group.folder + name for name in group.names}
-            failures = {name: refused[path] for name, path in paths.items() if path in refused}
-        if group.is_named and folder is last_folder and group.folder == series[-1].path:
-            # A shell's glob names thousands of neighbours, which then travel together.
-            names, earlier_failures = series[-1].names, series[-1].failures
-            assert isinstance(names, list)
-            assert isinstance(earlier_failures, dict)
-            names += group.names
-            earlier_failures |= failures
+    def bytes_for(self, worst_pixel: float) -> float:
+        """What an operation takes for these, given what it takes for the worst pixel of all.
+
+        Operations work on runs. Label maps, and the masks of volumes, have far fewer than pixels.
+        """
+        sides = [each.pixels for each in (self, *self.beside.values()) if not each.stored_as]
+        if not self.has_labels and (self.depth == 1 or not sides):
+            return worst_pixel * self.size
+        busy = min(sum(map(_busy_pixels, sides)), self.size)
+        return worst_pixel * busy + (PLAIN_LABEL_BYTES if self.has_labels else 0) * self.size
+
+    def parts(self, worst_pixel: float, room: float) -> Iterator[slice]:
+        """As few as let an operation stay within about `room` bytes."""
+        if self.count == 1 or worst_pixel * self.size <= room:
+            return even_parts(self.count, self.count)
+        return even_parts(self.count, max(int(self.count * room / self.bytes_for(worst_pixel)), 1))
+
+    def content(self) -> Content:
+        pixels = self.pixels
+        if isinstance(pixels, Bits):
+            items = pixels.words.reshape(self.count, -1)
+            has_on, has_off = items.any(axis=1), (~pixels).words.reshape(items.shape).any(axis=1)
+            content = Content(bool(has_on.any()), bool((has_on & has_off).any()))
         else:
-            series.append(
-                Series(group.folder, group.relative, list(group.names), (folder,), (), failures)
-            )
-        last_folder = folder
-    return series
+            items = pixels.reshape(self.count, -1)
+            content = Content(bool(items.any()), bool((items != items[:, :1]).any()))
+        for each in self.beside.values():
+            content |= Content() if each.stored_as else each.content()
+        return content
 
 
-def series_of_pairs(
-    matches: Sequence[Match], predicted: Sequence[Group], truth: Sequence[Group]
-) -> list[Series]:
-    """A truth with no partner stands in the prediction's place too."""
-    our_folders, their_folders = list(folders_of(predicted)), list(folders_of(truth))
-    series = []
+def even_parts(count: int, most: int) -> Iterator[slice]:
+    """The fewest slices of at most `most`, all of nearly one size."""
+    parts = ceil_div(count, most)
+    size = ceil_div(count, parts)
+    return (slice(start, start + size) for start in range(0, count, size))
 
-    def groups_of(match: Match) -> tuple[int | None, int | None]:
-        return (
-            match.predicted.group if match.predicted else None,
-            match.truth.group if match.truth else None,
-        )
 
-    for (ours, theirs), each in groupby(matches, groups_of):
-        alike = list(each)
-        groups = [predicted[ours]] if ours is not None else []
-        groups += [truth[theirs]] if theirs is not None else []
-        names = [file.name for match in alike if (file := match.predicted or match.truth)]
-        truths = [groups[-1].folder + match.truth.name if match.truth else None for match in alike]
-        unread = next((Failure(group.error, group.error) for group in groups if group.error), None)
-        failures = {
-            name: failure
-            for name, match in zip(names, alike, strict=True)
-            if (failure := unread or match.failure)
-        }
-        folders: tuple[Folder, ...] = ()
-        if ours is not None and theirs is not None:
-            folders = our_folders[ours], their_folders[theirs]
-        series.append(Series(groups[0].folder, "", names, folders, truths, failures))
-    return series
+def _busy_pixels(pixels: Bits | Array) -> int:
+    """Two for each run and each row. A word of a mask that is not blank or full counts whole."""
+    slices, height, _ = pixels.shape
+    if isinstance(pixels, Bits):
+        words = pixels.words
+        busy = 64 * namespace(words).count_nonzero(words + np.uint64(1) > 1)
+    else:
+        flat = pixels.reshape(-1)
+        busy = 2 * namespace(flat).count_nonzero(flat[1:] != flat[:-1])
+    return int(busy + 2 * slices * height)
+
+
+def blank_like(pixels: Bits | Array) -> Bits:
+    slices, height, width = pixels.shape[:3]
+    return Bits(np.zeros((slices, height, words_in_row(width)), WORD), width)
+
+
+def _joined(parts: Sequence[Bits | Array]) -> Bits | Array:
+    words = [part.words for part in parts if isinstance(part, Bits)]
+    if words:
+        return Bits(np.concatenate(words), parts[0].shape[2])
+    return np.concatenate(parts)  # type: ignore[arg-type]

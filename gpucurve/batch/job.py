@@ -1,27 +1,33 @@
 """A job joins a source, an operation and perhaps a sink. It holds only options, so it can travel.
 
-    source ── loads ──▶ device ── data ──▶ operation ── results ──▶ rows, and files by the sink
+    source ── loads ──▶ device ── items ──▶ operation ── results ──▶ rows, and files by the sink
 
-`Data` is what the source gives and the operation takes: a batch of masks, a label map, a pair.
+A device gets only pixels. What else is known of a file stays in its `Entry`, with the worker.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from gpucurve.batch.budget import Budget
+from gpucurve.batch.budget import SMALL_BYTES, Budget
 from gpucurve.batch.devices import Device
-from gpucurve.batch.items import Entry, Folder
+from gpucurve.batch.entries import Entry, Folder
+from gpucurve.batch.items import Content, Items
 from gpucurve.batch.results import Results
 from gpucurve.batch.sink import Sink
+from gpucurve.core.bits import Bits
 from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.original import Original
 
+# What a source gives and an operation takes: `Items`, unless it is a stream of them.
 Data = TypeVar("Data")
 Given = TypeVar("Given", covariant=True)
 Taken = TypeVar("Taken", contravariant=True)
+# What an operation may take at once for small items. A GPU's memory is not the workers'.
+CPU_ROOM, GPU_ROOM = SMALL_BYTES, 2**30
 
 
 class Size(NamedTuple):
@@ -39,56 +45,99 @@ class Context(NamedTuple):
     use_numba: bool
     on_gpu: bool
     budget: Budget
-    # What the operation takes for each pixel.
-    working_bytes: float = 0
+    # The operation's `working_bytes`.
+    working_bytes: Callable[[bool], float] = lambda has_labels: 0
     sink: Sink | None = None
     # What relative paths start from, where a worker's own folder may differ.
     base: str = ""
     # How many threads one item may use, where there are fewer items than cores.
     threads: int = 1
+    # The rows have no `label` column, as the folders that were sampled hold only masks.
+    expects_masks: bool = False
+    # Gives the pixels of an item that lie outside the mask of --within.
+    outside: Callable[[Entry], Bits] | None = None
 
 
-@dataclass(frozen=True)
-class Loaded(Generic[Given]):
-    # None if no item was kept.
-    data: Given | None
-    # Where the device decoded the files: each item's reading, or None if it was handed back.
-    readings: list[str | None] | None = None
-    # And the first few masks, on the host, for the worker to check.
-    proof: bytes = b""
+class Loaded(NamedTuple, Generic[Given]):
+    """Some of a load's items, on the device."""
 
-
-def kept(entries: list[Entry], readings: list[str | None] | None) -> list[Entry]:
-    """Note the readings that a device found. The source reads the other entries again, alone."""
-    if readings is None:
-        return entries
-    for entry, reading in zip(entries, readings, strict=True):
-        entry.reading = reading
-    return [entry for entry in entries if entry.reading]
+    # Their places in the load, in rising order.
+    which: Sequence[int]
+    data: Given
+    # One for each, where the device read the files. A stream's is there once it has been read.
+    originals: Sequence[Original] = ()
+    # To be called after the operation.
+    content: Callable[[], Content] = lambda: Content(True, True)
 
 
 class Load(ABC, Generic[Given]):
-    """Items that are computed together, in a form that can go to the GPU's process."""
+    """Items that go to a device together, in a form that can travel to the GPU's process."""
 
     @property
-    def decodes(self) -> str:
-        """The kind of file that the device decodes, if any. Each is checked against the CPU."""
-        return ""
+    def kind(self) -> Hashable:
+        """A GPU is checked on each kind of load before it is trusted with it."""
+        return type(self).__name__
 
     @abstractmethod
-    def onto(self, device: Device) -> Loaded[Given]: ...
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Given]]:
+        """In parts that the operation can take. An item in none is handed back to the source."""
 
     def part(self, items: slice) -> Load[Given]:
         """Some of the items. A load of one is never split."""
         return self
 
 
+@dataclass(frozen=True)
+class Ready(Load[Items]):
+    """What the worker has read already."""
+
+    items: Items
+
+    @property
+    def kind(self) -> Hashable:
+        # Kernels take other ways through items that span many blocks.
+        size = self.items.size // self.items.count
+        return self.items.kind, self.items.void is None, size.bit_length() // 4
+
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
+        for part in parts_for(operation, self.items, device):
+            items = self.items.part(part)
+            yield Loaded(range(self.items.count)[part], items.moved_to(device), (), items.content)
+
+    def part(self, items: slice) -> Ready:
+        return Ready(self.items.part(items))
+
+
+def parts_for(operation: Operation[Any], items: Items, device: Device) -> Iterator[slice]:
+    room = CPU_ROOM if device.backend.name == "cpu" else GPU_ROOM
+    return items.parts(operation.working_bytes(items.has_labels), room)
+
+
 class Source(ABC, Generic[Given]):
-    # What the summary calls an item.
-    noun = "image"
-    # Fields of `Entry` that each row shows after `reading`.
-    columns: tuple[str, ...] = ()
-    reads_folders = False
+    @property
+    def reads_folders(self) -> bool:
+        """Whether the files of a folder share a reading, which `choose` gives."""
+        return False
+
+    @property
+    def noun(self) -> str:
+        """What the summary calls an item."""
+        return "image"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Fields of `Entry` that each row shows after `reading`."""
+        return ()
+
+    @property
+    def label_column(self) -> bool | None:
+        """Whether rows show an operation's `label`. None leaves it to what the folders hold."""
+        return True
+
+    @property
+    def seeks_labels(self) -> bool:
+        """Whether the user has named values, which may be in no file."""
+        return False
 
     @abstractmethod
     def loads(
@@ -103,24 +152,28 @@ class Source(ABC, Generic[Given]):
     def size_of(self, path: str) -> Size:
         """Raises for a file that will fail."""
 
+    def values_in(self, paths: Sequence[str]) -> str:
+        """Some of the values of these files, for a message."""
+        return ""
+
     def choose(self, folder: Folder, side: int, context: Context) -> FolderReading:
-        """The one reading of a folder, if the source `reads_folders`. Side 1 is the truths'."""
+        """The one reading of a folder, if the source `reads_folders`. Partners' sides follow 0."""
         raise NotImplementedError
 
-    def example(self, context: Context) -> Load[Given] | None:
+    def example(self, context: Context, has_labels: bool) -> Load[Given] | None:
         """A tiny load, which makes Numba load the loops that the job will need."""
         return None
 
 
 class Operation(ABC, Generic[Taken]):
-    @property
-    def working_bytes(self) -> float:
-        """About how much memory it takes for a pixel of the worst image, its output included."""
+    def working_bytes(self, has_labels: bool) -> float:
+        """About how much memory it takes for a pixel of the worst item, its output included."""
         return 0
 
     @property
     @abstractmethod
-    def columns(self) -> tuple[str, ...]: ...
+    def columns(self) -> tuple[str, ...]:
+        """The worker fills in `label` for masks, and leaves it out if there are only those."""
 
     @property
     def notes(self) -> Mapping[str, str]:
@@ -154,14 +207,19 @@ class Job(Generic[Data]):
 
 
 class Answer(NamedTuple):
-    """What a device made of a load. `results` are for the items that it kept."""
+    """What a device made of one `Loaded`."""
 
-    results: Results | None
-    readings: list[str | None] | None
-    proof: bytes
+    which: Sequence[int]
+    originals: Sequence[Original]
+    results: Results
+    content: Content
 
 
-def compute(operation: Operation[Data], load: Load[Data], device: Device) -> Answer:
-    loaded = load.onto(device)
-    results = None if loaded.data is None else operation.compute(device, loaded.data)
-    return Answer(results, loaded.readings, loaded.proof)
+def compute(
+    operation: Operation[Data], load: Load[Data], device: Device, looks: bool = False
+) -> Iterator[Answer]:
+    """An answer's `content` is found only if it `looks`."""
+    for loaded in load.onto(device, operation):
+        results = operation.compute(device, loaded.data)
+        content = loaded.content() if looks else Content()
+        yield Answer(loaded.which, loaded.originals, results, content)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from gpucurve.batch.items import Entry, Row
+from gpucurve.batch.entries import Entry, Row
 from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.core.errors import Failure
@@ -15,6 +15,8 @@ from gpucurve.core.errors import Failure
 @dataclass
 class Outcome:
     items: int = 0
+    # The first outcome's heading is the table's.
+    heading: bytes = b""
     text: bytes = b""
     # Only for a command that sums its rows up.
     rows: list[Row] = field(default_factory=list)
@@ -26,13 +28,17 @@ class Outcome:
     # Each device's name, and who holds it.
     devices: set[tuple[str, str]] = field(default_factory=set)
     on_gpu: bool = False
+    # False only if --label has matched nothing so far.
+    has_foreground: bool = False
+    # What makes the status 1, although no item has failed.
+    alarms: list[str] = field(default_factory=list)
     # In "read", "compute" and "write".
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def add(
         self, job: Job[Any], entries: Sequence[Entry], formatter: Formatter, keeps_rows: bool
     ) -> None:
-        self.items += len(entries)
+        self.items, self.heading = len(entries), formatter.heading()
         if keeps_rows:
             self.rows = list(_rows(job, entries))
         self.text += formatter.lines(self.rows or _rows(job, entries))

@@ -17,6 +17,8 @@ from gpucurve.core.compiling import repays_numba
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS, FORK_SECONDS = 120e-6, 2e-9, 0.03
 # A GPU is hundreds of times as fast at the recurrences, so this much of them needs no trial.
 LONG_RECURRENCE_SECONDS = 2.0
+# A GPU decodes hundreds of PNG files in the time of one, so it is given this many at once.
+GPU_FILES, GPU_PIXELS = 256, 2**28
 
 
 class Plan(NamedTuple):
@@ -25,6 +27,8 @@ class Plan(NamedTuple):
     gpu: GpuChoice
     # The whole job is one short task.
     is_tiny: bool = False
+    # The fewest items in a task for the GPU.
+    gpu_chunk: int = 1
 
 
 def make_plan(
@@ -68,7 +72,7 @@ def make_plan(
         choice.require_cupy()
         gpu = WithGpu(job, setting, processes, process_context())
     if use_numba:
-        here.warm_up()
+        here.warm_up(has_labels=False)
     if isinstance(gpu, WithGpu):
         try:
             gpu.wait()
@@ -78,7 +82,12 @@ def make_plan(
             gpu = GpuChoice(reason=str(error))
     elif may_choose:
         gpu = MeasuredChoice(job, setting, processes, process_context())
-    return Plan(setting, ProcessPool(job, setting, processes, memory, gpu), gpu)
+    gpu_chunk = 1
+    if all(path.lower().endswith(".png") for path in sample):
+        largest = max(size.width * size.height for size in sizes)
+        gpu_chunk = min(max(GPU_PIXELS // largest, 1), GPU_FILES)
+    pool = ProcessPool(job, setting, processes, memory, gpu)
+    return Plan(setting, pool, gpu, gpu_chunk=gpu_chunk)
 
 
 def _why_no_gpu() -> str | None:

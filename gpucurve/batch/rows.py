@@ -4,12 +4,13 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
+from operator import itemgetter
 from types import SimpleNamespace
 from typing import Any
 
-from gpucurve.batch.items import Row
+from gpucurve.batch.entries import Row
 
 FORMATS = ("table", "csv", "tsv", "jsonl")
 _TEXT_COLUMNS = frozenset(
@@ -32,15 +33,24 @@ class Formatter:
     path_widths: Mapping[str, int] = field(default_factory=dict)
     # None unless the rows go to a terminal.
     terminal_width: int | None = None
+    # Where rows have more cells than there are columns: the places of those to show.
+    shown: tuple[int, ...] = ()
+
+    def with_label(self, is_shown: bool) -> "Formatter":
+        """For the same rows. Those of plain masks leave their `label` out."""
+        if is_shown or "label" not in self.columns:
+            return self
+        shown = tuple(at for at, name in enumerate(self.columns) if name != "label")
+        return replace(self, columns=tuple(self.columns[at] for at in shown), shown=shown)
 
     def heading(self) -> bytes:
         if self.name == "jsonl" or self._is_folded():
             return b""
-        return self.lines([self.columns])
+        return replace(self, shown=()).lines([self.columns])
 
     def lines(self, rows: Iterable[Row]) -> bytes:
         # A million objects make 150 MB of text, which joining would hold twice.
-        text, rest = io.BytesIO(), iter(rows)
+        text, rest = io.BytesIO(), map(itemgetter(*self.shown), rows) if self.shown else iter(rows)
         while some := list(islice(rest, _LINES_AT_A_TIME)):
             # Names that are not UTF-8 go out as the bytes that they were.
             text.write("".join(self._lines(some)).encode(errors="surrogateescape"))

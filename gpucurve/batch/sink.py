@@ -10,7 +10,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from gpucurve.batch.items import Entry
+from gpucurve.batch.entries import Entry
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.files.atomic import discard, temporary_for, write_whole
@@ -18,6 +18,7 @@ from gpucurve.files.existing import inspect
 from gpucurve.files.naming import Naming
 from gpucurve.files.slice_folders import write_slices
 from gpucurve.files.targets import replaces_an_input
+from gpucurve.reading.original import PLAIN
 
 RESUMED = "kept from an earlier run: {count}"
 STALE = "an earlier run's output remains for {count} that failed now ({files})"
@@ -55,6 +56,8 @@ class Sink:
         if not self.resume:
             return False
         wanted = {"source": entry.digest, "options": self.options, "folder": entry.folder_digest}
+        if entry.within_digest:
+            wanted["within"] = entry.within_digest
         for target in self._targets(entry):
             facts = inspect(os.path.join(base, target), self.kind).facts
             if _agree(wanted, facts) and self._has_preview(entry, base, wanted):
@@ -77,6 +80,7 @@ class Sink:
             **row,
             "origin": self._origin_of(entry),
             "folder": entry.folder_digest,
+            **({"within": entry.within_digest} if entry.within_digest else {}),
         }
 
     def write(
@@ -92,7 +96,7 @@ class Sink:
             return
         # The output goes last, so a row with an error has none.
         if preview and self.preview_folder:
-            for ending, data in preview.encode(facts | {"kind": PREVIEW}):
+            for ending, data in preview.encode(entry.original or PLAIN, facts | {"kind": PREVIEW}):
                 self._write(entry, self.preview_folder, stem + ending, base, data, PREVIEW)
         if files[0][0].startswith(os.sep):
             self._write_slices(

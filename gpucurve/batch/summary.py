@@ -11,7 +11,8 @@ LISTED_PER_CAUSE, NAMED_PER_NOTE, LISTED_READINGS = 10, 3, 8
 
 class Summary:
     def __init__(self) -> None:
-        self.items = 0
+        self.items, self.has_foreground = 0, False
+        self.alarms: list[str] = []
         self.causes: Counter[str] = Counter()
         self.notes: Counter[str] = Counter()
         self._last_of_cause: dict[str, str] = {}
@@ -24,6 +25,8 @@ class Summary:
     def add(self, outcome: Outcome) -> list[str]:
         """The failures to show now."""
         self.items += outcome.items
+        self.has_foreground |= outcome.has_foreground
+        self.alarms += outcome.alarms
         self.readings += outcome.readings
         self._truth_readings += outcome.truth_readings
         self._devices |= outcome.devices
@@ -48,6 +51,7 @@ class Summary:
             if count > LISTED_PER_CAUSE:
                 example = printable(self._last_of_cause[cause])
                 yield f"and {count - LISTED_PER_CAUSE:,} more, {count:,} in all, like: {example}"
+        yield from map(printable, self.alarms)
 
     def closing(self, noun: str, seconds: float, reason: str | None) -> Iterator[str]:
         holders = Counter(name for name, holder in self._devices if holder)

@@ -8,8 +8,8 @@ from typing import Any
 
 from gpucurve.backends.choice import NoGpuError
 from gpucurve.batch.budget import Budget
+from gpucurve.batch.entries import Chunk
 from gpucurve.batch.gpu_process import GpuProcess, RemoteGpu, Trial
-from gpucurve.batch.items import Chunk
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.worker import InProcess, Setting, Worker
@@ -19,6 +19,8 @@ from gpucurve.core.backend import Backend
 TRIAL_SHARE = 0.08
 # CUDA starts nowhere in less, so a job that ends or a share that runs out sooner does not try.
 LEAST_START_SECONDS = 1.0
+# The first trial on a machine also compiles the kernels. Cut short, it would never get done.
+COMPILING_SECONDS = 60
 # The trial's files would take one core this long.
 TRIAL_SECONDS, MOST_TRIAL_FILES = 0.25, 512
 TOO_SHORT = "this job is too short to repay starting CUDA"
@@ -39,6 +41,10 @@ class GpuChoice:
     def observe(self, outcome: Outcome, left: int, sample: Callable[[int], Chunk]) -> None:
         """`left` items are yet to be handed out, and `sample` gives some of them."""
 
+    def give_up(self, reason: str) -> None:
+        """For the rest of the run."""
+        self.on_gpu, self.reason = False, reason
+
     def restart(self) -> None:
         """After the workers were stopped."""
 
@@ -51,6 +57,7 @@ class WithGpu(GpuChoice):
 
     def __init__(self, job: Job[Any], setting: Setting, workers: int, context: Any) -> None:
         super().__init__(on_gpu=True)
+        self._is_required = setting.device == "cuda"
         self._fork = partial(GpuProcess, workers, context, partial(_try_out, job, setting))
         self._process = self._fork()
         self._begin()
@@ -63,10 +70,13 @@ class WithGpu(GpuChoice):
         self._process.answer()
 
     def lines(self, workers: int) -> Sequence[RemoteGpu | None]:
-        return list(map(RemoteGpu, self._process.mailboxes))
+        return [RemoteGpu(mailbox, self._is_required) for mailbox in self._process.mailboxes]
 
     def restart(self) -> None:
         self.stop()
+        if not self._is_required:
+            self.give_up(self.reason or "a process died while the GPU was in use")
+            return
         self._process = self._fork()
         self._begin()
         self.wait()
@@ -86,8 +96,8 @@ class MeasuredChoice(WithGpu):
     def _begin(self) -> None:
         self.on_gpu, self.reason = False, TOO_SHORT
 
-    def restart(self) -> None:
-        self._settle_on_cpu("a process died while the GPU was in use" if self.on_gpu else TOO_SHORT)
+    def give_up(self, reason: str) -> None:
+        self._settle_on_cpu(reason, in_use=True)
 
     def observe(self, outcome: Outcome, left: int, sample: Callable[[int], Chunk]) -> None:
         (self._gpu if outcome.on_gpu else self._cpu).add(outcome)
@@ -105,7 +115,7 @@ class MeasuredChoice(WithGpu):
                 self._process.start(sample(files))
         elif self._process.has_answered():
             self._judge()
-        elif perf_counter() - self._process.started > allowed:
+        elif perf_counter() - self._process.started > allowed + COMPILING_SECONDS:
             self._settle_on_cpu(TOO_SHORT)
 
     def _judge(self) -> None:
@@ -146,10 +156,8 @@ class _Rate:
 
 
 def _try_out(job: Job[Any], setting: Setting, backend: Backend, sample: Chunk) -> Trial:
-    """In the GPU's process, with nothing written. The first of two runs compiles the kernels."""
+    """In the GPU's process, with nothing written. The first run compiles, and is checked."""
     worker = Worker(replace(job, sink=None), setting, Budget(None), InProcess(backend))
     worker.run(sample, on_gpu=True)
     outcome = worker.run(sample, on_gpu=True)
-    if not outcome.on_gpu:
-        raise NoGpuError("the GPU's first results differed from the CPU's")
     return Trial(*(outcome.seconds[stage] / outcome.items for stage in ("read", "compute")))

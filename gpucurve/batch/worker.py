@@ -2,26 +2,25 @@
 
 import os
 import socket
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, Protocol
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
-from gpucurve.batch.items import Chunk, Entry, Folder
-from gpucurve.batch.job import Answer, Context, Data, Job, Load, Operation, compute, kept
+from gpucurve.batch.entries import Chunk, Entry, Folder
+from gpucurve.batch.gpu_check import GpuCheck, GpuFault, GpuMismatch
+from gpucurve.batch.job import Answer, Context, Data, Job, Load, Operation, compute
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
-from gpucurve.batch.self_check import CHECKED_FILES, answers_agree
 from gpucurve.batch.sink import Sink
 from gpucurve.core.backend import Backend
-from gpucurve.core.errors import Failure, ImageError, RunError
+from gpucurve.core.errors import ImageError, RunError
 from gpucurve.reading.folder import FolderReading
-
-GPU_DIFFERED = "the GPU's first results differed from the CPU's, so the CPU took over ({files})"
+from gpucurve.reading.original import PLAIN
 
 
 class Setting(NamedTuple):
@@ -38,18 +37,23 @@ class Setting(NamedTuple):
 
 
 class Computer(Protocol):
+    """A device, in this process or in another."""
+
+    check: GpuCheck
+
     @property
     def name(self) -> str: ...
 
-    def run(self, operation: Operation[Data], load: Load[Data]) -> Answer: ...
+    def run(self, operation: Operation[Data], load: Load[Data], looks: bool) -> Iterator[Answer]:
+        """As `compute`."""
 
 
 class InProcess:
     def __init__(self, backend: Backend, has_codec: bool = True) -> None:
-        self.device, self.name = Device(backend, has_codec), backend.name
+        self.device, self.name, self.check = Device(backend, has_codec), backend.name, GpuCheck()
 
-    def run(self, operation: Operation[Data], load: Load[Data]) -> Answer:
-        return compute(operation, load, self.device)
+    def run(self, operation: Operation[Data], load: Load[Data], looks: bool) -> Iterator[Answer]:
+        return compute(operation, load, self.device, looks)
 
 
 class Worker(Generic[Data]):
@@ -58,10 +62,10 @@ class Worker(Generic[Data]):
     def __init__(
         self, job: Job[Data], setting: Setting, budget: Budget, gpu: Computer | None = None
     ) -> None:
-        self._job, self._setting, self._gpu = job, setting, gpu
+        self._job, self._setting, self._gpu, self._sink = job, setting, gpu, job.sink
         self._cpu = InProcess(CpuBackend(use_numba=setting.use_numba), setting.use_numba)
-        self._checked: set[str] = set()
-        self._outcome = Outcome()
+        self._outcome, self._met_labels = Outcome(), False
+        self._seeks_foreground = job.source.seeks_labels
         self._context = Context(
             cpu=self._cpu.device,
             use_numba=setting.use_numba,
@@ -76,66 +80,84 @@ class Worker(Generic[Data]):
     def choose(self, folder: Folder, side: int) -> FolderReading:
         return self._job.source.choose(folder, side, self._context)
 
-    def warm_up(self) -> None:
+    def warm_up(self, has_labels: bool = False) -> None:
         """Let Numba load the job's loops once, before the workers fork."""
-        example = self._job.source.example(self._context)
+        example = self._job.source.example(self._context, has_labels)
         if example:
-            self._cpu.run(self._job.operation, example)
+            list(self._cpu.run(self._job.operation, example, False))
 
-    def run(self, chunk: Chunk, on_gpu: bool) -> Outcome:
+    def run(
+        self, chunk: Chunk, on_gpu: bool, label_column: bool | None = True, resumes: bool = True
+    ) -> Outcome:
+        """With a `label_column` of None, the rows have one if the chunk holds a label map.
+
+        Raises `GpuFault`, after which nothing of the chunk counts.
+        """
         started, job, setting = perf_counter(), self._job, self._setting
         self._outcome = outcome = Outcome(on_gpu=on_gpu and self._gpu is not None)
+        self._sink = job.sink if resumes or not job.sink else replace(job.sink, resume=False)
         entries = [entry for series in chunk for entry in series.entries(setting.base)]
-        unread = [entry for entry in entries if not entry.failure]
-        for some, load in job.source.loads(unread, self._context._replace(on_gpu=outcome.on_gpu)):
+        unread, self._met_labels = [entry for entry in entries if not entry.failure], False
+        context = self._context._replace(
+            on_gpu=outcome.on_gpu, sink=self._sink, expects_masks=label_column is False
+        )
+        for some, load in job.source.loads(unread, context):
             self._serve(self._gpu if on_gpu and self._gpu else self._cpu, some, load)
             # The next image must not be read beside this one.
             del load
-
         if job.sink:
             for entry in entries:
                 if entry.failure:
                     job.sink.mention_stale_output(entry, setting.base)
-        outcome.add(job, entries, setting.formatter, setting.keeps_rows)
+        shows_label = self._met_labels if label_column is None else label_column
+        outcome.add(job, entries, setting.formatter.with_label(shows_label), setting.keeps_rows)
+        outcome.has_foreground = not self._seeks_foreground
         outcome.seconds["read"] = perf_counter() - started - sum(outcome.seconds.values())
         return outcome
 
     def _serve(self, computer: Computer, entries: list[Entry], load: Load[Data]) -> None:
+        done = 0
         try:
-            answer = self._compute(computer, entries, load)
+            for answer in self._answers(computer, entries, load):
+                done, started = answer.which[-1] + 1, perf_counter()
+                self._finish([entries[place] for place in answer.which], answer)
+                self._outcome.seconds["write"] += perf_counter() - started
+            return
         except (ImageError, OSError) as error:  # A volume is read as it is computed.
-            for entry in entries:
-                entry.failure = Failure.of(error)
+            for entry in entries[done:]:
+                entry.fail(error)
             return
-        if answer is None:
-            self._serve_with_less_memory(computer, entries, load)
-            return
-        if computer is self._gpu and not self._passes_check(load, answer):
-            self._gpu, self._outcome.on_gpu = None, False
-            entries[0].notes += (GPU_DIFFERED,)
-            self._serve(self._cpu, entries, load)
-            return
-
-        self._outcome.devices.add((computer.name, self._holder(computer)))
-        entries = kept(entries, answer.readings)
-        if answer.results is not None:
-            started = perf_counter()
-            self._finish(entries, answer.results)
-            self._outcome.seconds["write"] += perf_counter() - started
-
-    def _compute(self, computer: Computer, entries: list[Entry], load: Load[Data]) -> Answer | None:
-        """None if memory ran out. The error is dropped here, as it holds the attempt's arrays."""
-        started = perf_counter()
-        try:
-            return computer.run(self._job.operation, load)
         except MemoryError:
-            return None
-        except (ImageError, OSError, RunError):
-            raise
-        except Exception as error:
-            raise RunError(f"{computer.name} failed on {entries[0].path}: {error}") from error
-        finally:
-            self._outcome.seconds["compute"] += perf_counter() - started
+            # Only after this block is the error dropped, and with it the attempt's arrays.
+            rest = slice(done, None)
+        if entries[rest]:
+            self._serve_with_less_memory(computer, entries[rest], load.part(rest))
+
+    def _answers(
+        self, computer: Computer, entries: list[Entry], load: Load[Data]
+    ) -> Iterator[Answer]:
+        """Those of a GPU have passed its check."""
+        operation, is_gpu = self._job.operation, computer is not self._cpu
+        answers = computer.run(operation, load, self._seeks_foreground)
+        while True:
+            started = perf_counter()
+            try:
+                answer = next(answers, None)
+            except (ImageError, OSError, MemoryError, RunError):
+                raise
+            except Exception as error:
+                fault = GpuFault if is_gpu else RunError
+                raise fault(f"{computer.name} failed on {entries[0].path}: {error}") from error
+            finally:
+                self._outcome.seconds["compute"] += perf_counter() - started
+            if answer is None:
+                return
+            if is_gpu:
+                wrong = computer.check.first_wrong(operation, load, answer, self._cpu.device)
+                if wrong is not None:
+                    raise GpuMismatch(f"the GPU and the CPU differ on {entries[wrong].path}")
+            self._outcome.devices.add((computer.name, self._holder(computer)))
+            yield answer
 
     def _serve_with_less_memory(
         self, computer: Computer, entries: list[Entry], load: Load[Data]
@@ -144,26 +166,23 @@ class Worker(Generic[Data]):
             for part in (slice(None, half), slice(half, None)):
                 self._serve(computer, entries[part], load.part(part))
         elif computer is self._cpu:
-            entries[0].failure = Failure.of(MemoryError())
+            entries[0].fail(MemoryError())
         elif self._setting.device == "auto":
             self._serve(self._cpu, entries, load)
         else:
-            error = ImageError("too large for the GPU's memory", "pass --device auto or cpu")
-            entries[0].failure = Failure.of(error)
+            entries[0].fail(
+                ImageError("too large for the GPU's memory", "pass --device auto or cpu")
+            )
 
-    def _passes_check(self, load: Load[Data], answer: Answer) -> bool:
-        """The first files of each kind that the GPU decodes are also read on the CPU."""
-        if not load.decodes or load.decodes in self._checked:
-            return True
-        with suppress(MemoryError):
-            expected = self._cpu.run(self._job.operation, load.part(slice(CHECKED_FILES)))
-            if not answers_agree(answer, expected, self._job.operation.columns):
-                return False
-            self._checked.add(load.decodes)
-        return True
-
-    def _finish(self, entries: Sequence[Entry], results: Results) -> None:
-        operation, sink = self._job.operation, self._job.sink
+    def _finish(self, entries: Sequence[Entry], answer: Answer) -> None:
+        operation, results = self._job.operation, answer.results
+        self._seeks_foreground &= not answer.content.has_foreground
+        for entry, original in zip(entries, answer.originals, strict=False):
+            entry.was_read_as(original)
+        originals = [entry.original or PLAIN for entry in entries]
+        if "label" in operation.columns:
+            self._met_labels |= "label" in results.columns
+            results.name_labels(originals)
         if results.owners is None:
             for entry, row in zip(entries, results.one_row_each(operation.columns), strict=True):
                 entry.rows = (row,)
@@ -172,14 +191,12 @@ class Worker(Generic[Data]):
                 entry.rows = rows
         for item, failure in results.failures.items():
             entries[item].failure, entries[item].rows = failure, None
-        for item, reading in results.readings.items():
-            entries[item].reading = reading
         for name, note in operation.notes.items():
             for entry, (applies,) in zip(entries, results.one_row_each([name]), strict=True):
                 if applies:
                     entry.notes += (note,)
-        if sink:
-            self._write(sink, entries, results)
+        if self._sink:
+            self._write(self._sink, entries, results)
 
     def _write(self, sink: Sink, entries: Sequence[Entry], results: Results) -> None:
         names, encoded = (*sink.columns, *sink.notes), []
@@ -190,7 +207,9 @@ class Worker(Generic[Data]):
             if not entry.failure:
                 facts = sink.facts_of(entry, dict(zip(names, row, strict=True)))
                 try:
-                    encoded.append((entry, facts, output.encode(facts), preview))
+                    encoded.append(
+                        (entry, facts, output.encode(entry.original or PLAIN, facts), preview)
+                    )
                 except (ImageError, MemoryError) as error:
                     entry.fail(error)
         for entry, facts, files, preview in encoded:

@@ -3,20 +3,20 @@ from collections.abc import Mapping
 import click
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.columns import results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.commands.shared.running import exit_with
 from gpucurve.operations.fill.jordan import NOWHERE, JordanCheck, check_bits
-from gpucurve.sources.data import Masks
 
 NOT_JORDAN = "not one Jordan curve: {count} ({files})"
 
 
-class Check(Operation[Masks]):
+class Check(Operation[Items]):
     @property
     def columns(self) -> tuple[str, ...]:
         return JordanCheck._fields
@@ -25,12 +25,11 @@ class Check(Operation[Masks]):
     def notes(self) -> Mapping[str, str]:
         return {"not_jordan": NOT_JORDAN}
 
-    @property
-    def working_bytes(self) -> float:
+    def working_bytes(self, has_labels: bool) -> float:
         return 2
 
-    def compute(self, device: Device, data: Masks) -> Results:
-        found = check_bits(device.backend, data.bits)
+    def compute(self, device: Device, data: Items) -> Results:
+        found = check_bits(device.backend, data.masks)
         problems = [problem or None for problem in found.problem.tolist()]
         columns = found._asdict() | {"problem": problems, "not_jordan": ~found.jordan}
         results = results_for(device, data, **columns)
@@ -54,5 +53,5 @@ def check(common: Common, paths: tuple[str, ...]) -> None:
       gpucurve check curves/
     """
     inputs = Inputs(common, paths)
-    summary = run_job(Job(inputs.masks(), Check()), common, inputs.find())
+    summary = inputs.run(Job(inputs.source(inputs.files(label_maps="merged")), Check()))
     exit_with(summary, also_failed=NOT_JORDAN in summary.notes)

@@ -9,34 +9,35 @@ import click
 import numpy as np
 
 from gpucurve.batch.devices import Device
-from gpucurve.batch.items import series_of_pairs
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation, Source
 from gpucurve.batch.results import Files, Results
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for, spacing_of
+from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.compare_previews import preview_sink, with_places
 from gpucurve.commands.shared.compare_summary import ScoreSummary
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.partners import is_one_item, series_of_pairs
 from gpucurve.commands.shared.running import CannotRun, exit_with, run_job, widest_path
 from gpucurve.commands.shared.tables import formatter_for, open_table
 from gpucurve.commands.shared.writing import made
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import OptionError
-from gpucurve.files.finding import identity
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.volumes import holds_only_volumes
 from gpucurve.formats.writing import encode_labels
 from gpucurve.operations.scores import pair_preview
 from gpucurve.operations.scores.scoring import Scoring, checked_scores
 from gpucurve.operations.scores.sides import LabelSides, MaskSides
-from gpucurve.sources.data import LabelMap, Masks, Pair
-from gpucurve.sources.pairs import LabelPairs, MaskPairs
+from gpucurve.reading import questions
+from gpucurve.reading.original import Original
+from gpucurve.sources.paired import Paired
 
 
 @dataclass(frozen=True)
-class Compare(Operation[Pair[Masks] | Pair[LabelMap]]):
+class Compare(Operation[Items]):
     """Its outputs, if any, are the previews."""
 
     how: Scoring
@@ -47,38 +48,35 @@ class Compare(Operation[Pair[Masks] | Pair[LabelMap]]):
     def columns(self) -> tuple[str, ...]:
         return self.shown.around(["tile", *self.how.counts, *self.how.averaged])
 
-    @property
-    def working_bytes(self) -> float:
-        if self.shown.label:
+    def working_bytes(self, has_labels: bool) -> float:
+        if has_labels:
             return 300
         if self.how.scores or self.previews:
             return 60
         return 20 if self.how.tile or self.how.ndim == 3 else 2
 
-    def compute(self, device: Device, data: Pair[Masks] | Pair[LabelMap]) -> Results:
-        backend, how, ours, theirs = device.backend, self.how, data.predicted, data.truth
+    def compute(self, device: Device, data: Items) -> Results:
+        backend, how, truth = device.backend, self.how, data.beside["truth"]
+        ours, theirs = data.pixels, truth.pixels
         sides: MaskSides | LabelSides
-        if isinstance(ours, LabelMap):
-            assert isinstance(theirs, LabelMap)
-            predicted = ours.pixels
-            if theirs.stored.void is not None:
-                predicted = predicted * backend.upload(~theirs.stored.void.reshape(predicted.shape))
-            sides = LabelSides(backend, predicted, theirs.pixels, how.conn, None)
-            columns = how.of_labels(sides, spacing_of(ours))
-            columns |= {"image": sides.image, "label": sides.label}
+        if isinstance(ours, Bits):
+            assert isinstance(theirs, Bits)
+            bits = ours if truth.void is None else ours & ~truth.void
+            sides = MaskSides(backend, bits, theirs, how.conn, None)
+            columns = how.of_masks(sides, data.spacing)
         else:
-            assert isinstance(theirs, Masks)
-            bits = ours.bits if theirs.void is None else ours.bits & ~theirs.void
-            sides = MaskSides(backend, bits, theirs.bits, how.conn, None)
-            columns = how.of_masks(sides, spacing_of(ours))
-        # The truth names the labels, and the prediction carries the pair's spacing.
-        named = replace(theirs, geometry=ours.geometry)
-        results = results_for(device, named, conn=how.conn, tile=how.tile, **columns)
+            assert not isinstance(theirs, Bits)
+            if truth.void is not None:
+                ours = ours * backend.unpack(~truth.void)
+            sides = LabelSides(backend, ours, theirs, how.conn, None)
+            columns = how.of_labels(sides, data.spacing)
+            columns |= {"image": sides.image, "label": sides.label}
+        results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
         if "hd95" in columns:
             distances = results.columns["hd95"].tolist()
             results.columns["hd95"] = [None if math.isnan(each) else each for each in distances]
         if self.previews:
-            results.outputs = _previews(device, sides, ours.items)
+            results.outputs = _previews(device, sides, data.count)
         return results
 
 
@@ -92,7 +90,7 @@ class PairPreview:
     differing: Bits | None
     marks: list[pair_preview.Marks]
 
-    def encode(self, facts: dict[str, Any]) -> Files:
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         return [(".png", encode_labels(self._indices(), pair_preview.PAIR_COLOURS, False, facts))]
 
     def _indices(self) -> Array:
@@ -116,15 +114,16 @@ def _previews(device: Device, sides: MaskSides | LabelSides, items: int) -> list
         layers = [
             device.download(device.backend.pack(each)) for each in (ours, theirs, ours != theirs)
         ]
-        return [PairPreview(layers[0], layers[1], layers[2], marks)]
-    predicted, truth = map(device.download, sides.masks)
-    previews, depth = [], sides.grid.depth
+    else:
+        layers = list(map(device.download, sides.masks))
+    previews, depth = [], len(layers[0]) // items
     for item in range(items):
         own, own_marks = (
             slice(item * depth, (item + 1) * depth),
             [each.of_item(item) for each in marks],
         )
-        previews.append(PairPreview(predicted[own], truth[own], None, own_marks))
+        differing = layers[2][own] if len(layers) > 2 else None
+        previews.append(PairPreview(layers[0][own], layers[1][own], differing, own_marks))
     return previews
 
 
@@ -145,7 +144,7 @@ def _previews(device: Device, sides: MaskSides | LabelSides, items: int) -> list
     metavar="N",
     help="Average the counts and errors over tiles of N pixels a side.",
 )
-@options.per_label
+@options.label_maps
 @options.also_volumes
 @click.option(
     "--pair",
@@ -210,12 +209,12 @@ def compare(
     their_walk = Inputs(inputs.common, [truth]).walk([predicted, *skipped])
     ours = Side.of(our_walk, inputs.stem_of, predicted_suffix, "predicted_suffix")
     theirs = Side.of(their_walk, inputs.stem_of, truth_suffix, "truth_suffix")
-    in_order = pair == "order" or (_is_one_item(predicted, ours) and _is_one_item(truth, theirs))
+    in_order = pair == "order" or (is_one_item(predicted, ours) and is_one_item(truth, theirs))
     matches = pair_in_order(ours, theirs) if in_order else pair_by_name(ours, theirs)
-    series = series_of_pairs(matches, ours.groups, theirs.groups)
+    series = inputs.partnered(series_of_pairs(matches, ours, theirs), ours)
 
     # Files that a suffix leaves out must not be replaced either.
-    found = [group for group in our_walk + their_walk if group.names]
+    found = inputs.with_partners([group for group in our_walk + their_walk if group.names])
     sink, widths = None, {"truth": widest_path(theirs.groups)}
     with ExitStack() as closing:
         if preview is not None:
@@ -223,7 +222,11 @@ def compare(
             closing.enter_context(made([sink.folder]))
             series = with_places(series, sink, ours.groups, found)
             widths["output"] = len(sink.folder) + widest_path(ours.groups)
-        operation = Compare(how, inputs.shown._replace(unit=has_unit), previews=sink is not None)
+        operation = Compare(
+            how,
+            inputs.shown._replace(unit=has_unit, label=common.per_label),
+            previews=sink is not None,
+        )
         job = Job(source, operation, sink)
         means = ScoreSummary(how, job.columns)
         if summary_file is not None:
@@ -253,17 +256,12 @@ def _require_own_place(summary_file: str | None, report_file: str | None) -> Non
         raise OptionError("{summary} needs a place other than that of the rows; see -o")
 
 
-def _is_one_item(path: str, side: Side) -> bool:
-    """A file, or a folder of slices."""
-    first = side.groups[0]
-    return not os.path.isdir(path) or identity(first.folder + first.names[0]) == identity(path)
-
-
-def _source(inputs: Inputs) -> Source[Pair[Masks] | Pair[LabelMap]]:
-    if not inputs.in_3d:
-        return LabelPairs(inputs.labels()) if inputs.common.per_label else MaskPairs(inputs.masks())
-    from gpucurve.sources.volume_pairs import VolumeLabelPairs, VolumeMaskPairs
-
-    if inputs.common.per_label:
-        return VolumeLabelPairs(**inputs.of_volumes())
-    return VolumeMaskPairs(**inputs.of_volumes())
+def _source(inputs: Inputs) -> Source[Items]:
+    """--threshold is for a model's output. Beside it, --label is for the truth alone."""
+    common, asks = inputs.common, questions.CLASSES_OR_OBJECTS
+    labels = common.labels if common.threshold is None else ()
+    tolerance = common.tolerance if labels else None
+    ours = inputs.files(label_maps=asks, labels=labels, tolerance=tolerance)
+    theirs = inputs.files(label_maps=asks, threshold=None)
+    pairs = Paired(replace(ours, role="prediction"), replace(theirs, role="partner"), "truth")
+    return inputs.source(pairs)

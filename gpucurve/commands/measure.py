@@ -3,19 +3,20 @@ from dataclasses import dataclass
 import click
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for, spacing_of
+from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.commands.shared.running import exit_with
+from gpucurve.core.bits import Bits
 from gpucurve.operations.objects.measure import Measures, measure_bits, measure_label_maps
-from gpucurve.sources.data import LabelMap, Masks
 
 
 @dataclass(frozen=True)
-class Measure(Operation[Masks | LabelMap]):
+class Measure(Operation[Items]):
     conn: int
     shown: Shown = Shown()  # noqa: RUF009
 
@@ -23,23 +24,22 @@ class Measure(Operation[Masks | LabelMap]):
     def columns(self) -> tuple[str, ...]:
         return self.shown.around(Measures._fields)
 
-    @property
-    def working_bytes(self) -> float:
-        return 160 if self.shown.label else 2
+    def working_bytes(self, has_labels: bool) -> float:
+        return 160 if has_labels else 2
 
-    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
-        backend, spacing = device.backend, spacing_of(data)
-        if isinstance(data, LabelMap):
+    def compute(self, device: Device, data: Items) -> Results:
+        backend, spacing = device.backend, data.spacing
+        if not isinstance(data.pixels, Bits):
             columns = measure_label_maps(backend, data.pixels, self.conn, spacing)._asdict()
         else:
-            columns = measure_bits(backend, data.bits, self.conn, spacing)._asdict()
+            columns = measure_bits(backend, data.masks, self.conn, spacing)._asdict()
         return results_for(device, data, conn=self.conn, **columns)
 
 
 @click.command()
 @options.paths
 @options.conn
-@options.per_label
+@options.label_maps
 @options.spacing
 @options.report_file
 @options.reads_images
@@ -47,8 +47,7 @@ def measure(common: Common, paths: tuple[str, ...], conn: int) -> None:
     """Give objects, holes, Euler number, area and perimeter.
 
     \b
-      gpucurve measure --per-label cells/ -o cells.csv
+      gpucurve measure cells/ -o cells.csv
     """
     inputs = Inputs(common, paths)
-    job = Job(inputs.masks_or_labels(), Measure(conn, inputs.shown))
-    exit_with(run_job(job, common, inputs.find()))
+    exit_with(inputs.run(Job(inputs.source(), Measure(conn, inputs.shown))))

@@ -3,24 +3,23 @@ from dataclasses import dataclass
 import click
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
-from gpucurve.batch.summary import Summary
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for, spacing_of
+from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.commands.shared.running import exit_with
 from gpucurve.operations.objects.listing import list_objects
 from gpucurve.operations.objects.object_tables import Objects, VolumeObjects
-from gpucurve.sources.data import LabelMap, Masks
 
 # An object's measures, and its row as JSON with a path of about 80 characters.
 ROW_BYTES = 600
 
 
 @dataclass(frozen=True)
-class ListObjects(Operation[Masks | LabelMap]):
+class ListObjects(Operation[Items]):
     conn: int
     holes: bool
     min_size: int
@@ -31,19 +30,19 @@ class ListObjects(Operation[Masks | LabelMap]):
         _, number, *measures = (VolumeObjects if self.shown.depth else Objects)._fields
         return (number, *self.shown.around(measures))
 
-    @property
-    def working_bytes(self) -> float:
-        if self.shown.label:
+    def working_bytes(self, has_labels: bool) -> float:
+        if has_labels:
             return ROW_BYTES
         # Where corners join, as they do for conn 8 and the holes of conn 4, dots are the most.
         corners_join = self.conn == (4 if self.holes else 8)
         return ROW_BYTES / 4 if corners_join else ROW_BYTES / 2
 
-    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
+    def compute(self, device: Device, data: Items) -> Results:
         table = list_objects(
-            device.backend, data.pixels, self.conn, self.holes, self.min_size, spacing_of(data)
+            device.backend, data.pixels, self.conn, self.holes, self.min_size, data.spacing
         )
-        return results_for(device, data, conn=self.conn, **table._asdict())
+        columns = {name: each for name, each in table._asdict().items() if each is not None}
+        return results_for(device, data, conn=self.conn, **columns)
 
 
 @click.command()
@@ -51,7 +50,7 @@ class ListObjects(Operation[Masks | LabelMap]):
 @options.any_conn
 @click.option("--holes", is_flag=True, help="List the holes instead.")
 @options.min_size
-@options.per_label
+@options.label_maps
 @options.spacing
 @options.also_volumes
 @options.report_file
@@ -63,20 +62,8 @@ def objects(
 
     \b
       gpucurve objects cells/ --min-size 20 --spacing 0.65 -o cells.csv
-      gpucurve objects labels/ --per-label --holes
+      gpucurve objects labels/ --holes
     """
     inputs = Inputs.of(common, paths)
     operation = ListObjects(inputs.conn(conn), holes, min_size, inputs.shown)
-    summary = run_job(Job(inputs.masks_or_labels(), operation), common, inputs.find())
-    mention_merged_labels(summary, common)
-    exit_with(summary)
-
-
-def mention_merged_labels(summary: Summary, common: Common) -> None:
-    """The cells of `segment --instances` touch, so as a mask they are one object."""
-    count = summary.readings["labels"]
-    if count and not common.per_label and not common.quiet:
-        click.echo(
-            f"labels that touch count as one object in {count:,}; --per-label keeps them apart",
-            err=True,
-        )
+    exit_with(inputs.run(Job(inputs.source(), operation)))

@@ -5,20 +5,19 @@ from typing import Any
 import click
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.results import Results
-from gpucurve.commands.label import numbered_outputs
 from gpucurve.commands.shared import options, segment_hints
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.outputs import ChangedLabels, MaskInTones, Preview, white_on_black
+from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs, number_outputs
 from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import Failure, ImageError
-from gpucurve.formats.picture import Form
 from gpucurve.operations import preview
 from gpucurve.operations.arguments import checked_max_hole
 from gpucurve.operations.fill.enclosing import METHODS, Enclosure, enclose
@@ -27,22 +26,17 @@ from gpucurve.operations.fill.jordan import explain_faults
 from gpucurve.operations.fill.label_filling import fill_labels
 from gpucurve.operations.fill.leaks import has_leaks
 from gpucurve.operations.fill.segment import REGIONS, parse_walls, select_region
-from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
-from gpucurve.sources.data import LabelMap, Masks
 
 # One core's time to advance a pixel by a step, or to pass it through a network.
 _PIXEL_SECONDS = {"fill": 3e-11, "coloring": 2e-11, "coloring-net": 5e-9, "ray-net": 1e-7}
-# What medical viewers and training code expect of a volume's mask.
-_ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Segment(Operation[Masks | LabelMap]):
+class Segment(Operation[Items]):
     how: Enclosure
     region: str = "filled"
     bits: int | None = None
     instances: bool = False
-    per_label: bool = False
     previews: bool = False
     # The user has not said which side is on.
     doubts_side: bool = False
@@ -56,10 +50,9 @@ class Segment(Operation[Masks | LabelMap]):
     def notes(self) -> Mapping[str, str]:
         return {"open": segment_hints.OPEN_STROKES, "dark_lines": segment_hints.DARK_LINES}
 
-    @property
-    def working_bytes(self) -> float:
+    def working_bytes(self, has_labels: bool) -> float:
         how = self.how
-        if self.per_label:
+        if has_labels:
             # Each pixel may be a label of its own, which grows to a run in each row of a disc.
             return max(230, 120 * (2 * how.close_gaps + 1))
         if self.instances and how.close_gaps:
@@ -75,7 +68,7 @@ class Segment(Operation[Masks | LabelMap]):
     def seconds_without_numba(self, size: Size) -> float:
         how = self.how
         needs_components = how.even_odd or how.max_hole is not None or how.ndim == 3
-        if needs_components or self.per_label or self.instances:
+        if needs_components or self.instances:
             return float("inf")
         if how.method != "fill":
             return 0
@@ -89,26 +82,20 @@ class Segment(Operation[Masks | LabelMap]):
             steps = min(self.how.steps, steps)
         return size.width * size.height * steps * _PIXEL_SECONDS[self.how.method]
 
-    def compute(self, device: Device, data: Masks | LabelMap) -> Results:
-        if isinstance(data, LabelMap):
+    def compute(self, device: Device, data: Items) -> Results:
+        if not isinstance(data.pixels, Bits):
             return self._fill_labels(device, data)
         if self.instances:
             return self._number_regions(device, data)
-        backend, curves = device.backend, data.bits
+        backend, curves = device.backend, data.masks
         enclosed = enclose(backend, curves, self.how)
         results = self._results(device, data, curves, enclosed.filled, enclosed.conn.number)
         masks = select_region(curves, enclosed.filled, self.region)
-        if data.layout is None:
-            results.outputs = white_on_black(device, masks, self.bits or 1)
-        else:
-            tones = BLACK_AND_WHITE
-            if self.bits != 8 and data.layout.format not in ("slices", "TIFF"):
-                tones = _ZERO_AND_ONE
-            results.outputs = [MaskInTones(device.download(masks), None, tones, data.layout)]
+        results.outputs = mask_outputs(device, data, masks, self.bits or 1)
         if self.previews:
             results.previews = Preview.each(
                 device,
-                data.items,
+                data.count,
                 preview.preview_indices,
                 [curves, enclosed.filled],
                 preview.COLOURS,
@@ -119,44 +106,42 @@ class Segment(Operation[Masks | LabelMap]):
                 results.failures[index] = Failure.of(error)
         return results
 
-    def _number_regions(self, device: Device, data: Masks) -> Results:
-        numbers, counts, enclosed = number_regions(device.backend, data.bits, self.how, self.region)
+    def _number_regions(self, device: Device, data: Items) -> Results:
+        numbers, counts, enclosed = number_regions(
+            device.backend, data.masks, self.how, self.region
+        )
         filled, conn = enclosed.filled, enclosed.conn.number
-        results = self._results(device, data, data.bits, filled, conn, objects=counts)
-        results.outputs = numbered_outputs(device, data, numbers, counts)
+        results = self._results(device, data, data.masks, filled, conn, objects=counts)
+        results.outputs = number_outputs(device, data, numbers, counts)
         if self.previews:
             results.previews = Preview.each(
                 device,
-                data.items,
+                data.count,
                 preview.instance_indices,
-                [numbers, data.bits],
+                [numbers, data.masks],
                 preview.INSTANCE_COLOURS,
             )
         return results
 
-    def _fill_labels(self, device: Device, data: LabelMap) -> Results:
+    def _fill_labels(self, device: Device, data: Items) -> Results:
         backend, labels = device.backend, data.pixels
+        assert not isinstance(labels, Bits)
         filled, conn = fill_labels(backend, labels, self.how)
         curves, masks = backend.pack(labels), backend.pack(filled)
         results = self._results(device, data, curves, masks, conn.number)
         if self.region == "inside":
             filled = filled * (labels == 0)
-        results.outputs = [ChangedLabels(backend.download(filled), data.on_host())]
+        results.outputs = label_outputs(device, data, filled)
         if self.previews:
             results.previews = Preview.each(
-                device, 1, preview.preview_indices, [curves, masks], preview.COLOURS
+                device, data.count, preview.preview_indices, [curves, masks], preview.COLOURS
             )
-        if segment_hints.is_on_white(data):
-            error = ImageError(
-                "its background is white, and --per-label needs 0 or transparency there"
-            )
-            results.failures[0] = Failure.of(error)
         return results
 
     def _results(
         self,
         device: Device,
-        data: Masks | LabelMap,
+        data: Items,
         curves: Bits,
         filled: Bits,
         conn: Any,
@@ -164,7 +149,7 @@ class Segment(Operation[Masks | LabelMap]):
     ) -> Results:
         backend, how = device.backend, self.how
         area = backend.area(curves)
-        inside = backend.area(filled ^ curves).reshape(data.items, -1).sum(axis=1)
+        inside = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
         hints: dict[str, Any] = dict.fromkeys(self.notes, False)
         if how.max_hole is None and how.steps is None and how.ndim == 2:
             hints["open"] = has_leaks(backend, curves, filled, area)
@@ -259,7 +244,6 @@ def segment(
         region=region,
         bits=bits,
         instances=instances,
-        per_label=common.per_label,
         previews=bool(destination.preview),
         doubts_side=common.reading().automatic and not common.per_label,
     )
@@ -271,7 +255,11 @@ def segment(
     if instances:
         chosen["instances"] = True
     repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
-    source = inputs.masks_or_labels(repairs=repairs, for_segment=True)
+    source = inputs.source(
+        inputs.files(
+            label_maps="merged", keeps_values=common.per_label, repairs=repairs, for_segment=True
+        )
+    )
     writes_numbers = instances or common.per_label
     exit_with(destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers))
 

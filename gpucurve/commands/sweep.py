@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import chain
@@ -7,14 +7,14 @@ import click
 import numpy as np
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation, Size, Source
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.plot import Plot, PlotFile
-from gpucurve.commands.shared.running import collect_rows, exit_with, run_job
-from gpucurve.core.errors import OptionError
+from gpucurve.commands.shared.running import collect_rows, exit_with
 from gpucurve.files.finding import Group
 from gpucurve.operations.volumes.euler_curve import (
     CurveCounter,
@@ -22,12 +22,15 @@ from gpucurve.operations.volumes.euler_curve import (
     default_thresholds,
     finite_range,
 )
-from gpucurve.sources.greys import GreyImage, GreySource
-from gpucurve.sources.streams import VolumeStream
+from gpucurve.sources.file_source import FileSource
+from gpucurve.sources.streams import Slabs
+
+MOST_THRESHOLDS = 2**16
+SLAB_VOXELS = 2**24
 
 
 @dataclass(frozen=True)
-class Sweep(Operation[GreyImage | VolumeStream]):
+class Sweep(Operation[Items | Slabs]):
     conn: int
     # Without thresholds: the range over which types of more than 8 bits are cut.
     thresholds: tuple[float, ...] | None
@@ -39,30 +42,31 @@ class Sweep(Operation[GreyImage | VolumeStream]):
             return ("threshold", "conn", "area", "euler")
         return ("threshold", "depth", "conn", "voxels", "euler")
 
-    @property
-    def working_bytes(self) -> float:
+    def working_bytes(self, has_labels: bool) -> float:
         return 16
 
-    def compute(self, device: Device, data: GreyImage | VolumeStream) -> Results:
-        backend, slabs = device.backend, data.greys()
-        first, stored = next(slabs)
+    def compute(self, device: Device, data: Items | Slabs) -> Results:
+        backend, slabs = device.backend, _slabs_of(data)
+        first = next(slabs)
         # An array is compared exactly with the values, as --threshold is.
-        thresholds = np.array(self.thresholds or default_thresholds(np.dtype(stored), self.ends))
-        if isinstance(data, GreyImage):
-            areas, eulers = count_curves(backend, backend.upload(first), thresholds, self.conn)
-            area, euler = areas[0], eulers[0]
+        levels = self.thresholds or default_thresholds(np.dtype(first.stored_as), self.ends)
+        thresholds = np.array(levels)
+        if isinstance(data, Items):
+            count, depth = data.count, 1
+            area, euler = count_curves(backend, data.values, thresholds, self.conn)
         else:
-            counter = CurveCounter(backend, thresholds, self.conn)
-            for slab in chain([first], (values for values, _ in slabs)):
-                counter.add(backend.upload(slab))
+            count, depth, counter = 1, data.shape[0], CurveCounter(backend, thresholds, self.conn)
+            for slab in chain([first], slabs):
+                counter.add(slab.values)
             area, euler = counter.area, counter.euler
-        columns = {"threshold": thresholds.tolist(), "depth": data.shape[0], "conn": self.conn}
-        results = Results.of(backend, 1, columns | {"area": area, "voxels": area, "euler": euler})
-        results.owners, results.readings = np.zeros(len(thresholds), int), {0: "light"}
+        columns = {"threshold": thresholds.tolist() * count, "depth": depth, "conn": self.conn}
+        columns |= {"area": area.ravel(), "voxels": area.ravel(), "euler": euler.ravel()}
+        results = Results.of(backend, count, columns)
+        results.owners = np.repeat(np.arange(count), len(thresholds))
         return results
 
 
-class FindRange(Operation[GreyImage | VolumeStream]):
+class FindRange(Operation[Items | Slabs]):
     """The least and the greatest value of each file that has more than 8 bits."""
 
     @property
@@ -72,17 +76,23 @@ class FindRange(Operation[GreyImage | VolumeStream]):
     def seconds_without_numba(self, size: Size) -> float:
         return 0
 
-    def compute(self, device: Device, data: GreyImage | VolumeStream) -> Results:
+    def compute(self, device: Device, data: Items | Slabs) -> Results:
+        count = data.count if isinstance(data, Items) else 1
         ends: list[float] = []
-        for values, stored in data.greys():
-            if np.dtype(stored).itemsize == 1:
-                break
-            if extremes := finite_range(values):
-                ends += extremes
-        return Results(1, {"least": min(ends, default=None), "greatest": max(ends, default=None)})
+        for slab in _slabs_of(data):
+            if np.dtype(slab.stored_as).itemsize > 1:
+                ends += finite_range(slab.values) or ()
+        # Only the range of the whole run is used, so a batch's serves for each of its images.
+        return Results(
+            count, {"least": min(ends, default=None), "greatest": max(ends, default=None)}
+        )
 
 
-MOST_THRESHOLDS = 2**16
+def _slabs_of(data: Items | Slabs) -> Iterator[Items]:
+    if isinstance(data, Items):
+        return iter([data])
+    thickness = max(SLAB_VOXELS // (data.shape[1] * data.shape[2]), 1)
+    return data.of(thickness, thickness)
 
 
 def _parse_thresholds(
@@ -123,7 +133,7 @@ def _parse_thresholds(
 )
 @options.also_volumes
 @options.report_file
-@options.reads_images
+@options.reads_greys
 def sweep(
     common: Common,
     paths: tuple[str, ...],
@@ -138,33 +148,29 @@ def sweep(
       gpucurve sweep ct.nrrd --thresholds 2000:12000:100
     """
     inputs = Inputs.of(common, paths)
-    if not common.reading().automatic:
-        raise OptionError(
-            "sweep tries every threshold, and takes no {foreground}, {threshold} or {label}"
-        )
     conn, groups = inputs.conn(conn), inputs.find()
-    drawing = Plot(PlotFile(plot, "sweep", groups, common)) if plot is not None else None
-    source: Source[GreyImage | VolumeStream] = GreySource(common.reading(), common.max_pixels)
-    if inputs.in_3d:
-        source = inputs.streams()
+    drawing = None
+    if plot is not None:
+        drawing = Plot(PlotFile(plot, "sweep", inputs.with_partners(groups), common))
 
-    ends = None if thresholds else _range_of(source, common, groups)
-    job = Job(source, Sweep(conn, thresholds, ends))
+    ends = None if thresholds else _range_of(inputs, groups)
+    job = Job(_source(inputs, inputs.files("greys")), Sweep(conn, thresholds, ends))
     if drawing is None:
-        exit_with(run_job(job, common, groups))
+        exit_with(inputs.run(job, groups))
         return
-    summary = run_job(job, common, groups, watch=lambda rows: drawing.add(job.columns, rows))
+    summary = inputs.run(job, groups, watch=lambda rows: drawing.add(job.columns, rows))
     drawing.save()
     exit_with(summary)
 
 
-def _range_of(
-    source: Source[GreyImage | VolumeStream], common: Common, groups: Sequence[Group]
-) -> tuple[float, float] | None:
+def _source(inputs: Inputs, files: FileSource) -> Source[Items | Slabs]:
+    return inputs.streams(files) if inputs.in_3d else inputs.source(files)
+
+
+def _range_of(inputs: Inputs, groups: Sequence[Group]) -> tuple[float, float] | None:
     """One range for the whole run, so that the curves can be compared."""
-    if isinstance(source, GreySource):
-        source = replace(source, skips_bytes=True)
-    rows = collect_rows(Job(source, FindRange()), common, groups)
+    source = _source(inputs, replace(inputs.files("greys"), skips_bytes=True))
+    rows = collect_rows(Job(source, FindRange()), inputs.common, inputs.series(groups))
     ends = [
         value for *_, least, greatest, _ in rows for value in (least, greatest) if value is not None
     ]

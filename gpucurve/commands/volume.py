@@ -1,6 +1,4 @@
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import click
 import numpy as np
@@ -11,54 +9,38 @@ from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with, run_job
-from gpucurve.core.bits import Bits
-from gpucurve.core.table import Table
+from gpucurve.commands.shared.running import exit_with
 from gpucurve.operations.volumes.counter import VolumeCounter
 from gpucurve.operations.volumes.totals import VolumeColumns
-from gpucurve.sources.streams import VolumeStream
+from gpucurve.sources.streams import Slabs
 
 
 @dataclass(frozen=True)
-class MeasureVolume(Operation[VolumeStream]):
+class MeasureVolume(Operation[Slabs]):
     conn: int
-    per_label: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
         fields = VolumeColumns.names()[1:]
         in_units = fields.index("volume")
-        own = ("depth", "conn", *fields[:in_units], "unit", *fields[in_units:])
-        return ("label", *own) if self.per_label else own
+        return ("label", "depth", "conn", *fields[:in_units], "unit", *fields[in_units:])
 
-    @property
-    def working_bytes(self) -> float:
-        return 120 if self.per_label else 60
+    def working_bytes(self, has_labels: bool) -> float:
+        return 120 if has_labels else 60
 
-    def compute(self, device: Device, data: VolumeStream) -> Results:
+    def compute(self, device: Device, data: Slabs) -> Results:
+        counter, has_labels = VolumeCounter(device.backend, self.conn), False
+        thickness = counter.thickness(*data.shape[1:])
+        for slab in data.of(thickness, max(thickness // 4, 1)):
+            counter.add(slab.pixels, slab.void, data.mask_label)
+            has_labels |= slab.has_labels
+        columns = counter.table(data.geometry.spacing)._asdict()
+        owners = np.zeros(len(columns["label"]), int)
+        if not has_labels:
+            # The worker knows a mask's own value.
+            del columns["label"]
         shared = {"depth": data.shape[0], "conn": self.conn, "unit": data.geometry.unit}
-        if self.per_label:
-            return self._each_label(device, data, shared)
-
-        def count(slabs: Iterator[Bits]) -> Table:
-            counter = VolumeCounter(device.backend, self.conn)
-            for slab in slabs:
-                counter.add(device.upload(slab))
-            return counter.table(data.geometry.spacing)
-
-        thickness = VolumeCounter(device.backend, self.conn).thickness(*data.shape[1:])
-        measures, reading = data.masks(thickness, count)
-        columns = {name: value.item() for name, value in measures._asdict().items()}
-        return Results(1, shared | columns, readings={0: reading})
-
-    def _each_label(self, device: Device, data: VolumeStream, shared: dict[str, Any]) -> Results:
-        counter = VolumeCounter(device.backend, self.conn)
-        thickness = max(counter.thickness(*data.shape[1:]) // 4, 1)
-        names = data.labels(thickness, lambda slab: counter.add(device.backend.upload(slab)))
-        measures = counter.table(data.geometry.spacing)
-        labels = measures.label
-        columns = shared | measures._asdict() | {"label": names(labels)}
-        return Results(1, columns, np.zeros(len(labels), int), readings={0: "labels"})
+        return Results(1, shared | columns, owners)
 
 
 @click.command()
@@ -66,7 +48,7 @@ class MeasureVolume(Operation[VolumeStream]):
 @click.option(
     "--conn", type=click.Choice([6, 26]), default=26, help="The foreground's connectivity."
 )
-@options.per_label
+@options.label_maps
 @options.spacing
 @options.channel
 @options.time
@@ -82,5 +64,4 @@ def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
       gpucurve volume scan/ --threshold 9000 --foreground dark --conn 6
     """
     inputs = Inputs(replace(common, in_3d=True), paths)
-    job = Job(inputs.streams(), MeasureVolume(conn, common.per_label))
-    exit_with(run_job(job, common, inputs.find()))
+    exit_with(inputs.run(Job(inputs.streams(), MeasureVolume(conn))))

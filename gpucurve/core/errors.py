@@ -1,5 +1,6 @@
 """Errors that keep their cause and their way out as fields, so that no one parses their text."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from string import Formatter
@@ -36,6 +37,28 @@ class ImageError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
+    def spell_as_keywords(self) -> None:
+        """For the caller of a function: `--foreground dark` becomes `foreground='dark'`."""
+        self.cause, self.remedy = (
+            _FLAG.sub(_as_keyword, each) for each in (self.cause, self.remedy)
+        )
+
+
+# A flag, perhaps with a number, a colour or a choice.
+_FLAG = re.compile(
+    r"(?<!\S)--([a-z0-9-]+)(?: ([\d.]+\b|'#\w+'|(?:light|dark|alpha|nonzero|none)\b))?"
+)
+# What a function does in place of a flag that is no keyword of it.
+_IN_PLACE_OF = {"3d": "it to read_volume", "merge-labels": "foreground='nonzero'"}
+
+
+def _as_keyword(match: re.Match[str]) -> str:
+    flag, value = match.groups()
+    keyword = _IN_PLACE_OF.get(flag, flag.replace("-", "_"))
+    if value is None:
+        return keyword
+    return f"{keyword}={value!r}" if value.isalpha() else f"{keyword}={value}"
 
 
 class OptionError(ValueError):

@@ -35,6 +35,8 @@ class Facts(NamedTuple):
     partly_clear: bool
     # Its channels, alpha too, hold only 0 and 1.
     is_bands: bool
+    # It has void besides its `tones`.
+    has_void: bool = False
 
 
 def full_scale(form: Form, lowest: float, highest: float) -> float:

@@ -1,4 +1,4 @@
-"""The first and third questions of docs/reading.md: do the files say, and which side?"""
+"""Which side of a folder's files is foreground: light, dark, alpha, or all but index 0."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -11,6 +11,7 @@ from gpucurve.reading.evidence import Evidence
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
+from gpucurve.reading.stated import stated_in
 from gpucurve.reading.values import Side, Values, values_of
 
 # Membranes are 76 to 80% white. Black text, plants and tracings are 85 to 94%.
@@ -32,11 +33,23 @@ class Convention(NamedTuple):
     is_mixed: bool = False
     # It is read by alpha and its shapes show black, so an opaque black tile lies within one.
     has_black_shapes: bool = False
+    # Its files are drawings by index, whose several values are inks and not labels.
+    has_inks: bool = False
+
+    @property
+    def holds_label_maps(self) -> bool:
+        is_ink = self.has_inks or self.side == "dark" or self.values.background is not None
+        return self.values.kind is Kind.LABELS and not is_ink and self.side != "alpha"
 
 
 def convention_of(
     sample: Sequence[Evidence], options: ReadingOptions, white_folder: float = WHITE_FOLDER
 ) -> Convention:
+    if options.per_label:
+        return Convention("light", values_of(sample, options, "light"))
+    if (marked := stated_in(sample[0].form.read_as)) and options.automatic:
+        kind = Kind.LABELS if marked.name == "labels" else Kind.TWO_VALUES
+        return Convention("light", Values(kind))
     clear = [each for each in sample if each.by_alpha]
     form, sample = sample[0].form, [each for each in sample if not each.by_alpha]
     shapes = [each for each in sample if each.kind is not Kind.BLANK]
@@ -56,13 +69,14 @@ def convention_of(
     if is_drawings and (stated == "dark" or (not stated and 4 * masks <= len(shapes))):
         return Convention("dark", values_of(sample, options, "dark", True), is_drawings=True)
     if stated:
-        return Convention(stated, values_of(sample, options, stated))
+        has_inks = is_drawings and stated == "index"
+        return Convention(stated, values_of(sample, options, stated), has_inks=has_inks)
 
     values = values_of([each for each in sample if not each.is_drawing], options, "light")
     # Void may be white too, and of 1 and 2 the brighter is hardly white.
-    is_beside_the_point = values.question in (questions.NOT_A_MASK, questions.UNDECLARED_VOID) or (
-        values.question is questions.NO_BACKGROUND and values.kind is Kind.TWO_VALUES
-    )
+    asked = values.question.cause if values.question else ""
+    is_beside_the_point = asked in (questions.NOT_A_MASK.cause, questions.UNDECLARED_VOID.cause)
+    is_beside_the_point |= asked == questions.NO_BACKGROUND.cause and values.kind is not Kind.LABELS
     question = questions.WHICH_SIDE if is_white and not is_beside_the_point else None
     is_mixed = 4 * drawings > len(shapes)
     return Convention("light", values, question, is_mostly_black=white < 1 / 2, is_mixed=is_mixed)
@@ -86,7 +100,7 @@ def _stated_side(form: Form, options: ReadingOptions, white_border: float) -> Si
         return "light"
     if palette_style(form) == "hues on white":
         return "index"
-    return "light" if form.own else None
+    return "light" if form.own or form.says_labels else None
 
 
 def _white_shares(sample: Sequence[Evidence]) -> tuple[float, float]:

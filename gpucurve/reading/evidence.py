@@ -9,7 +9,7 @@ from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import drawings, rules
 from gpucurve.reading.census import SMALL, Facts, facts_of_picture, full_scale, reach_of
-from gpucurve.reading.kinds import FLAT, Kind, classify, telling_rows
+from gpucurve.reading.kinds import FLAT, Kind, are_whole, classify, telling_rows
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Colour, colour_of
 
@@ -29,6 +29,8 @@ class Evidence:
     kind: Kind = Kind.BLANK
     darkest: Colour = BLACK
     brightest: Colour = BLACK
+    # Of three values or more: they are whole numbers, stored without loss.
+    is_whole: bool = False
     has_large_labels: bool = False
     has_stray_255: bool = False
     # The shares of all pixels and of the border that are white.
@@ -43,14 +45,17 @@ class Evidence:
     shows_a_mask: bool = False
     # Some of what it leaves to be seen is black.
     shows_black: bool = False
+    # For a question about its values: those, and the file's name if it is one of several.
+    values: str = ""
+    name: str = ""
 
 
 def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOptions) -> Evidence:
     form, whole = picture.form, picture
     by_alpha = facts.clear if options.foreground == "auto" else options.foreground == "alpha"
-    if by_alpha and picture.alpha is not None:
+    if by_alpha and picture.alpha is not None and not options.per_label:
         alpha = Picture(picture.alpha, picture.white)
-        plain = replace(options, foreground="light", ignore=None)
+        plain = replace(options, foreground="light", ignore=("none",))
         evidence = look_at(alpha, *facts_of_picture(alpha), plain)
         evidence.form, evidence.facts, evidence.by_alpha = form, facts, True
         evidence.shows_a_mask = shows_a_mask(picture, facts)
@@ -68,6 +73,9 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         samples[void] = samples[kept][picture.brightness[kept].argmin()] if kept.any() else 0
         picture = replace(picture, samples=samples)
         reach = samples.min().item(), samples.max().item()
+        if shown := facts_of_picture(replace(picture, alpha=None))[1].tones:
+            # Two values and a void are a mask.
+            facts = facts._replace(tones=shown, has_void=True)
     evidence = Evidence(form, facts, full_scale(form, *reach), reach)
     evidence.has_large_labels = SMALL <= evidence.reach[1] != 255
     if not facts.tones:
@@ -79,6 +87,8 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
             evidence.brightest = colour_of(form, tones[-1])
         if len(tones) < 2:
             return evidence
+        pair = np.array([tones], form.dtype)
+        evidence.values = rules.listed([Picture(pair if form.is_colour else pair[..., 0], None)])
         evidence.kind = Kind.TWO_VALUES
         white = rules.opposite(rules.other_than(tones[1], ""), "")
     if white:
@@ -128,6 +138,7 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
     is_bright = (plane > plane.flat[low] / 2 + plane.flat[high] / 2).mean() > 1 / 2
     has_white = min(evidence.brightest) > scale * 3 / 4 > 0
     evidence.kind = classify(sample, scale, bool(has_white and is_bright))
+    evidence.values, evidence.is_whole = rules.listed([sample]), are_whole(sample)
     if not has_white:
         return None
     if evidence.kind in FLAT:

@@ -1,13 +1,13 @@
 """Choose one reading for the files of a folder, from a sample of them."""
 
+import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.opening import read_picture
-from gpucurve.formats.picture import Form
+from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading.census import facts_of_picture
 from gpucurve.reading.convention import Convention, convention_of, palette_style
 from gpucurve.reading.evidence import Evidence, look_at
@@ -23,6 +23,9 @@ ENOUGH_PLAIN = 8
 MOST_SAMPLED = 480
 # Of huge scans, three that are not blank will do.
 ENOUGH_PIXELS, FEWEST_SAMPLED = 2**28, 3
+# Raise it when the same file and options come to give another output. --resume then makes each
+# output again, and keeps the old one only if it is the same.
+EDITION = 2
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -36,14 +39,20 @@ class FolderReading(NamedTuple):
     def convention(self, form: Form) -> Convention | None:
         return self.conventions.get(_storage_of(form))
 
+    @property
+    def holds_label_maps(self) -> bool:
+        """Of those that can be read. An open question leaves only a row with its message."""
+        answered = [each for each in self.conventions.values() if not each.question]
+        return any(each.holds_label_maps and not each.values.question for each in answered)
+
 
 def choose_reading(
-    paths: Sequence[str], options: ReadingOptions, max_pixels: int, use_numba: bool
+    paths: Sequence[str], options: ReadingOptions, read: Callable[[str], Picture]
 ) -> FolderReading:
     """The reading of these files of one folder, in any order. Faulty files are left out."""
     groups: dict[Form, list[Evidence]] = {}
     if not options.name_the_values:
-        for each in _sample(sorted(paths), options, max_pixels, use_numba):
+        for each in _sample(sorted(paths), options, read):
             groups.setdefault(_storage_of(each.form), []).append(each)
     conventions = {form: convention_of(group, options) for form, group in groups.items()}
     return FolderReading(options, conventions)
@@ -51,7 +60,7 @@ def choose_reading(
 
 def digest_of(reading: FolderReading) -> int:
     """The same on every machine for the same reading."""
-    return zlib.crc32("".join(sorted(map(repr, reading.conventions.items()))).encode())
+    return zlib.crc32("".join(sorted(map(repr, reading.conventions.items()))).encode(), EDITION)
 
 
 @lru_cache
@@ -62,15 +71,16 @@ def _storage_of(form: Form) -> Form:
 
 
 def _sample(
-    paths: Sequence[str], options: ReadingOptions, max_pixels: int, use_numba: bool
+    paths: Sequence[str], options: ReadingOptions, read: Callable[[str], Picture]
 ) -> Iterator[Evidence]:
     shapes, pixels, are_plain = 0, 0, len(paths) > SMALL_FOLDER
     for index in _spread_order(len(paths)):
         try:
-            picture = read_picture(paths[index], max_pixels, use_numba)
+            picture = read(paths[index])
             evidence = look_at(picture, *facts_of_picture(picture), options)
         except (ImageError, OSError, MemoryError):
             continue
+        evidence.name = os.path.basename(paths[index])
         pixels += picture.samples.size
         del picture
         yield evidence

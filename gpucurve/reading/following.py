@@ -10,14 +10,22 @@ from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
 from gpucurve.reading.convention import Convention, palette_style
 from gpucurve.reading.kinds import Kind
+from gpucurve.reading.labels import needs_labels
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Tone, colour_of, luma
+from gpucurve.reading.stated import stated_in
 from gpucurve.reading.values import Values, may_be_void
 
 
 def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, facts: Facts) -> bool:
     """Whether the census leaves open that the file contradicts its folder."""
     side, values = convention.side, convention.values
+    if options.per_label:
+        if facts.many and (facts.strong or facts.grey) and facts not in values.following:
+            return not form.own
+        return facts.stray and may_be_void(values, options, form, side)
+    if stated_in(form.read_as) and options.automatic:
+        return False
     if options.foreground == "auto" and facts.clear != (side == "alpha"):
         return facts.clear or len(facts.tones) != 1
     if facts.tones or options.threshold is not None:
@@ -25,7 +33,7 @@ def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, fa
     if side == "alpha":
         return values.kind is not Kind.SOFT
     is_stray = facts.stray and not rules.holds(rules.void_of(form, options), form, (255,) * 3)
-    if is_stray and may_be_void(values, options, side):
+    if is_stray and may_be_void(values, options, form, side):
         return True
     if facts in values.following or facts in values.dissenting:
         return facts in values.dissenting
@@ -44,7 +52,10 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     if convention.question:
         raise convention.question.error()
     tones = rules.shown_tones(form, facts.tones, options)
-    if options.threshold is not None:
+    if (stated := stated_in(form.read_as)) and options.automatic:
+        rule = rules.other_than(stated.off, stated.name)
+    elif options.threshold is not None:
+        assert not isinstance(options.threshold, str)
         rule = _threshold_rule(convention, form, options.threshold)
     elif values.question:
         raise values.question.error()
@@ -64,9 +75,13 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         rule = rules.visible(form, rule)
     is_flat = values.kind is not Kind.SOFT and options.threshold is None
     void = rules.void_of(form, options, is_flat)
-    if facts.tones and not any(rules.holds(void, form, tone) for tone in facts.tones):
-        return rule
-    return rule._replace(void=void)
+    return _with_void(rule, form, facts, void)
+
+
+def _with_void(rule: Rule, form: Form, facts: Facts, void: tuple[Box, ...]) -> Rule:
+    """Looking for void takes a pass, which is spared where the census shows none."""
+    shows_void = facts.has_void or any(rules.holds(void, form, tone) for tone in facts.tones)
+    return rule._replace(void=void) if shows_void or not facts.tones else rule
 
 
 def _threshold_rule(convention: Convention, form: Form, level: float) -> Rule:
@@ -136,9 +151,8 @@ def _rule_of_tones(
     off = tones[-1] if side == "dark" else tones[0]
     colour = colour_of(form, off)
     is_label = values.kind is Kind.LABELS or colour in values.foregrounds
-    is_stray = min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
-    if is_label and is_stray and may_be_void(values, options, side):
-        raise questions.UNDECLARED_VOID.error()
+    if is_label:
+        _refuse_stray_255(convention, options, form, tones)
     if values.kind is Kind.LABELS:
         return _labels_rule(convention, form)
     if colour != values.background:
@@ -149,6 +163,38 @@ def _rule_of_tones(
         if len(tones) == 1:
             return rules.constant(_is_light(values, options, form, off) == (side == "light"), side)
     return rules.other_than(off, side)
+
+
+def _refuse_stray_255(
+    convention: Convention, options: ReadingOptions, form: Form, tones: list[Tone]
+) -> None:
+    """Of a tile that lies within one small label and 255."""
+    is_stray = bool(tones) and min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
+    if is_stray and may_be_void(convention.values, options, form, convention.side):
+        raise questions.UNDECLARED_VOID.about("", f"{max(tones[0]):g}, 255").error()
+
+
+@lru_cache(maxsize=4096)
+def per_label_rule(
+    convention: Convention | None,
+    options: ReadingOptions,
+    form: Form,
+    facts: Facts,
+    background: int,
+) -> Rule:
+    """Which pixels of any file are labels, under --per-label. `background` is a palette index."""
+    if form.lossy:
+        raise needs_labels("lossy compression blurs labels into other values")
+    if convention:
+        if convention.values.question:
+            raise convention.values.question.error()
+        _refuse_stray_255(convention, options, form, rules.shown_tones(form, facts.tones, options))
+    if options.labels:
+        return named_rule(options, form, facts.partly_clear)._replace(name="labels")
+    rule = rules.other_than((background,) * 3, "labels")
+    if facts.partly_clear and not facts.is_bands:
+        rule = rules.visible(form, rule)
+    return _with_void(rule, form, facts, rules.void_of(form, options))
 
 
 def _is_light(values: Values, options: ReadingOptions, form: Form, tone: Tone) -> bool:

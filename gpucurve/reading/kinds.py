@@ -15,6 +15,8 @@ from gpucurve.formats.picture import Picture, bands
 from gpucurve.reading.census import FEW_VALUES
 
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24
+# Rounding and JPEG leave white a few levels short of full scale.
+NEARLY_WHITE = 250 / 255
 
 
 class Kind(Enum):
@@ -83,7 +85,10 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     grey = ((strength > least) & (strength < most)).mean() > 2 / 5
 
     # Only exact whole numbers can be labels.
-    if not sample.lossy and (sample.samples.dtype.kind != "f" or not (plane % 1).any()):
+    if are_whole(sample):
+        is_white_on_black = not on_white and high > scale * 3 / 4 > low
+        if is_white_on_black and sample.palette is None and _is_one_shape(plane, between, scale):
+            return Kind.SOFT
         if runs.long >= 1 / 2:
             # Nested small labels look like the terraces of a faint map.
             if few and ramps and narrow:
@@ -110,6 +115,29 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     if is_doubtful or (not few and _has_faint_plateau(strength)):
         return Kind.SOFT if _slopes_evenly(strength) else Kind.PHOTOGRAPH
     return Kind.SOFT
+
+
+def are_whole(sample: Picture) -> bool:
+    is_float = sample.samples.dtype.kind == "f"
+    return not sample.lossy and not (is_float and (sample.samples % 1).any())
+
+
+def _is_one_shape(plane: Array, between: Array, scale: float) -> bool:
+    """Whether the in-between values are all but white, or only the rim of a resized mask."""
+    if not between.any():
+        return False
+    if plane[between].min() >= scale * NEARLY_WHITE:
+        return True
+    beside_both = _is_beside(plane == plane.min()) & _is_beside(plane == plane.max())
+    # A corner, or a neck between two shapes, may lack one of the two.
+    return bool(beside_both[between].mean() >= 9 / 10)
+
+
+def _is_beside(pixels: Array) -> Array:
+    padded = np.pad(pixels, 1)
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    beside: Array = rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
+    return beside
 
 
 def _has_both_ends(plane: Array, scale: float) -> bool:

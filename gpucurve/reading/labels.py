@@ -1,102 +1,75 @@
-"""A file as a label map, for --per-label."""
-
-from dataclasses import replace
-from typing import NamedTuple
+"""A file's values as labels."""
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.picture import Picture
+from gpucurve.core.pixels import Rule
+from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import rules
-from gpucurve.reading.census import facts_of_picture
 from gpucurve.reading.convention import palette_style
-from gpucurve.reading.evidence import look_at
-from gpucurve.reading.kinds import Kind
-from gpucurve.reading.options import ReadingOptions
 
 
-class Labels(NamedTuple):
-    # Grey values, palette indices or 0xRRGGBB colours. Background, void and transparent are 0.
-    values: Array
-    # (height, width) bools, or None if no pixel is void.
-    void: Array | None
-    picture: Picture
-    # The palette index of the background. In `values` it has changed places with index 0.
-    background: int = 0
+def labels_of(picture: Picture, rule: Rule) -> tuple[Array, Bits | None]:
+    """Grey values, palette indices or 0xRRGGBB colours, with 0 where the rule is off; and void.
 
-    def stored(self, values: Array) -> Array:
-        """The file's own values or indices for computed `values`, with its void where it was.
-
-        They have the form of `picture.values`, so colours are 0xRRGGBB.
-        """
-        stored = _swapped(values, self.background)
-        return stored if self.void is None else np.where(self.void, self.picture.values, stored)
-
-
-def labels_of(picture: Picture, options: ReadingOptions, as_colours: bool = False) -> Labels:
-    """Of the options only `ignore` counts, and `foreground="nonzero"`, which takes any values.
-
-    With `as_colours`, greys and palette indices are given as the colours that they show.
+    A palette's index 0 changes places with `background_of` it.
     """
-    if picture.lossy:
-        raise _refusal("lossy compression blurs labels into other values")
-    census, facts = facts_of_picture(picture)
-    is_doubtful = facts.many and (facts.strong or facts.grey)
-    if is_doubtful and not picture.own and options.foreground != "nonzero":
-        kind = look_at(picture, census, facts, replace(options, foreground="light")).kind
-        if kind in (Kind.SOFT, Kind.PHOTOGRAPH):
-            raise ImageError(
-                "it looks like a photograph or a soft mask, and --per-label needs labels",
-                "read it without --per-label, or if these are labels add --foreground nonzero",
-                "--per-label",
-            )
-
-    values = picture.colours if as_colours else picture.values
-    background = 0
-    if picture.palette is not None and not as_colours:
-        background = _background_index(picture)
-        values = _swapped(values, background)
-    void = rules.void_pixels(picture, options)
-    if void is not None:
-        values = np.where(void, 0, values)
+    values, void = swapped(picture.values, background_of(picture.form, rule)), None
+    if not keeps_every_value(rule) or values.dtype.kind == "f":
+        on, void = rules.apply(rule, picture)
+        values = np.where(unpack(on)[0], values, 0)
     if values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
-            whole = values.astype(np.int64)
+            whole = values.astype(np.int32 if abs(values).max() < 2**31 else np.int64)
         if not np.array_equal(whole, values):
-            raise _refusal("its values are not whole numbers")
+            raise needs_labels("its values are not whole numbers")
         values = whole
-    if picture.alpha is not None and facts.partly_clear and not facts.is_bands:
-        visible = picture.alpha != 0
-        if not visible.any(where=values != 0):
-            raise _refusal("only its alpha shows anything")
-        values = values * visible
-    return Labels(np.ascontiguousarray(values), void, picture, background)
+    return np.ascontiguousarray(values), void
 
 
-def _background_index(picture: Picture) -> int:
-    """Pillow's `quantize` and GIF writers sort a palette, which moves black from index 0."""
-    assert picture.palette is not None
-    if picture.opacity.startswith(b"\0") or palette_style(picture.form):
+def keeps_every_value(rule: Rule) -> bool:
+    return rule == rules.nonzero(rule.name)
+
+
+def background_of(form: Form, rule: Rule) -> int:
+    """The palette index that stands for 0, where the rule takes index 0 for a label."""
+    if not form.palette or keeps_every_value(rule):
         return 0
-    candidates = [index for index, alpha in enumerate(picture.opacity) if not alpha]
-    candidates += np.flatnonzero(~picture.palette.any(axis=1)).tolist()
-    if candidates[:1] == [0]:
+    on, void = rule.apply(np.arange(256, dtype=np.uint8)[None])
+    return int((on if void is None else on | void).argmin()) if on[0, 0] else 0
+
+
+def black_indices(form: Form) -> list[int]:
+    """Those that may be a label map's background. Pillow and GIF writers move black from 0."""
+    if not form.palette or form.opacity.startswith(b"\0") or palette_style(form):
+        return [0]
+    entries = form.entries()
+    clear, black = entries[:, 3] == 0, ~entries[:, :3].any(axis=1)
+    found: list[int] = [*np.flatnonzero(clear).tolist(), *np.flatnonzero(black).tolist()]
+    return [0] if found[:1] == [0] else found
+
+
+def black_index(picture: Picture) -> int:
+    """The first of `black_indices` that the picture uses, or 0."""
+    candidates = black_indices(picture.form)
+    if candidates == [0]:
         return 0
-    used = np.zeros(len(picture.palette), bool)
+    used = np.zeros(2**16, bool)
     used[picture.samples] = True
     return next((index for index in candidates if used[index]), 0)
 
 
-def _swapped(values: Array, index: int) -> Array:
+def swapped(values: Array, index: int) -> Array:
     if not index:
         return values
-    swapped = values.copy()
-    swapped[values == index], swapped[values == 0] = 0, index
-    return swapped
+    changed = values.copy()
+    changed[values == index], changed[values == 0] = 0, index
+    return changed
 
 
-def _refusal(cause: str) -> ImageError:
+def needs_labels(cause: str) -> ImageError:
     return ImageError(
         cause + ", and --per-label needs labels", "read it without --per-label", "--per-label"
     )

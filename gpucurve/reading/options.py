@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from numbers import Real
+from typing import Literal
 
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.fill.enclosing import Enclosure
@@ -16,13 +17,15 @@ class ReadingOptions:
     """The options of docs/reading.md. Raises `OptionError` for those that do not go together."""
 
     foreground: str = "auto"
-    threshold: float | None = None
+    threshold: float | Literal["otsu"] | None = None
     # Values, palette indices, or colours as "#rrggbb".
     labels: tuple[float | str, ...] = ()
-    # A value, a palette index, a colour, or "none".
-    ignore: float | str | None = None
+    # The same, or "none" alone.
+    ignore: tuple[float | str, ...] = ()
     # How far each channel may be from a colour label's, from 0 to 255.
     tolerance: float | None = None
+    # Every file is a label map, and `labels` picks from it.
+    per_label: bool = False
     # The repairs under which dark strokes must enclose something.
     repairs: Enclosure = Enclosure()  # noqa: RUF009
     # Soft outlines may be cut lower than a half, so that they stay closed.
@@ -35,8 +38,8 @@ class ReadingOptions:
                 choices=", ".join(FOREGROUNDS),
                 value=self.foreground,
             )
-        if self.threshold is not None and not _is_number(self.threshold):
-            raise OptionError("{threshold} must be a finite number")
+        if self.threshold not in (None, "otsu") and not _is_number(self.threshold):
+            raise OptionError("{threshold} must be a finite number, or otsu")
         if self.threshold is not None and self.foreground == "nonzero":
             raise OptionError("{threshold} cannot go with {foreground} nonzero")
         if self.labels and (self.threshold is not None or self.foreground != "auto"):
@@ -46,13 +49,17 @@ class ReadingOptions:
                 raise OptionError(
                     "{label} must be a number or a colour as #rrggbb, not {value!r}", value=label
                 )
-        if self.ignore not in (None, "none") and not _is_value(self.ignore):
-            raise OptionError(
-                "{ignore} must be a number, a colour as #rrggbb, or none, not {value!r}",
-                value=self.ignore,
-            )
-        if self.ignore in self.labels:
-            raise OptionError("{label} and {ignore} cannot name the same value")
+        for value in self.ignore:
+            if not _is_value(value) and self.ignore != ("none",):
+                raise OptionError(
+                    "{ignore} must be a number, a colour as #rrggbb, or none alone, not {value!r}",
+                    value=value,
+                )
+            if value in self.labels:
+                raise OptionError("{label} and {ignore} cannot name the same value")
+        is_cut = self.threshold is not None or self.foreground not in ("auto", "nonzero")
+        if self.per_label and is_cut:
+            raise OptionError("{per_label} cannot go with {foreground} or {threshold}")
         if self.tolerance is not None:
             if not _is_number(self.tolerance) or self.tolerance < 0:
                 raise OptionError("{tolerance} must be a number of at least 0")

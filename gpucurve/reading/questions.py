@@ -9,9 +9,15 @@ class Question(NamedTuple):
     cause: str
     remedy: str
     option: str
+    # Of the file that shows the doubt, for the braces in `cause`.
+    file: str = "it"
+    values: str = ""
+
+    def about(self, file: str, values: str) -> "Question":
+        return self._replace(file=file or "it", values=values)
 
     def error(self) -> ImageError:
-        return ImageError(*self)
+        return ImageError(self.cause, self.remedy, self.option, file=self.file, values=self.values)
 
 
 WHICH_SIDE = Question(
@@ -33,14 +39,45 @@ NO_ALPHA = Question(
 )
 NOT_A_MASK = Question(
     "the images have many levels, and are not clearly masks",
-    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --foreground nonzero",
+    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --per-label "
+    "--foreground nonzero",
     "--threshold",
 )
 TOO_FAINT = NOT_A_MASK._replace(
-    cause="the images are soft, and never reach three quarters of full scale"
+    cause="the images are soft, and never reach three quarters of full scale",
+    remedy=NOT_A_MASK.remedy + "; for a dark shape on grey, pass --foreground dark",
+)
+SOFT_OR_LABELS = Question(
+    "its whole numbers may be soft values that never reach full scale, or labels ({values})",
+    "pass --threshold, or --per-label",
+    "--threshold",
+)
+CHANGES_ON_THE_WAY = SOFT_OR_LABELS._replace(
+    cause="its first slices and its later ones look like different kinds of mask ({values})"
+)
+NOT_LABELS = Question(
+    "it looks like a photograph or a soft mask, and --per-label needs labels",
+    "read it without --per-label, or if these are labels add --foreground nonzero",
+    "--per-label",
+)
+# Commands that cannot take each label alone ask one of these.
+UNFORESEEN_LABELS = Question(
+    "it is a label map ({values}) among masks, so the rows have no column for its labels",
+    "pass --per-label, or --merge-labels to take it as one mask",
+    "--per-label",
+)
+CLASSES_OR_OBJECTS = Question(
+    "it is a label map ({values}), whose values may be classes or numbered objects",
+    "pass --per-label for classes, --instances for objects, or --merge-labels for one mask",
+    "--per-label",
+)
+NEEDS_ONE_MASK = Question(
+    "it is a label map ({values}), and bit-quads are counted in one mask",
+    "pass --label for the labels that you want, or --merge-labels for all",
+    "--label",
 )
 NO_BACKGROUND = Question(
-    "the images look like label maps with no 0 or black for the background",
+    "the images look like label maps with no 0 or black for the background ({file} has {values})",
     "pass --label for each one that you want, as a number or a colour: --label '#rrggbb'",
     "--label",
 )
@@ -50,8 +87,8 @@ ONE_COLOUR = Question(
     "--threshold",
 )
 UNDECLARED_VOID = Question(
-    "255 stands among small labels, so it may mean void",
-    "pass --ignore 255 if it does, or --ignore none",
+    "255 stands among small labels, so it may mean void ({file} has {values})",
+    "pass --ignore 255 if it does, --label 255 if it alone is foreground, or --ignore none",
     "--ignore",
 )
 LOSSY_LABEL = Question(

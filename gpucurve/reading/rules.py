@@ -4,6 +4,7 @@ A rule for a palette is first written for its colours. `on_indices` then puts it
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import LUMA, Box, Rule
 from gpucurve.formats.picture import Form, Picture, bands
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.stated import stated_in
 
 # The colour of void in Pascal VOC, and in the many data sets that took its palette.
 CREAM = "#e0e0c0"
 BLACK = (0, 0, 0)
+MOST_LISTED = 10
 # Red, green and blue, on the file's own scale.
 Colour = tuple[float, float, float]
 # One pixel's stored samples, alpha last.
@@ -128,11 +131,18 @@ def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box,
     return (Box((low, high)),) if low <= high else ()
 
 
+def ignored_in(form: Form, options: ReadingOptions) -> tuple[float | str, ...]:
+    """What the user ignores, or else what was ignored when gpucurve wrote the file."""
+    stated = stated_in(form.read_as)
+    return options.ignore or (stated.ignore if stated else ())
+
+
 def void_of(form: Form, options: ReadingOptions, is_flat: bool = True) -> tuple[Box, ...]:
     """Cream is void only among flat colours, as a soft edge can pass through it by chance."""
-    if options.ignore == "none":
+    ignored = ignored_in(form, options)
+    if ignored == ("none",):
         return ()
-    void = () if options.ignore is None else boxes_of(form, options.ignore)
+    void = tuple(box for value in ignored for box in boxes_of(form, value))
     # A nodata of 0 is the background, which `compare` must not leave out.
     if form.nodata:
         void += boxes_of(form, form.nodata)
@@ -164,6 +174,23 @@ def void_pixels(picture: Picture, options: ReadingOptions) -> Array | None:
         return None
     void = apply(Rule("", (), void=boxes), picture)[1]
     return None if void is None else unpack(void)[0]
+
+
+def listed(pictures: Iterable[Picture]) -> str:
+    """The least few of their values, and the greatest, for a message."""
+    values: set[float] = set()
+    as_colours = False
+    for picture in pictures:
+        as_colours = picture.is_colour and picture.samples.dtype == np.uint8
+        plane = (picture.values if as_colours else picture.samples).ravel()
+        # One pixel of each run shows all that there is.
+        found = np.unique(np.append(plane[1:][plane[1:] != plane[:-1]], plane[0]))
+        found = found[found == found]
+        values.update(found[:MOST_LISTED].tolist(), found[-1:].tolist())
+    names = [f"#{int(each):06x}" if as_colours else f"{each:.7g}" for each in sorted(values)]
+    if len(names) > MOST_LISTED:
+        names[MOST_LISTED - 1 : -1] = ["..."]
+    return ", ".join(names)
 
 
 def require_in_scale(form: Form, option: str, level: float) -> None:

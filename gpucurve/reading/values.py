@@ -1,10 +1,11 @@
-"""The second question of docs/reading.md: what are the values?"""
+"""What a folder's values are: two values, labels, or soft."""
 
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, mode
 from typing import Literal, NamedTuple, TypeAlias
 
+from gpucurve.formats.picture import Form
 from gpucurve.reading import questions
 from gpucurve.reading.census import SMALL, Facts
 from gpucurve.reading.evidence import Evidence
@@ -44,12 +45,14 @@ def values_of(
     votes = Counter(each.kind for each in shapes)
     soft = votes[Kind.SOFT] + votes[Kind.FAINT]
     masks = votes[Kind.TWO_VALUES] + votes[Kind.LABELS] + votes[Kind.SOFT]
-    if votes[Kind.TWO_VALUES] == len(shapes):
+    if votes[Kind.TWO_VALUES] == len(shapes) and not options.per_label:
         return _flat_values(sample, options, side)
     if side == "alpha":
         return _soft_values(shapes, side, is_drawings)._replace(question=None)
 
-    if shapes[0].form.own:
+    if options.per_label:
+        values = _flat_values(sample, options, side)._replace(kind=Kind.LABELS, background=None)
+    elif shapes[0].form.own:
         values = Values(Kind.LABELS, has_black=True)
     # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
     elif votes[Kind.PHOTOGRAPH] > 3 * masks:
@@ -107,18 +110,20 @@ def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side
     if is_on_paper and (side == "dark" or (options.foreground == "light" and not has_zero)):
         values, has_zero = values._replace(background=paper), True
 
-    if any(each.has_stray_255 for each in flat) and may_be_void(values, options, side):
-        return values._replace(question=questions.UNDECLARED_VOID)
+    stray = next((each for each in flat if each.has_stray_255), None)
+    if stray and may_be_void(values, options, form, side):
+        return values._replace(question=questions.UNDECLARED_VOID.about(stray.name, stray.values))
     are_small = all(each.reach[0] >= 1 and each.reach[1] < SMALL for each in flat)
     needs_zero = is_labels or (are_small and options.foreground == "auto" and not form.own)
-    if needs_zero and not has_zero and side != "index":
-        return values._replace(question=questions.NO_BACKGROUND)
+    if needs_zero and not has_zero and side != "index" and not options.per_label:
+        first = flat[0]
+        return values._replace(question=questions.NO_BACKGROUND.about(first.name, first.values))
     return values
 
 
-def may_be_void(values: Values, options: ReadingOptions, side: Side) -> bool:
+def may_be_void(values: Values, options: ReadingOptions, form: Form, side: Side) -> bool:
     """Whether a 255 among small labels needs a question."""
-    return values.has_small_labels and options.ignore is None and side != "dark"
+    return values.has_small_labels and not (options.ignore or form.own) and side != "dark"
 
 
 def _soft_values(shapes: Sequence[Evidence], side: Side, is_drawings: bool) -> Values:

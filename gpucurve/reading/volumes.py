@@ -1,85 +1,76 @@
-"""One rule for a whole volume, by the questions that a folder is asked."""
+"""One reading for a whole volume, from slices that show its values."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gpucurve.core.errors import ImageError
-from gpucurve.core.pixels import Rule
-from gpucurve.formats.picture import Form, Picture
+from gpucurve.formats.picture import Picture
 from gpucurve.reading import questions
-from gpucurve.reading.census import facts_of_picture
-from gpucurve.reading.convention import convention_of
+from gpucurve.reading.census import SMALL, facts_of_picture
+from gpucurve.reading.convention import Convention, convention_of
 from gpucurve.reading.evidence import Evidence, look_at
-from gpucurve.reading.following import rule_of
-from gpucurve.reading.kinds import Kind
-from gpucurve.reading.masks import read_alone
+from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.kinds import NEARLY_WHITE, Kind
+from gpucurve.reading.masks import Reading, read_picture_by, reading_of
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.values import Side, Values, contradicts, values_of
+from gpucurve.reading.values import values_of
 
 # A solid with a tenth of pores is an ordinary scan.
 WHITE_VOLUME = 0.9
-# A faint map looks like these only by chance.
-PLAIN = (Kind.TWO_VALUES, Kind.LABELS)
-# Gives what the folder's other volumes of one form show. Each costs a pass when it is taken.
-Others = Callable[[Form], Iterable[Evidence]]
 
 
-def rule_for_volume(
-    slices: Sequence[Picture], options: ReadingOptions, others: Others | None = None
-) -> Rule:
-    """The rule for every slice, from some of them. Raises `ImageError` for an open question.
+def reading_of_volume(slices: Sequence[Picture], options: ReadingOptions) -> Reading:
+    """Raises `ImageError` for an open question.
 
     The slices must include those that hold the lowest and the highest value, and a third value if
     there is one. They must have one form: see `Picture.without_palette` for palettes that differ.
     """
-    if options.name_the_values:
-        return read_alone(_stacked(slices), options).rule
-    options = replace(options, for_segment=False)
-    # The slices vote on the side, but their values are those of one picture.
-    evidence = look_at_slices(slices, options)
-    sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
-    convention = convention_of([evidence] if evidence.by_alpha else sample, options, WHITE_VOLUME)
-    values = values_of([evidence], options, convention.side, convention.is_drawings)
-    if others and not convention.is_drawings and _is_in_doubt(evidence, options):
-        values = _folder_values(evidence, others, options, convention.side) or values
-    return rule_of(convention._replace(values=values), options, evidence.form, evidence.facts)
-
-
-def look_at_slices(slices: Sequence[Picture], options: ReadingOptions) -> Evidence:
-    whole = _stacked(slices)
-    return look_at(whole, *facts_of_picture(whole), options)
-
-
-def _stacked(slices: Sequence[Picture]) -> Picture:
     if len({each.form for each in slices}) > 1:
         raise ImageError("its slices are not stored alike", "save them with one type and palette")
-    return Picture.stack(slices)
+    whole, options = Picture.stack(slices), replace(options, for_segment=False)
+    if options.name_the_values:
+        return read_picture_by(whole, FolderReading(options, {}))[0]
+    evidence = look_at(whole, *facts_of_picture(whole), options)
+    if _holds_labels(evidence):
+        evidence.kind = Kind.LABELS
+    if options.per_label:
+        if _may_be_labels(evidence):
+            # The user has answered the question that it would get.
+            whole = replace(whole, says_labels=True)
+        return read_picture_by(whole, FolderReading(options, {}))[0]
+    convention = _convention(slices, evidence, options)
+    return reading_of(convention, options, evidence.form, evidence.facts)
 
 
-def _is_in_doubt(own: Evidence, options: ReadingOptions) -> bool:
-    """Whether it could be a faint map. One that is all 0 is read one way in any folder."""
-    # Only a threshold that is a fraction depends on the kind: soft bytes refuse it.
-    if own.by_alpha or (options.threshold is not None and not 0 < options.threshold < 1):
+def _convention(slices: Sequence[Picture], whole: Evidence, options: ReadingOptions) -> Convention:
+    """The slices vote on the side, but their values are those of one picture."""
+    sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
+    if options.foreground != "dark":
+        # Slices through a porous solid look like drawings, so a volume is never read dark unasked.
+        sample = [replace(each, is_drawing=False) for each in sample]
+    convention = convention_of([whole] if whole.by_alpha else sample, options, WHITE_VOLUME)
+    if whole.form.read_as and options.automatic:
+        return convention
+    if whole.reach in ((0, 1), (1, 1)) and whole.facts.tones:
+        convention = convention._replace(question=None)
+    values = values_of([whole], options, convention.side, convention.is_drawings)
+    if _may_be_labels(whole) and convention.side == "light":
+        values = values._replace(question=questions.SOFT_OR_LABELS.about("", whole.values))
+    elif values.question is questions.TOO_FAINT and whole.scale == 1:
+        # Probabilities say what they are, however faint.
+        values = values._replace(question=None, level=1 / 2, is_blend=False)
+    return convention._replace(values=values)
+
+
+def _holds_labels(volume: Evidence) -> bool:
+    """By its header, or as a few small whole numbers, which thin or nested labels are too."""
+    if volume.facts.tones or volume.kind is Kind.BLANK:
         return False
-    span = max(own.brightest) - min(own.darkest)
-    return max(own.brightest) > 0 and span <= own.scale * 3 / 4
+    are_few_and_small = not volume.facts.many and 0 <= volume.reach[0] <= volume.reach[1] < SMALL
+    return volume.form.says_labels or (volume.is_whole and are_few_and_small)
 
 
-def _folder_values(
-    own: Evidence, others: Others, options: ReadingOptions, side: Side
-) -> Values | None:
-    """None if the volume is to be read alone."""
-    sample = [own]
-    for other in others(own.form):
-        if other.kind is Kind.BLANK or other.by_alpha:
-            continue
-        sample.append(other)
-        # Most folders hold masks of 0 and 1 or labels, and must not pay for the whole sample.
-        if all(each.kind in PLAIN for each in sample):
-            return None
-    values = values_of(sample, options, side)
-    if not own.facts.tones and contradicts(own, values):
-        return None
-    # Grey scans often lie beside their masks, and a question about them is not the mask's.
-    is_too_faint = values.question is questions.TOO_FAINT and own.kind not in PLAIN
-    return values if values.question is None or is_too_faint else None
+def _may_be_labels(volume: Evidence) -> bool:
+    """Whether it is soft whole numbers that stop short of full scale, as an atlas can seem."""
+    is_soft = volume.kind in (Kind.SOFT, Kind.FAINT) and not volume.by_alpha
+    return is_soft and volume.is_whole and max(volume.brightest) < volume.scale * NEARLY_WHITE

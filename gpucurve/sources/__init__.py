@@ -1,1 +1,1 @@
-"""What a job reads: masks, label maps or grey values; of images, volumes or pairs."""
+"""What a job reads: one source for images and volumes, and `Paired` to join two."""

@@ -2,99 +2,104 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any
 
 from gpucurve.batch.devices import Device
-from gpucurve.batch.items import Entry
-from gpucurve.batch.job import Context, Load, Loaded
+from gpucurve.batch.entries import Entry
+from gpucurve.batch.items import Content, Items
+from gpucurve.batch.job import Context, Load, Loaded, Operation, Size, Source
 from gpucurve.batch.rows import printable
-from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
-from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes import Volume
-from gpucurve.reading.labels import labels_of
-from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.volumes import Others
-from gpucurve.sources.data import Masks, label_names
-from gpucurve.sources.example_volume import HollowCube
-from gpucurve.sources.greys import grey_values
-from gpucurve.sources.images import failing
-from gpucurve.sources.volume_reading import Result, Slab, pass_over, thickness_for
-from gpucurve.sources.volumes import VolumeSource
+from gpucurve.formats.items import PLAIN_IMAGE, Volume
+from gpucurve.reading.original import Original
+from gpucurve.sources.file_source import ItemSource, failing
+from gpucurve.sources.paired import Paired
+from gpucurve.sources.pictures import Wanted
+from gpucurve.sources.volume_reader import HELD_BYTES, VolumeReader
 
 # About the most voxels of the worst kind that an operation takes at once.
 SLAB_VOXELS = 2**22
 # The slices that a reading is chosen from, and those that are decoded ahead.
 HELD_SLICES = 40
 PROGRESS_SECONDS = 0.5
-Part = TypeVar("Part")
+
+
+class Slabs:
+    """What a streaming operation takes: one volume, which it goes through once."""
+
+    def __init__(
+        self, parts: Iterator[Items], shape: tuple[int, ...], geometry: Geometry, device: Device
+    ) -> None:
+        self._parts, self._device = parts, device
+        self.shape, self.geometry = shape, geometry
+        # What slabs that are masks are to be counted as, since later ones may be labels.
+        self.mask_label = 1
+
+    def of(self, mask_slices: int, array_slices: int) -> Iterator[Items]:
+        """On the device, each about as thick as is asked for masks, and for labels or greys."""
+        waiting: list[Items] = []
+        depth = 0
+        for slab in self._parts:
+            if waiting and slab.kind != waiting[0].kind:
+                yield self._joined(waiting)
+                depth = 0
+            waiting.append(slab)
+            depth += slab.depth
+            if depth >= (mask_slices if isinstance(slab.pixels, Bits) else array_slices):
+                yield self._joined(waiting)
+                depth = 0
+        if waiting:
+            yield self._joined(waiting)
+
+    def _joined(self, waiting: list[Items]) -> Items:
+        slab = replace(Items.joined(waiting), count=1)
+        waiting.clear()
+        return slab.moved_to(self._device)
 
 
 @dataclass(frozen=True)
-class VolumeStream(Load["VolumeStream"]):
+class VolumeLoad(Load[Slabs]):
+    """The process that computes opens the file, so the voxels pass through no pipe."""
+
     open: Callable[[], Volume]
-    options: ReadingOptions
+    wanted: Wanted
     shape: tuple[int, int, int]
     geometry: Geometry
     threads: int = 1
+    outside: Bits | None = None
     # What its progress bar says, if it has one.
     title: str | None = None
-    others: Others | None = None
 
-    def onto(self, device: Device) -> Loaded[VolumeStream]:
-        return Loaded(self)
+    @property
+    def kind(self) -> Hashable:
+        return self.wanted.kind, (self.shape[1] * self.shape[2]).bit_length() // 4
 
-    def masks(self, thickness: int, use: Callable[[Iterator[Bits]], Result]) -> tuple[Result, str]:
-        """What `use` makes of the slabs, and their reading. It may be called twice."""
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Slabs]]:
+        originals: list[Original] = []
+        content = Content()
 
-        def thickened(slabs: Iterator[Slab]) -> Iterator[Bits]:
-            waiting: list[Masks] = []
-            for slab in self._watched(slabs, lambda slab: len(slab.on)):
-                waiting.append(Masks(slab.on))
-                if len(waiting) * len(waiting[0].bits) >= thickness:
-                    yield Masks.joined(waiting).bits
-                    waiting = []
-            if waiting:
-                yield Masks.joined(waiting).bits
+        def parts(volume: Volume) -> Iterator[Items]:
+            nonlocal content
+            reader, front = VolumeReader(volume, self.wanted, self.threads, self.outside), 0
+            for slab in self._watched(reader.slabs()):
+                if self.outside is not None:
+                    slab = slab.without(self.outside[front : front + slab.depth])
+                if not all(content):
+                    content |= slab.content()
+                slabs.mask_label, front = reader.mask_label, front + slab.depth
+                yield slab
+            # Only outputs need a header, and the GPU's process should send none back.
+            originals.append(reader.original._replace(layout=PLAIN_IMAGE))
 
         with self.open() as volume:
-            result, reading = pass_over(
-                volume, self.options, self.threads, lambda s: use(thickened(s)), self.others
-            )
-        return result, reading.rule.name
+            slabs = Slabs(parts(volume), self.shape, self.geometry, device)
+            yield Loaded([0], slabs, originals, lambda: content)
 
-    def labels(
-        self, thickness: int, use: Callable[[Array], None]
-    ) -> Callable[[Array], Array | list[str]]:
-        """Give each slab to `use`. Returns what names the labels in rows."""
-        backgrounds, as_colours = set(), False
-        with self.open() as volume:
-            for picture in self._pictures(volume, thickness):
-                labels = labels_of(picture, self.options)
-                backgrounds.add(labels.background)
-                as_colours = picture.is_colour
-                use(labels.values.reshape(-1, *self.shape[1:]))
-        if len(backgrounds) > 1:
-            raise ImageError("only some slices have the palette's black", "save it as grey labels")
-        return lambda found: label_names(found, min(backgrounds), as_colours)
-
-    def greys(self) -> Iterator[tuple[Array, str]]:
-        """Slabs of values, each with the type in which the file stores them."""
-        with self.open() as volume:
-            for picture in self._pictures(volume, 8 * thickness_for(volume)):
-                values, stored = grey_values(picture, self.options)
-                yield values.reshape(-1, *self.shape[1:]), stored
-
-    def _pictures(self, volume: Volume, thickness: int) -> Iterator[Picture]:
-        pictures = volume.slabs(thickness, self.threads)
-        return self._watched(pictures, lambda picture: len(picture.samples) // self.shape[1])
-
-    def _watched(self, slabs: Iterator[Part], depth_of: Callable[[Part], int]) -> Iterator[Part]:
+    def _watched(self, slabs: Iterator[Items]) -> Iterator[Items]:
         """A volume that takes long shows its slices on the line of the run's own bar."""
         if self.title is None:
             yield from slabs
@@ -113,32 +118,62 @@ class VolumeStream(Load["VolumeStream"]):
         ) as bar:
             for slab in slabs:
                 yield slab
-                bar.update(depth_of(slab))
+                bar.update(slab.depth)
 
 
 @dataclass(frozen=True)
-class VolumeStreams(VolumeSource[VolumeStream]):
+class ExampleLoad(Load[Slabs]):
+    items: Items
+
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Slabs]]:
+        yield Loaded([0], Slabs(iter([self.items]), self.items.pixels.shape, Geometry(), device))
+
+
+@dataclass(frozen=True)
+class Streamed(Source[Slabs]):
+    """The volumes of a source, which may be paired with masks to stay within."""
+
+    source: ItemSource
     # Whether workers share a terminal with the command, where they can show their slices.
     shows_progress: bool = False
 
-    def example(self, context: Context) -> VolumeStream:
-        return VolumeStream(HollowCube, ReadingOptions(), HollowCube.layout.shape, Geometry())
+    @property
+    def noun(self) -> str:
+        return self.source.noun
+
+    @property
+    def seeks_labels(self) -> bool:
+        return self.source.seeks_labels
+
+    def size_of(self, path: str) -> Size:
+        return self.source.size_of(path)
+
+    def values_in(self, paths: Sequence[str]) -> str:
+        return self.source.values_in(paths)
+
+    def example(self, context: Context, has_labels: bool) -> ExampleLoad:
+        return ExampleLoad(self.source.files.example_items(has_labels))
 
     def loads(
         self, entries: list[Entry], context: Context
-    ) -> Iterator[tuple[list[Entry], Load[VolumeStream]]]:
+    ) -> Iterator[tuple[list[Entry], Load[Slabs]]]:
+        files = self.source.files
         for entry in entries:
             with failing(entry):
-                with self.opened(entry, context) as volume:
-                    shape, geometry = volume.shape, self.geometry_of(volume)
-                area = shape[1] * shape[2]
-                voxels = min(max(SLAB_VOXELS, 2 * area), shape[0] * area)
-                held = min(shape[0], HELD_SLICES) * volume.decoded_bytes
-                opener = partial(self.open, entry.location, context.use_numba)
+                with files.opened(entry, context) as volume:
+                    shape, geometry = volume.shape, files.geometry_of(volume) or Geometry()
+                    if files.passes_over(entry, volume, context):
+                        continue
+                outside = None
+                if isinstance(self.source, Paired):
+                    outside = self.source.outside_of(entry, context)
+                opener = partial(files.open, entry.location, context.use_numba)
                 title = printable(entry.name) if self.shows_progress else None
-                others = self.neighbours_of(entry, context).stored_as
-                stream = VolumeStream(
-                    opener, self.options, shape, geometry, context.threads, title, others
+                load = VolumeLoad(
+                    opener, files.wanted, shape, geometry, context.threads, outside, title
                 )
-                with context.budget.hold(context.working_bytes * voxels + held):
-                    yield [entry], stream
+                area, stored = shape[1] * shape[2], shape[0] * volume.decoded_bytes
+                voxels = min(max(SLAB_VOXELS, 2 * area), shape[0] * area)
+                held = min(stored, HELD_SLICES * volume.decoded_bytes) + min(stored, HELD_BYTES)
+                with context.budget.hold(context.working_bytes(True) * voxels + held):
+                    yield [entry], load

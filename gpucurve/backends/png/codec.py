@@ -111,6 +111,9 @@ class PngCodec(Protocol):
         is -1, or if it is not sound. Void is None unless some rule has any.
         """
 
+    def rows(self, decoded: Decoded, files: Array) -> Array:
+        """(files, height, row bytes): the stored samples of some files of three levels or more."""
+
     def deflate(self, masks: Bits, depth: int) -> list[bytes | memoryview]:
         """Each mask's zlib stream for a grey PNG of 1 or 8 bits, on the host. On is white."""
 

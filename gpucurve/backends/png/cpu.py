@@ -9,7 +9,7 @@ from isal import isal_zlib
 
 from gpucurve.backends.png import census, deflate, rule
 from gpucurve.backends.png.codec import Decoded, PngBatch, PngLayout
-from gpucurve.backends.png.tables import FACTS, LEVELS, read_facts, rule_table
+from gpucurve.backends.png.tables import FACTS, LEVELS, PLACE, read_facts, rule_table
 from gpucurve.backends.png.vectors import SLACK
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import WORD, Bits, words_in_row
@@ -82,6 +82,15 @@ class CpuPngCodec:
         table = rule_table(rules, which, decoded.sound, layout)
         rule.apply(decoded.rows, tuple(layout), decoded.facts, others, table, on, void)
         return Bits(on, layout.width), Bits(void, layout.width) if has_void else None
+
+    def rows(self, decoded: Decoded, files: Array) -> Array:
+        layout = decoded.layout
+        size, step = layout.inflated_bytes, 1 + layout.row_bytes
+        # Every place at which a file's rows could start, each without the byte of its filter.
+        shape = (len(decoded.rows) - size + 1, layout.height, layout.row_bytes)
+        places = np.lib.stride_tricks.as_strided(decoded.rows[1:], shape, (1, step, 1))
+        rows: Array = places[decoded.facts[files, PLACE]]
+        return np.ascontiguousarray(rows)
 
     def deflate(self, masks: Bits, depth: int) -> list[bytes | memoryview]:
         layout = PngLayout(masks.width, masks.height, depth, 1)

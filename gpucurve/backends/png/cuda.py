@@ -90,6 +90,11 @@ class CudaPngCodec:
             void.fill(0)
         return Bits(on, layout.width), Bits(void, layout.width) if has_void else None
 
+    def rows(self, decoded: Decoded, files: Array) -> Array:
+        padded = decoded.rows.reshape(len(decoded.rows), decoded.layout.height, -1)
+        rows: Array = padded[..., : decoded.layout.row_bytes][self.device.upload(files)]
+        return rows
+
     def deflate(self, masks: Bits, depth: int) -> list[bytes | memoryview]:
         device, (count, height, width) = self.device, masks.shape
         layout = PngLayout(width, height, depth, 1)

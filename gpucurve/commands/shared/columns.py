@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.results import Results
-from gpucurve.sources.data import LabelMap, Masks
 
 
 class Shown(NamedTuple):
@@ -24,17 +24,10 @@ class Shown(NamedTuple):
         return first + tuple(name for name in own if name not in (*present, "image"))
 
 
-def results_for(device: Device, data: Masks | LabelMap, **columns: Any) -> Results:
+def results_for(device: Device, items: Items, **columns: Any) -> Results:
     """From arrays on the device. With an `image` column, an item may have any number of rows."""
-    unit = data.geometry.unit if data.geometry else None
-    shared = {"depth": len(data.pixels), "unit": unit}
-    results = Results.of(device.backend, data.items, shared | columns)
+    shared = {"depth": items.depth, "unit": items.geometry.unit if items.geometry else None}
+    results = Results.of(device.backend, items.count, shared | columns)
     if "image" in columns:
         results.owners = np.asarray(results.columns["image"])
-    if "label" in columns and isinstance(data, LabelMap):
-        results.columns["label"] = data.names(results.columns["label"])
     return results
-
-
-def spacing_of(data: Masks | LabelMap) -> tuple[float, ...] | None:
-    return data.geometry.spacing if data.geometry else None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from gpucurve.batch.items import Series
+from gpucurve.batch.entries import Series
 from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import PREVIEW, Sink
 from gpucurve.commands.shared.inputs import Inputs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-from gpucurve.batch.items import Row
+from gpucurve.batch.entries import Row
 from gpucurve.batch.rows import Formatter
 from gpucurve.operations.scores.scoring import Scoring
 

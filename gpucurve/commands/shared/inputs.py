@@ -1,27 +1,36 @@
 """From a command's paths and options to its items, and to the source that reads them."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
-from gpucurve.batch.job import Source
+from gpucurve.batch.entries import Series, series_of, with_partners
+from gpucurve.batch.job import Job
 from gpucurve.batch.rows import printable
+from gpucurve.batch.summary import Summary
 from gpucurve.commands.shared.columns import Shown
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import CannotRun
-from gpucurve.core.errors import ImageError, OptionError, describe
+from gpucurve.commands.shared.partners import is_one_item, partners_by_name
+from gpucurve.commands.shared.running import CannotRun, run_job
+from gpucurve.core.errors import Failure, ImageError, OptionError, describe
 from gpucurve.files.finding import Group, stem_of, walk
+from gpucurve.files.pairing import Side
 from gpucurve.files.volume_names import is_volume_name, volume_stem
 from gpucurve.files.volumes import file_names, holds_only_volumes, walk_volumes
+from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.items import Selection
 from gpucurve.operations.arguments import checked_spacing
-from gpucurve.sources.data import LabelMap, Masks
-from gpucurve.sources.images import Spacing
-from gpucurve.sources.labels import LabelSource
-from gpucurve.sources.masks import MaskSource
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.questions import Question
+from gpucurve.sources.file_source import FileSource, ItemSource
+from gpucurve.sources.paired import Paired, Role
+from gpucurve.sources.pictures import Wanted
 
 if TYPE_CHECKING:
-    from gpucurve.sources.streams import VolumeStreams
+    from gpucurve.sources.streams import Streamed
 
 
 @dataclass(frozen=True)
@@ -32,15 +41,15 @@ class Inputs:
     paths: Sequence[str]
     # Whether the command has --3d.
     takes_either: bool = False
+    # The raw images that go with the items, if any.
+    intensity: str | None = None
 
     @classmethod
-    def of(cls, common: Common, paths: Sequence[str]) -> "Inputs":
+    def of(cls, common: Common, paths: Sequence[str], intensity: str | None = None) -> "Inputs":
         """For a command that takes either."""
         if not common.in_3d and holds_only_volumes(paths):
             common = replace(common, in_3d=True)
-        if not common.in_3d and (common.channel is not None or common.time is not None):
-            raise OptionError("{channel} and {time} are for volumes; pass --3d")
-        return cls(common, paths, takes_either=True)
+        return cls(common, paths, True, intensity)
 
     @property
     def in_3d(self) -> bool:
@@ -52,15 +61,16 @@ class Inputs:
 
     @property
     def shown(self) -> Shown:
+        """Whether rows show their `label` is settled as the run starts."""
         has_unit = self.in_3d or self.common.spacing is not None
-        return Shown(self.common.per_label, self.in_3d, has_unit)
+        return Shown(label=True, depth=self.in_3d, unit=has_unit)
 
     @property
-    def spacing(self) -> Spacing:
+    def spacing(self) -> Geometry | Literal["file"] | None:
         given = self.common.spacing
         if given is None or given == "file":
             return given
-        return checked_spacing(given[0] if len(given) == 1 else given, self.ndim)
+        return Geometry(checked_spacing(given[0] if len(given) == 1 else given, self.ndim))
 
     def conn(self, given: int | None) -> int:
         if given is None:
@@ -76,6 +86,7 @@ class Inputs:
 
     def walk(self, skip: Sequence[str] = ()) -> list[Group]:
         """With a group of no names wherever a folder was skipped."""
+        skip = [*skip, *self._partners.values()]
         groups = list(walk_volumes(self.paths, skip) if self.in_3d else walk(self.paths, skip))
         if not self.in_3d and all(is_volume_name(name) for each in groups for name in each.names):
             raise CannotRun(printable(self._why_no_images()))
@@ -99,34 +110,76 @@ class Inputs:
     def find(self, skip: Sequence[str] = ()) -> list[Group]:
         return [group for group in self.walk(skip) if group.names]
 
-    def masks(self, keeps_values: bool = False, **reading: Any) -> MaskSource:
-        """Of images."""
-        options = self.common.reading(**reading)
-        return MaskSource(options, self.common.max_pixels, self.spacing, keeps_values)
-
-    def labels(self) -> LabelSource:
-        """Of images."""
-        return LabelSource(self.common.reading(), self.common.max_pixels, self.spacing)
-
-    def of_volumes(self) -> dict[str, Any]:
-        """What every `VolumeSource` takes."""
+    def files(
+        self,
+        kind: Literal["shapes", "greys", "values"] = "shapes",
+        label_maps: Literal["each", "merged"] | Question = "each",
+        keeps_values: bool = False,
+        **reading: Any,
+    ) -> FileSource:
+        """Without their partners. See `Wanted`. `reading` overrides the reading options."""
         common = self.common
-        options = {"options": common.reading(), "max_pixels": common.max_pixels}
-        return options | {"spacing": self.spacing, "channel": common.channel, "time": common.time}
+        if common.merge_labels and not keeps_values:
+            label_maps = "merged"
+        wanted = Wanted(common.reading(**reading), kind, label_maps, keeps_values)
+        selection = Selection(common.channel, common.time)
+        return FileSource(wanted, self.ndim, common.max_pixels, self.spacing, selection)
 
-    def streams(self) -> "VolumeStreams":
-        from gpucurve.sources.streams import VolumeStreams
+    def source(self, items: ItemSource | None = None) -> ItemSource:
+        """The items, by default as masks or each label alone, with their partners."""
+        source = items or self.files()
+        for role in self._partners:
+            wanted = Wanted(ReadingOptions(foreground="light"))
+            if role == "intensity":
+                wanted = Wanted(ReadingOptions(), "values")
+            partners = replace(source.files, wanted=wanted, role="partner", spacing=None)
+            source = Paired(source, partners, role)
+        return source
+
+    def streams(self, files: FileSource | None = None) -> "Streamed":
+        from gpucurve.sources.streams import Streamed
 
         is_watched = not self.common.quiet and self.common.cluster is None and sys.stderr.isatty()
-        return VolumeStreams(**self.of_volumes(), shows_progress=is_watched)
+        return Streamed(self.source(files), shows_progress=is_watched)
 
-    def masks_or_labels(
-        self, keeps_values: bool = False, **reading: Any
-    ) -> Source[Masks | LabelMap]:
-        if not self.in_3d:
-            return self.labels() if self.common.per_label else self.masks(keeps_values, **reading)
-        from gpucurve.sources.volumes import VolumeLabels, VolumeMasks
+    def series(
+        self, groups: Sequence[Group], refused: Mapping[str, Failure] | None = None
+    ) -> list[Series]:
+        """`refused` says, by path, which items fail unread."""
+        series = series_of(groups, refused or {})
+        return (
+            self.partnered(series, Side.of(groups, self.stem_of, "", ""))
+            if self._partners
+            else series
+        )
 
-        if self.common.per_label:
-            return VolumeLabels(**self.of_volumes())
-        return VolumeMasks(**self.of_volumes(), keeps_values=keeps_values)
+    def partnered(self, series: list[Series], ours: Side) -> list[Series]:
+        """With the partners that `source` reads."""
+        for role, path in self._partners.items():
+            theirs = Side.of(self._partner_groups[role], self.stem_of, "", "")
+            serves_all = is_one_item(path, theirs) and (role == "within" or len(ours.keys) == 1)
+            series = with_partners(series, partners_by_name(ours, theirs, f"--{role}", serves_all))
+        return series
+
+    def with_partners(self, groups: Sequence[Group]) -> list[Group]:
+        """All that the run reads, and so must not replace."""
+        return [*groups, *(group for each in self._partner_groups.values() for group in each)]
+
+    def run(self, job: Job[Any], groups: Sequence[Group] | None = None, **more: Any) -> Summary:
+        """`groups` are those of `find`. The rest is as for `run_job`."""
+        groups = groups or self.find()
+        return run_job(job, self.common, self.with_partners(groups), self.series(groups), **more)
+
+    @property
+    def _partners(self) -> dict[Role, str]:
+        """The mask to stay within comes last, as it makes void of the others too."""
+        paths: dict[Role, str | None] = {"intensity": self.intensity, "within": self.common.within}
+        return {role: path for role, path in paths.items() if path is not None}
+
+    @cached_property
+    def _partner_groups(self) -> dict[Role, list[Group]]:
+        common, own = replace(self.common, within=None), list(filter(os.path.isdir, self.paths))
+        return {
+            role: Inputs(common, [path], self.takes_either).find(skip=own)
+            for role, path in self._partners.items()
+        }

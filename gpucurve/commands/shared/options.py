@@ -23,33 +23,28 @@ class Common:
     format_name: str | None
     quiet: bool
     overwrite: bool
-    foreground: str
-    threshold: float | None
-    labels: tuple[float | str, ...]
-    ignore: float | str | None
-    tolerance: int | None
-    max_pixels: int
+    max_pixels: int = DEFAULT_MAX_PIXELS
     memory: int | None = None
     cluster: str | None = None
     report_file: str | None = None
+    foreground: str = "auto"
+    threshold: float | Literal["otsu"] | None = None
+    labels: tuple[float | str, ...] = ()
+    ignore: tuple[float | str, ...] = ()
+    tolerance: int | None = None
+    within: str | None = None
     per_label: bool = False
+    merge_labels: bool = False
     spacing: tuple[float, ...] | Literal["file"] | None = None
     in_3d: bool = False
     channel: int | None = None
     time: int | None = None
 
     def reading(self, **more: Any) -> ReadingOptions:
-        chosen = ReadingOptions(
-            foreground=self.foreground,
-            threshold=self.threshold,
-            labels=self.labels,
-            ignore=self.ignore,
-            tolerance=self.tolerance,
-            **more,
-        )
-        if self.per_label and not chosen.automatic and self.foreground != "nonzero":
-            raise OptionError("{per_label} cannot go with {foreground}, {threshold} or {label}")
-        return chosen
+        if self.per_label and self.merge_labels:
+            raise OptionError("{per_label} cannot go with {merge_labels}")
+        names = ("foreground", "threshold", "labels", "ignore", "tolerance", "per_label")
+        return ReadingOptions(**{name: getattr(self, name) for name in names} | more)
 
 
 def _parse_value(text: str) -> float | str:
@@ -65,8 +60,17 @@ def _parse_labels(ctx: click.Context, option: click.Parameter, texts: tuple[str,
     return tuple(map(_parse_value, texts))
 
 
-def _parse_ignore(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
-    return text if text in (None, "none") else _parse_value(text)
+def _parse_ignore(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    return tuple(text if text == "none" else _parse_value(text) for text in dict.fromkeys(texts))
+
+
+def _parse_threshold(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text in (None, "otsu"):
+        return text
+    try:
+        return float(text)
+    except ValueError as error:
+        raise click.BadParameter("must be a number, or otsu") from error
 
 
 def _parse_spacing(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -90,7 +94,7 @@ def parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> in
 
 def require_present(ctx: click.Context, argument: click.Parameter, value: Any) -> Any:
     """A dangling link or a file without permission is present, and gets an error row."""
-    for path in [value] if isinstance(value, str) else value:
+    for path in [value] if isinstance(value, str) else value or ():
         if not os.path.lexists(path):
             raise click.UsageError(f"{printable(path)} does not exist")
     return value
@@ -160,17 +164,21 @@ report_file = click.option(
 per_label = click.option(
     "--per-label",
     is_flag=True,
-    help="Treat each non-zero value, palette index or colour on its own.",
+    help="Take any file as a label map: each non-zero value, palette index or colour alone.",
 )
-_EVERYWHERE = (
+_MERGE_LABELS = click.option(
+    "--merge-labels", is_flag=True, help="Take all labels of a label map as one mask."
+)
+_FOREGROUND = (
     click.option(
         "--foreground", type=click.Choice(FOREGROUNDS), default="auto", help="Which pixels are on."
     ),
     click.option(
         "--threshold",
-        type=float,
         metavar="T",
-        help="On is above T in the file's own units, or with --foreground dark at or below it.",
+        callback=_parse_threshold,
+        help="On is above T in the file's own units, or with --foreground dark at or below it. "
+        "otsu finds each file's own level.",
     ),
     click.option(
         "--label",
@@ -186,12 +194,24 @@ _EVERYWHERE = (
         metavar="D",
         help="With a colour as --label, each channel may differ by this much.",
     ),
+)
+_VOID = (
     click.option(
         "--ignore",
         metavar="V",
+        multiple=True,
         callback=_parse_ignore,
-        help="This value, palette index or '#rrggbb' is void. none makes nothing void.",
+        help="This value, palette index or '#rrggbb' is void. May be repeated. none makes "
+        "nothing void.",
     ),
+    click.option(
+        "--within",
+        type=click.Path(readable=False),
+        callback=require_present,
+        help="All outside this mask is void. A folder of masks is paired by name.",
+    ),
+)
+_RUNNING = (
     click.option(
         "--max-pixels",
         type=click.IntRange(1),
@@ -230,9 +250,28 @@ def also_volumes(command: Command) -> Command:
     return decorated
 
 
+def label_maps(command: Command) -> Command:
+    """For a command that takes each label of a label map alone."""
+    decorated: Command = per_label(_MERGE_LABELS(command))
+    return decorated
+
+
 def reads_images(command: Command) -> Command:
     """Add the shared options, and pass them to the command as `common`."""
+    return _gathered(command, (*_FOREGROUND, *_VOID, *_RUNNING))
 
+
+def reads_greys(command: Command) -> Command:
+    """The same, without the options that choose a foreground."""
+    return _gathered(command, (*_VOID, *_RUNNING))
+
+
+def runs(command: Command) -> Command:
+    """The same, without any option about pixels."""
+    return _gathered(command, _RUNNING)
+
+
+def _gathered(command: Command, shared: tuple[Command, ...]) -> Command:
     @wraps(command)
     def gathering(**options: Any) -> Any:
         names = [each.name for each in fields(Common) if each.name in options]
@@ -242,6 +281,6 @@ def reads_images(command: Command) -> Command:
             raise click.UsageError(error.with_flags()) from error
 
     decorated: Command = gathering
-    for option in reversed(_EVERYWHERE):
+    for option in reversed(shared):
         decorated = option(decorated)
     return decorated

@@ -1,119 +1,126 @@
-"""The images and volumes that operations give. A worker encodes each just before it writes it."""
+"""The images and volumes that operations give. Each holds only pixels, and a worker encodes it in
+the way of its input's `Original` just before it writes it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
+import imagecodecs
 import numpy as np
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
-from gpucurve.files.marks import AS_INPUT
+from gpucurve.formats.items import MOST_IN_PNG, encode_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
-from gpucurve.formats.writing import encode_labels, encode_mask, encode_samples, marked_png
+from gpucurve.formats.writing import encode_labels, encode_mask, marked_png
+from gpucurve.reading.original import Original
 from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
-from gpucurve.sources.data import LabelMap
 
-if TYPE_CHECKING:
-    from gpucurve.formats.volumes import Layout
-
-MOST_IN_PNG = 65535
+# What medical viewers and training code expect of a volume's mask.
+_ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
 
 
-class DeflatedMask(NamedTuple):
+def mask_outputs(
+    device: Device, items: Items, masks: Bits, bits: int | None = None
+) -> Sequence[Output]:
+    """In each input's own values, or with `bits` as white on black in 1 or 8 bits."""
+    if items.png_bits and device.has_codec:
+        header = Header(masks.width, masks.height, bits or items.png_bits, GREY)
+        return [
+            DeflatedMask(header, bytes(each)) for each in device.codec.deflate(masks, header.depth)
+        ]
+    on_host, depth = device.download(masks), items.depth
+    return [Mask(on_host[at : at + depth], bits) for at in range(0, len(masks), depth)]
+
+
+def number_outputs(device: Device, items: Items, numbers: Array, counts: Array) -> list["Numbers"]:
+    totals = device.download(counts).tolist()
+    return list(map(Numbers, _each(device, items, numbers), totals))
+
+
+def label_outputs(device: Device, items: Items, labels: Array) -> list["Labels"]:
+    return list(map(Labels, _each(device, items, labels)))
+
+
+def _each(device: Device, items: Items, pixels: Array) -> Array:
+    return device.download(pixels).reshape(items.count, -1, *pixels.shape[1:])
+
+
+@dataclass(frozen=True, slots=True)
+class DeflatedMask:
     header: Header
     compressed: bytes
 
-    def encode(self, facts: dict[str, Any]) -> Files:
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         return [(".png", marked_png(self.header, self.compressed, facts))]
 
-
-@dataclass(frozen=True)
-class PlainMask:
-    """For a small job, which has no codec."""
-
-    mask: Bits
-    depth: int
-
-    def encode(self, facts: dict[str, Any]) -> Files:
-        return [(".png", encode_mask(self.mask, self.depth, facts))]
-
-
-def white_on_black(device: Device, masks: Bits, depth: int) -> Sequence[Output]:
-    """Each image as a grey PNG of 1 or 8 bits."""
-    if not device.has_codec:
-        return [PlainMask(masks[index : index + 1], depth) for index in range(len(masks))]
-    header = Header(masks.width, masks.height, depth, GREY)
-    return [DeflatedMask(header, bytes(each)) for each in device.codec.deflate(masks, depth)]
+    def decoded(self) -> Array:
+        on: Array = imagecodecs.png_decode(marked_png(self.header, self.compressed, {})) != 0
+        return on[None]
 
 
 @dataclass(frozen=True)
-class MaskInTones:
-    """One image or volume, in the values that its input had."""
+class Mask:
+    """One image or volume. See `mask_outputs`."""
 
     mask: Bits
-    void: Bits | None = None
-    tones: Tones = BLACK_AND_WHITE
-    layout: "Layout | None" = None
+    bits: int | None = None
 
-    def encode(self, facts: dict[str, Any]) -> Files:
-        void = None if self.void is None else unpack(self.void)
-        samples, form = self.tones.paint(unpack(self.mask), void), self.tones.form
-        if not self.tones.is_white_on_black:
-            facts = facts | {AS_INPUT: True}
-        if self.layout is None:
-            return _image(samples[0], form, facts)
-        if form.has_alpha:
-            return MaskInTones(self.mask, layout=self.layout).encode(facts)
-        values = samples[..., 0]
-        if form.is_colour:
-            values = samples @ np.array([2**16, 2**8, 1], np.uint32)
-        return _volume(self.layout, values, form, form.is_colour, facts)
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
+        layout, tones = original.layout, original.tones
+        if original.png_bits:
+            return [(".png", encode_mask(self.mask, self.bits or original.png_bits, facts))]
+        if self.bits == 1 and layout.ndim == 3 and layout.format not in ("slices", "TIFF"):
+            tones = _ZERO_AND_ONE
+        elif self.bits:
+            tones = BLACK_AND_WHITE
+        elif layout.ndim == 2 and not original.ignore:
+            tones = tones.in_whole_bytes()
+        form = tones.form
+        if any(tones.off) or form.palette or form.has_alpha or original.ignore:
+            # A grey's alpha is a box's fourth range.
+            off = tones.off[:1] * 3 + tones.off[1:] if form.channels == 2 else tones.off
+            is_dark = original.reading.startswith("dark")
+            facts = facts | original.stated("dark" if is_dark else original.reading, off)
+        samples = original.with_void(tones.paint(unpack(self.mask)))
+        return encode_item(layout, samples, form, facts, keeps_labels=not self.bits)
+
+    def decoded(self) -> Array:
+        return unpack(self.mask)
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """The numbers of one image's or volume's objects, as (slices, height, width)."""
+    """The numbers of one item's objects, as (slices, height, width)."""
 
     numbers: Array
     count: int
-    layout: "Layout | None" = None
 
-    def encode(self, facts: dict[str, Any]) -> Files:
-        if self.layout is not None:
-            from gpucurve.formats.volumes import encode_volume
-
-            narrow = self.numbers.astype(np.min_scalar_type(self.count), copy=False)
-            return encode_volume(self.layout, narrow, None, facts)
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
+        numbers = self.numbers
+        if original.layout.ndim == 3:
+            numbers = numbers.astype(np.min_scalar_type(self.count), copy=False)
         form = Form("uint16", 65535) if self.count <= MOST_IN_PNG else Form("uint32", None)
-        return _image(self.numbers[0, ..., None], form, facts, are_checked=True)
+        return encode_item(original.layout, numbers, form, facts)
 
 
 @dataclass(frozen=True)
-class ChangedLabels:
-    """A label map, stored as its input `like` was."""
+class Labels:
+    """A changed label map, as (slices, height, width)."""
 
     labels: Array
-    like: LabelMap
-    # Whether it is to be read as its input is, and so may have a background other than 0.
-    as_input: bool = False
 
-    def encode(self, facts: dict[str, Any]) -> Files:
-        source = self.like.stored
-        values, form = source.stored(self.labels.reshape(source.values.shape)), source.picture.form
-        if self.as_input or source.void is not None or source.background:
-            facts = facts | {AS_INPUT: True}
-        if self.like.layout is not None:
-            values = values.reshape(self.labels.shape)
-            if not self.like.as_colours:
-                values = values.astype(form.dtype, copy=False)
-            return _volume(self.like.layout, values, form, self.like.as_colours, facts)
-        if self.like.as_colours:
-            return [(".png", encode_labels(values, None, True, facts))]
-        return _image(values[..., None], form._replace(has_alpha=False), facts)
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
+        form = original.form._replace(has_alpha=False)
+        if form.palette or original.ignore:
+            facts = facts | original.stated("labels", (original.background,) * 3)
+        samples = original.with_void(original.stored(self.labels))
+        return encode_item(original.layout, samples, form, facts, keeps_labels=True)
 
 
 @dataclass(frozen=True)
@@ -150,34 +157,9 @@ class Preview:
         layers: Sequence[Bits | Array],
         colours: Array,
     ) -> "Preview":
-        on_host = tuple(
-            device.download(each) if isinstance(each, Bits) else device.backend.download(each)
-            for each in layers
-        )
+        on_host = tuple(device.download(each) for each in layers)  # type: ignore[type-var]
         return cls(draw, on_host, colours)
 
-    def encode(self, facts: dict[str, Any]) -> Files:
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         arrays = [unpack(each) if isinstance(each, Bits) else each for each in self.layers]
         return [(".png", encode_labels(self.draw(*arrays)[0], self.colours, False, facts))]
-
-
-def _image(samples: Array, form: Form, facts: dict[str, Any], are_checked: bool = False) -> Files:
-    """A PNG, or a TIFF for what a PNG cannot hold. `are_checked` says that the form fits."""
-    if form.dtype not in ("uint8", "uint16") and form.nodata is None and not are_checked:
-        is_whole = samples.dtype.kind != "f" or np.array_equal(samples, np.rint(samples))
-        if is_whole and samples.min() >= 0 and samples.max() <= MOST_IN_PNG:
-            form = form._replace(dtype="uint16")
-    if form.dtype in ("uint8", "uint16") and form.nodata is None:
-        return [(".png", encode_samples(samples, form, facts))]
-    from gpucurve.formats.volumes import encode_image_tiff
-
-    return [(".tif", encode_image_tiff(samples.astype(form.dtype), facts, form.nodata))]
-
-
-def _volume(
-    layout: "Layout", values: Array, form: Form, as_colours: bool, facts: dict[str, Any]
-) -> Files:
-    from gpucurve.formats.volumes import encode_volume
-
-    palette = form.entries()[:, :3] if form.palette else None
-    return encode_volume(layout, values, palette, facts, as_colours=as_colours, keeps_labels=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gpucurve.batch.items import Row
+from gpucurve.batch.entries import Row
 from gpucurve.batch.rows import printable
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.running import CannotRun

@@ -23,7 +23,7 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 class Report:
     def __init__(self, file: IO[bytes], formatter: Formatter, quiet: bool) -> None:
-        self._file, self._quiet, self._heading = file, quiet, formatter.heading()
+        self._file, self._quiet = file, quiet
         self.formatter, self.summary = formatter, Summary()
         self._bar: Any = None
 
@@ -31,8 +31,8 @@ class Report:
         self._bar = progress_bar(total, unit, self._quiet)
 
     def add(self, outcome: Outcome) -> None:
+        text = outcome.text if self.summary.items else outcome.heading + outcome.text
         failures = self.summary.add(outcome)
-        text, self._heading = self._heading + outcome.text, b""
         with self._bar_lifted(bool(failures) or self._file.isatty()):
             self._file.write(text)
             self._file.flush()

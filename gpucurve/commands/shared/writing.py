@@ -11,7 +11,6 @@ from typing import Any
 
 import click
 
-from gpucurve.batch.items import series_of
 from gpucurve.batch.job import Data, Job, Operation, Source
 from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import Sink, top_of
@@ -55,13 +54,14 @@ class Destination:
         folders = self._folders(inputs)
         found = inputs.walk(skip=folders)
         groups = [group for group in found if group.names]
+        read = inputs.with_partners(groups)
         naming = Naming(inputs.in_3d, may_need_tiff)
         renamed = {} if inputs.in_3d else with_endings_kept(groups)
         tops = {top_of(group.folder, group.relative) for group in groups}
         is_default = self.output is None and not inputs.common.overwrite
         if is_default:
             self._require_own_folder(folders[0], inputs.paths)
-        read_from = {identity(group.folder) for group in found}
+        read_from = {identity(group.folder) for group in (*found, *read)}
         sink = Sink(
             folder=folders[0],
             preview_folder=folders[1] if len(folders) > 1 else None,
@@ -87,12 +87,12 @@ class Destination:
             refused = (
                 refusals(groups, folders[1:], naming.previews, renamed) if self.preview else {}
             )
-            series = series_of(
+            series = inputs.series(
                 groups, refused | refusals(groups, folders[:1], naming.outputs, renamed)
             )
             widths = {"output": len(folders[0]) + longest}
             job = Job(source, operation, sink)
-            return run_job(job, inputs.common, groups, series, widths=widths)
+            return run_job(job, inputs.common, read, series, widths=widths)
 
     def _folders(self, inputs: Inputs) -> list[str]:
         output, name = self.output, name_of(inputs.paths[0])
@@ -162,12 +162,12 @@ def changed_conn(inputs: Inputs, conn: int) -> dict[str, Any]:
 def _reading_options(inputs: Inputs) -> dict[str, Any]:
     common = inputs.common
     options = changed(common.reading())
-    if labels := options.pop("labels", None):
-        options["label"] = "+".join(map(str, labels))
-    if common.per_label:
-        options["per_label"] = True
+    options["label"] = "+".join(map(str, options.pop("labels", ()))) or None
+    options["ignore"] = "+".join(map(str, common.ignore)) or None
+    options |= {"merge_labels": common.merge_labels or None, "within": bool(common.within) or None}
+    options |= {"channel": common.channel, "time": common.time}
     if inputs.in_3d:
-        options |= {"ndim": 3, "channel": common.channel, "time": common.time}
+        options["ndim"] = 3
     return {name: value for name, value in options.items() if value is not None}
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Literal, overload
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import namespace
 from gpucurve.core.denormals import is_nonzero
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.arguments import (

@@ -3,13 +3,18 @@
 import os
 from collections.abc import Iterable
 
+import numpy as np
+
 from gpucurve.backends.choice import open_gpu
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
-from gpucurve.batch.items import Entry, series_of
-from gpucurve.batch.job import Context, kept
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.batch.entries import Entry, series_of
+from gpucurve.batch.gpu_check import GpuCheck, GpuMismatch
+from gpucurve.batch.items import Items
+from gpucurve.batch.job import Context, Operation, Ready, compute
+from gpucurve.batch.results import Results
+from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
@@ -18,12 +23,24 @@ from gpucurve.files.volume_names import is_volume_name
 from gpucurve.files.volumes import file_names
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.operations.arguments import require_choice
-from gpucurve.reading.api import Label, Path, as_labels
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.sources.masks import MaskSource
+from gpucurve.sources.file_source import FileSource
+from gpucurve.sources.pictures import Wanted
+from gpucurve.sources.read_one import Label, Path, Threshold, as_labels, in_keywords
 
 # What the library's decoder takes for a mask of ordinary size.
 SECONDS_A_FILE = 1e-3
+
+
+class Packed(Operation[Items]):
+    """Each mask's words, on the host, where the CPU can check them."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("words",)
+
+    def compute(self, device: Device, data: Items) -> Results:
+        return Results(data.count, {"words": list(device.download(data.masks).words)})
 
 
 def read_masks(
@@ -31,9 +48,9 @@ def read_masks(
     device: str = "cpu",
     *,
     foreground: str = "auto",
-    threshold: float | None = None,
+    threshold: Threshold = None,
     label: Label = None,
-    ignore: float | str | None = None,
+    ignore: Label = None,
     tolerance: float | None = None,
     max_pixels: int = DEFAULT_MAX_PIXELS,
 ) -> Array:
@@ -57,6 +74,8 @@ def read_masks(
     ------
     ImageError
         For the first file that is damaged, ambiguous or of another size. Its text names the file.
+    RuntimeError
+        If the GPU fails, or decodes a file otherwise than the CPU, which checks some.
 
     Examples
     --------
@@ -68,7 +87,7 @@ def read_masks(
     (2, 1, 3)
     """
     require_choice("device", device, ("cpu", "cuda"))
-    options = ReadingOptions(foreground, threshold, as_labels(label), ignore, tolerance)
+    options = ReadingOptions(foreground, threshold, as_labels(label), as_labels(ignore), tolerance)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = [os.fspath(path) for path in named]
     groups = find_images(given)
@@ -77,7 +96,7 @@ def read_masks(
     if volume := next(filter(is_volume_name, names), None):
         raise ImageError(
             "{name} is a volume or an array, and read_masks reads images",
-            "load it with nibabel, pynrrd, mrcfile or NumPy, and pass on the array",
+            "pass it to read_volume",
             name=volume,
         )
     if not entries:
@@ -88,13 +107,24 @@ def read_masks(
     target = Device(open_gpu()) if device == "cuda" else cpu
     context = Context(cpu, use_numba, on_gpu=target is not cpu, budget=Budget(None))
     unread = [entry for entry in entries if not entry.failure]
-    pieces: list[tuple[list[Entry], Bits]] = []
-    for some, load in MaskSource(options, max_pixels).loads(unread, context):
-        loaded = load.onto(target)
-        if loaded.data is not None:
-            pieces.append((kept(some, loaded.readings), loaded.data.bits))
-    _require_all_alike(entries)
-    return target.backend.unpack(_in_order(entries, pieces))
+    words: dict[Entry, Array] = {}
+    operation, check = Packed(), GpuCheck()
+    for some, load in FileSource(Wanted(options), 2, max_pixels).loads(unread, context):
+        # Only what the GPU decodes need go there now.
+        decoder = cpu if isinstance(load, Ready) else target
+        for answer in compute(operation, load, decoder):
+            wrong = None if decoder is cpu else check.first_wrong(operation, load, answer, cpu)
+            if wrong is not None:
+                path = some[wrong].path
+                raise GpuMismatch(f"the GPU and the CPU differ on {path}; pass device='cpu'")
+            read = [some[place] for place in answer.which]
+            for entry, original in zip(read, answer.originals, strict=False):
+                entry.was_read_as(original)
+            words.update(zip(read, answer.results.columns["words"], strict=True))
+    with in_keywords():
+        _require_all_alike(entries)
+    masks = Bits(np.stack([words[entry] for entry in entries]), entries[0].width or 0)
+    return target.backend.unpack(target.upload(masks))
 
 
 def _require_all_alike(entries: list[Entry]) -> None:
@@ -110,13 +140,3 @@ def _require_all_alike(entries: list[Entry]) -> None:
                 path=entry.path,
                 first=first.path,
             )
-
-
-def _in_order(entries: list[Entry], pieces: list[tuple[list[Entry], Bits]]) -> Bits:
-    read = [entry for some, _ in pieces for entry in some]
-    xp, width = namespace(pieces[0][1].words), pieces[0][1].width
-    words = xp.concatenate([bits.words for _, bits in pieces])
-    if read != entries:
-        places = {entry: place for place, entry in enumerate(read)}
-        words = words[xp.asarray([places[entry] for entry in entries])]
-    return Bits(words, width)

@@ -1,0 +1,168 @@
+"""Put an item and its partner on one grid, with labels that mean the same, or say why not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gpucurve.batch.entries import Entry
+from gpucurve.batch.items import Items
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, pack, unpack
+from gpucurve.core.errors import ImageError
+from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.items import Layout
+from gpucurve.formats.volumes.alignment import require_aligned
+from gpucurve.reading.labels import swapped
+from gpucurve.reading.original import PLAIN, Original
+
+
+class Side(NamedTuple):
+    """One item of a batch. Without `items`, it is only a grid for the other side to fit."""
+
+    items: Items | None
+    place: int
+    layout: Layout
+    original: Original = PLAIN
+    geometry: Geometry | None = None
+
+    @classmethod
+    def of(cls, items: Items, place: int, entry: Entry) -> Side:
+        assert entry.original is not None
+        return cls(items, place, entry.original.layout, entry.original, items.geometry)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (
+            (self.items.depth, *self.items.pixels.shape[1:3]) if self.items else self.layout.shape
+        )
+
+    def changed(self, change: Callable[[Array], Array], also_void: bool = True) -> Side:
+        """With a function of a (depth, height, width) array applied to its pixels."""
+        if self.items is None:
+            return self
+        items = _changed(self.items.part(slice(self.place, self.place + 1)), change, also_void)
+        return self._replace(items=items, place=0)
+
+
+def fitted(
+    ours: Side,
+    theirs: Side,
+    role: str,
+    ignores_geometry: bool,
+    spacing: Geometry | Literal["file"] | None,
+) -> tuple[Side, Side]:
+    """The first carries the pair's geometry. Raises `ImageError`."""
+    if role == "within" and theirs.shape == (1, *ours.shape[1:]) != ours.shape:
+        # One disc serves all the slices of a core.
+        return ours, theirs.changed(lambda disc: np.broadcast_to(disc, ours.shape))
+    if not ignores_geometry and (ours.layout.ndim == 3 or spacing == "file"):
+        if ours.layout.ndim == 3:
+            require_aligned(ours.layout, theirs.layout)
+        elif ours.shape == theirs.shape:
+            require_aligned(*(each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs)))
+    if ours.shape != theirs.shape:
+        noun = {"truth": "the truth's", "intensity": "the raw image's"}.get(
+            role, "that of --within"
+        )
+        ours_is, theirs_is = (_size(each) for each in (ours, theirs))
+        raise ImageError(
+            f"its size is {{ours}}, but {noun} is {{theirs}}", ours=ours_is, theirs=theirs_is
+        )
+    if role != "truth":
+        return ours, theirs
+    _require_one_side(ours.original.reading, theirs.original.reading)
+    ours = ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing))
+    if _are_labels(ours) and _are_labels(theirs) and _are_matched_by_colour(ours, theirs):
+        return _in_colours(ours), _in_colours(theirs)
+    return ours, theirs
+
+
+def _size(side: Side) -> str:
+    depth, height, width = side.shape
+    return f"{width}×{height}" if side.layout.ndim == 2 else f"{depth}×{height}×{width}"
+
+
+def _shared_geometry(
+    ours: Side, theirs: Side, prefers_theirs: bool, spacing: Geometry | Literal["file"] | None
+) -> Geometry | None:
+    """A model's PNG or .npy states no spacing, where its truth may."""
+    sides = (theirs, ours) if prefers_theirs else (ours, theirs)
+    stating = [each.geometry for each in sides if each.geometry and each.geometry.spacing]
+    if not stating and spacing == "file":
+        raise ImageError("neither header gives a pixel size", "pass it as --spacing", "--spacing")
+    return stating[0] if stating else theirs.geometry
+
+
+def _require_one_side(ours: str, theirs: str) -> None:
+    if (ours[:4], theirs[:4]) in (("ligh", "dark"), ("dark", "ligh")):
+        raise ImageError(
+            "it reads as {ours}, but its truth as {theirs}",
+            "pass --foreground light or --foreground dark to read both one way",
+            "--foreground",
+            ours=ours,
+            theirs=theirs,
+        )
+
+
+def _are_labels(side: Side) -> bool:
+    return side.items is not None and not isinstance(side.items.pixels, Bits)
+
+
+def _are_matched_by_colour(ours: Side, theirs: Side) -> bool:
+    """Else by value. Palettes that differ match by index, unless a writer has sorted one."""
+    one, other = ours.original.form, theirs.original.form
+    if one.is_colour != other.is_colour:
+        coloured, plain = (ours, other) if one.is_colour else (theirs, one)
+        colours = _used(coloured)
+        if not plain.palette and (colours != (colours & 255) * 0x010101).any():
+            raise ImageError("one map's labels are colours and the other's numbers, so none match")
+        return True
+    if not one.palette or not other.palette or one.palette == other.palette:
+        return False
+    # A colour that both use under different indices shows that the indices mean nothing.
+    ours_at, theirs_at = (
+        {form.palette[3 * index : 3 * index + 3]: index for index in _used(side).tolist()}
+        for side, form in ((ours, one), (theirs, other))
+    )
+    return any(theirs_at.get(colour, index) != index for colour, index in ours_at.items())
+
+
+def _used(side: Side) -> Array:
+    """The values that the file stores."""
+    assert side.items is not None
+    labels = side.items.part(slice(side.place, side.place + 1)).values
+    return swapped(np.unique(labels), side.original.background)
+
+
+def _in_colours(side: Side) -> Side:
+    original, form = side.original, side.original.form
+    if form.is_colour:
+        return side
+    if form.palette:
+        table = form.entries()[:, :3].astype(np.uint32) @ np.array([2**16, 2**8, 1], np.uint32)
+        table[original.background], table[0] = table[0], 0
+    elif form.dtype == "uint8":
+        table = np.arange(256, dtype=np.uint32) * np.uint32(
+            0x010101 * (255 // int(form.white or 255))
+        )
+    else:
+        raise ImageError("one map's labels are colours and the other's numbers, so none match")
+    side = side.changed(table.take, also_void=False)
+    return side._replace(original=original._replace(as_colours=True, background=0))
+
+
+def _changed(items: Items, change: Callable[[Array], Array], also_void: bool) -> Items:
+    def apply(pixels: Bits | Array) -> Bits | Array:
+        if isinstance(pixels, Bits):
+            return pack(change(unpack(pixels)))
+        return np.ascontiguousarray(change(pixels))
+
+    void = items.void
+    if void is not None and also_void:
+        void = pack(change(unpack(void)))
+    beside = {role: _changed(each, change, also_void) for role, each in items.beside.items()}
+    return replace(items, pixels=apply(items.pixels), void=void, beside=beside)

@@ -1,0 +1,189 @@
+"""Each item beside its partner from another source: a truth, a raw image, or a region's mask."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from gpucurve.batch.budget import Budget
+from gpucurve.batch.entries import Entry, Folder
+from gpucurve.batch.items import Items
+from gpucurve.batch.job import Context, Ready, Size
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import Failure, ImageError
+from gpucurve.reading.folder import FolderReading
+from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
+from gpucurve.sources.fitting import Side, fitted
+
+Role = Literal["truth", "intensity", "within"]
+_NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
+
+
+@dataclass(frozen=True)
+class Paired(ItemSource):
+    """The partners come `beside` the items, by their role. A mask to stay within becomes void."""
+
+    first: ItemSource
+    second: FileSource
+    role: Role
+    ignores_geometry: bool = False
+
+    @property
+    def files(self) -> FileSource:
+        return self.first.files
+
+    @property
+    def side(self) -> int:
+        """The place of its partners' folder in `Entry.folders`."""
+        return self.first.side + 1 if isinstance(self.first, Paired) else 1
+
+    @property
+    def reads_folders(self) -> bool:
+        return self.first.reads_folders or self.second.reads_folders
+
+    @property
+    def noun(self) -> str:
+        return "pair" if self.role == "truth" else self.first.noun
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("truth", "reading_truth") if self.role == "truth" else self.first.columns
+
+    @property
+    def label_column(self) -> bool | None:
+        return True if self.role == "truth" else self.first.label_column
+
+    @property
+    def seeks_labels(self) -> bool:
+        return self.first.seeks_labels or self.second.seeks_labels
+
+    def size_of(self, path: str) -> Size:
+        size = self.first.size_of(path)
+        return size._replace(decoded_bytes=2 * size.decoded_bytes)
+
+    def values_in(self, paths: Sequence[str]) -> str:
+        return self.first.values_in(paths)
+
+    def choose(self, folder: Folder, side: int, context: Context) -> FolderReading:
+        return (self.second if side == self.side else self.first).choose(folder, side, context)
+
+    def example(self, context: Context, has_labels: bool) -> Ready | None:
+        example = self.first.example(context, has_labels)
+        if not isinstance(example, Ready):
+            return None
+        return Ready(self._with(example.items, self.second.example_items(has_labels)))
+
+    def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
+        # The first item holds the budget for both, and waiting for more could never end.
+        beside = context._replace(budget=Budget(None), on_gpu=False, sink=None, outside=None)
+        context = context._replace(on_gpu=False)
+        if self.role == "within":
+            context = context._replace(outside=partial(self.outside_of, context=beside))
+            if context.sink:
+                self._note_digests(entries, beside)
+        readings: dict[int, FolderReading] = {}
+        for some, ours in self.first.batches(entries, context):
+            assert isinstance(ours, Items)
+            # Many items may have one partner, such as a field of view.
+            partners: dict[str | None, Entry] = {}
+            for entry in some:
+                if (path := entry.partners[self.side - 1]) not in partners:
+                    partners[path] = self._partner_of(entry, readings, beside)
+            places: dict[Entry, tuple[Items, int]] = {}
+            for read, theirs in self.second.pieces(list(partners.values()), beside):
+                assert isinstance(theirs, Items)
+                places |= {partner: (theirs, index) for index, partner in enumerate(read)}
+            yield from self._joined(some, ours, partners, places)
+
+    def outside_of(self, entry: Entry, context: Context) -> Bits:
+        """What the mask of --within leaves out of one item, for those who need it beforehand."""
+        partner = self._partner_of(entry, {}, context)
+        found = [items for _, items in self.second.pieces([partner], context)]
+        self._require_read(partner)
+        assert isinstance(found[0], Items)
+        with self.files.open(entry.location, context.use_numba) as volume:
+            ours = Side(None, 0, volume.layout)
+        theirs = Side.of(found[0], 0, partner)
+        inside = fitted(ours, theirs, self.role, self.ignores_geometry, self.files.spacing)[1].items
+        assert inside is not None
+        return ~inside.masks
+
+    def _joined(
+        self,
+        entries: list[Entry],
+        ours: Items,
+        partners: dict[str | None, Entry],
+        places: dict[Entry, tuple[Items, int]],
+    ) -> Iterator[Piece]:
+        alike: dict[object, list[tuple[Entry, Side, Side]]] = defaultdict(list)
+        for index, entry in enumerate(entries):
+            partner = partners[entry.partners[self.side - 1]]
+            with failing(entry):
+                self._require_read(partner)
+                sides = Side.of(ours, index, entry), Side.of(*places[partner], partner)
+                one, other = fitted(*sides, self.role, self.ignores_geometry, self.files.spacing)
+                if self.role == "truth":
+                    # The truth names the labels.
+                    entry.reading_truth, entry.original = partner.reading, other.original
+                    entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
+                assert one.items is not None
+                assert other.items is not None
+                key = one.items.pixels.shape[1:], one.items.kind, other.items.kind, one.geometry
+                alike[key].append((entry, one, other))
+        for group in alike.values():
+            kept, ones, others = zip(*group, strict=True)
+            first = replace(_picked(ones), geometry=ones[0].geometry)
+            yield list(kept), self._with(first, _picked(others))
+
+    def _with(self, ours: Items, theirs: Items) -> Items:
+        if self.role == "within":
+            return ours.without(~theirs.masks)
+        return replace(ours, beside={**ours.beside, self.role: theirs})
+
+    def _partner_of(
+        self, entry: Entry, readings: dict[int, FolderReading], context: Context
+    ) -> Entry:
+        path = entry.partners[self.side - 1]
+        assert path is not None
+        folder = entry.folders[self.side] if entry.folders else None
+        if id(folder) not in readings:
+            readings[id(folder)] = self.second.reading_of(folder, context)
+        return Entry("", path, os.path.join(context.base, path), (readings[id(folder)],))
+
+    def _note_digests(self, entries: list[Entry], context: Context) -> None:
+        """So that --resume notices another mask."""
+        digests: dict[str, str] = {}
+        for entry in entries:
+            path = os.path.join(context.base, entry.partners[self.side - 1] or "")
+            if path not in digests:
+                try:
+                    with self.second.open(path, use_numba=False) as volume:
+                        digests[path] = volume.digest()
+                except (ImageError, OSError):  # Reading it will say why.
+                    digests[path] = "unread"
+            entry.within_digest = digests[path]
+
+    def _require_read(self, partner: Entry) -> None:
+        failure: Failure | None = partner.failure
+        if failure:
+            remedy = failure.remedy
+            if failure.option == "--threshold":
+                remedy = "save it as a mask" + (", or pass --label" if self.role == "truth" else "")
+            kind = f"its {_NOUNS[self.role]} {{path}}: {{cause}}"
+            error = ImageError(kind, remedy, path=partner.path, cause=failure.cause)
+            error.kind += failure.kind
+            raise error
+
+
+def _picked(sides: Sequence[Side]) -> Items:
+    """These items of these batches, in this order. Neighbours are taken in one slice."""
+    stretches: list[tuple[Items, int, int]] = []
+    for side in sides:
+        assert side.items is not None
+        if stretches and stretches[-1][0] is side.items and stretches[-1][2] == side.place:
+            stretches[-1] = (side.items, stretches[-1][1], side.place + 1)
+        else:
+            stretches.append((side.items, side.place, side.place + 1))
+    return Items.joined([items.part(slice(start, stop)) for items, start, stop in stretches])
