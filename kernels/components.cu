@@ -30,9 +30,7 @@ extern "C" __global__ void list_bounds(const u64* __restrict__ words, i64 count,
   if (next == stop) return;
   Grid grid(depth, height, width);
   i64 stride = words_in_row(width), row = at / stride, word = at - row * stride;
-  i64 slice = row / height, image = slice / depth;
-  i64 origin = (image << grid.image_shift) + ((slice - image * depth) << grid.slice_shift) +
-               ((row - slice * height) << grid.row_shift) + 64 * word;
+  i64 origin = grid.start_of_row(row) + 64 * word;
   // With no change left, this gives 64.
   for (u64 changes = changes_in(words, at, word); next < stop; changes &= changes - 1) {
     bounds[next++] = origin + __popcll(~changes & (changes - 1));

@@ -23,6 +23,12 @@ struct Grid {
   __device__ i64 x(i64 at) const { return at & low_bits(row_shift); }
   // Counts through the whole batch.
   __device__ i64 row(i64 at) const { return (image(at) * depth + z(at)) * height + y(at); }
+  // The reverse: the position of that row's first pixel.
+  __device__ i64 start_of_row(i64 row) const {
+    i64 slice = row / height, image = slice / depth;
+    return (image << image_shift) + ((slice - image * depth) << slice_shift) +
+           ((row - slice * height) << row_shift);
+  }
 
   // How far back the earlier rows lie: above, behind, behind and above, behind and below.
   __device__ i64 step(int side) const {

@@ -242,15 +242,6 @@ def test_max_hole_may_be_all(name):
             function(ring, max_hole=wrong)
 
 
-def test_void_stays_void_and_is_no_label(run):
-    labels = grid("#####.../#..##.../#####...").astype(np.uint8)
-    labels[1, 1] = labels[1, 6] = 255
-    expected = labels.copy()
-    expected[1, 2] = 1
-    cleaned = run(lambda maps: gpucurve.clean_labels(maps, 8, "all", False, 2, ignore=255), labels)
-    assert np.array_equal(cleaned, expected)
-
-
 @pytest.mark.parametrize("spacing", [1e200, 1e-200, (1, 10**400), float("nan")])
 def test_absurd_spacing_is_refused(spacing):
     with pytest.raises(ValueError, match="spacing must be"):

@@ -11,6 +11,7 @@ from gpucurve.core.runs import Grid, Runs
 # top-left, top-right, bottom-left and bottom-right.
 PRODUCTS = (0b0001, 0b0011, 0b0101, 0b1001, 0b0110, 0b0111, 0b1011, 0b1101, 0b1110, 0b1111)
 NO_FAULT = -1
+LEAKING_GAP = 2
 
 
 class Joined(NamedTuple):
@@ -30,7 +31,7 @@ class Backend(Protocol):
 
     Pixel arrays have shape (images, height, width), and counts are int64, one an image.
     A `Connectivity` is that of the set pixels of the masks beside it. The methods from `list_runs`
-    on are used through `gpucurve.core.components.Components`.
+    on are used through `Components`, and through `Planes` for label maps.
     """
 
     @property
@@ -79,6 +80,12 @@ class Backend(Protocol):
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         """Unless asked to `wait`, a GPU may leave room for as many runs as there could be."""
 
+    def list_labels(self, maps: Array, grid: Grid) -> tuple[Runs, Array]:
+        """The longest runs of one pattern of bits other than zero, and their values."""
+
+    def find_gaps(self, runs: Runs, conn: Connectivity) -> Array:
+        """For each run: 0 if it ends its row, and else 1 or `LEAKING_GAP` for the gap after it."""
+
     def join_runs(self, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
         """With int64 `keys`, one for each run, only runs with equal keys join."""
 
@@ -98,3 +105,9 @@ class Backend(Protocol):
 
     def paint_values(self, runs: Runs, owners: Array, values: Array) -> Array:
         """Zeros, with each run set to its owner's value, which has at most eight bytes."""
+
+    def claim(self, runs: Runs, owners: Array, ranks: Array, values: Array, pixels: Array) -> Array:
+        """Give each zero of `pixels` the value of the owner of least rank whose runs cover it.
+
+        Runs may overlap, and a value of 0 claims nothing. Returns whether each owner won a pixel.
+        """

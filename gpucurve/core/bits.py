@@ -74,6 +74,17 @@ class Bits:
         words[..., :-1] |= self.words[..., 1:] << 64 - step
         return self._clipped(words)
 
+    def grown(self, depth: int, corners: bool) -> Bits:
+        """With each pixel's neighbours, in volumes of `depth` slices. Images have a depth of 1."""
+        result = self.widened()
+        words = result.words.reshape(-1, depth, *self.words.shape[1:])
+        for axis in (1, 2):
+            source = words.copy() if corners else self.words.reshape(words.shape)
+            target, source = words.swapaxes(0, axis), source.swapaxes(0, axis)
+            target[1:] |= source[:-1]
+            target[:-1] |= source[1:]
+        return result
+
     def _clipped(self, words: Array) -> Bits:
         if self.width % 64:
             words[..., -1] &= last_word_mask(self.width)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import Array, as_unsigned, namespace
 from gpucurve.core.backend import Backend, Joined
 from gpucurve.core.bits import Bits
 from gpucurve.core.connectivity import EARLIER_ROWS, Connectivity
@@ -75,11 +75,7 @@ class Components:
         cls, backend: Backend, runs: Runs, conn: Connectivity, labels: Array | None = None
     ) -> Components:
         """With `labels`, one for each run, only runs of the same label join."""
-        keys = labels
-        if labels is not None and labels.dtype.kind not in "biu":
-            keys = namespace(labels).unique(labels, return_inverse=True)[1]
-        if keys is not None:
-            keys = keys.astype(np.int64)
+        keys = None if labels is None else as_unsigned(labels).astype(np.int64)
         return cls(backend, conn, runs, backend.join_runs(runs, conn, keys), labels)
 
     def __len__(self) -> int:
@@ -119,6 +115,12 @@ class Components:
         assert self.run_labels is not None
         return self.run_labels.take(self.joined.heads)
 
+    def labels_of(self, chosen: Array) -> Array:
+        """`labels`, with 0 for those that are not chosen."""
+        labels = self.labels()
+        kept: Array = (as_unsigned(labels) * chosen).view(labels.dtype)
+        return kept
+
     def sizes(self) -> Array:
         """In pixels."""
         return self._tally("sizes", 1, np.int64)[:, 0]
@@ -139,10 +141,18 @@ class Components:
         touched: Array = ((flags[:, None, None] >> bits) & 1).astype(bool)
         return touched
 
-    def touches_border(self) -> Array:
+    def touches_border(self, void: Bits | None = None) -> Array:
+        """Void lies outside the specimen, so a neighbour of it is on the border too."""
         # Every pixel of an image lies in its first and last slice, which are the lowest two flags.
         touches: Array = self._face_flags() > (0b11 if self.conn.ndim == 2 else 0)
+        if void is not None:
+            touches |= self.overlaps(void.grown(self.runs.grid.depth, bool(self.conn.corners)))
         return touches
+
+    def overlaps(self, masks: Bits) -> Array:
+        """Whether each has a pixel that is set in `masks`."""
+        found: Array = self._tally("last_pixels", 1, np.int64, masks.words)[:, 0] > 0
+        return found
 
     def boxes(self) -> tuple[Array, Array]:
         """Each (components, axes): the least coordinates, and those after the greatest."""
@@ -183,11 +193,12 @@ class Components:
         """The components with a true entry, numbered anew."""
         xp, (owners, heads, _, firsts) = namespace(chosen), self.joined
         kept, before = xp.flatnonzero(chosen.take(owners)), self._chosen_before(chosen)
+        parts = xp.flatnonzero(chosen)
         joined = Joined(
-            before.take(owners[kept]),
-            xp.searchsorted(kept, heads[chosen].astype(np.int64)).astype(np.int32),
-            self.numbers(chosen)[chosen],
-            before[firsts].astype(np.int64),
+            before.take(owners.take(kept)),
+            xp.searchsorted(kept, heads.take(parts).astype(np.int64)).astype(np.int32),
+            self.numbers(chosen).take(parts),
+            before.take(firsts).astype(np.int64),
         )
         labels = None if self.run_labels is None else self.run_labels[kept]
         return Components(self.backend, self.conn, self.runs[kept], joined, labels)

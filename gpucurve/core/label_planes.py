@@ -5,15 +5,16 @@ and however they are spread or nested.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import Array, namespace, stable_order
 from gpucurve.core.backend import Backend
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.label_gaps import gaps_of
+from gpucurve.core.label_gaps import joined_gaps
 from gpucurve.core.label_runs import label_runs
 from gpucurve.core.runs import Grid, Runs
 
@@ -36,39 +37,56 @@ class Planes(NamedTuple):
         """From label maps of shape (slices, height, width)."""
         xp, grid = namespace(labels), Grid.of(labels.shape, ndim, depth)
         runs, values = label_runs(backend, labels, grid)
-        order = xp.argsort(values, kind="stable")
-        runs, values = runs[order], values[order]
-        images, is_first = runs.images, xp.ones(len(runs), bool)
-        is_first[1:] = (values[1:] != values[:-1]) | (images[1:] != images[:-1])
+        order = stable_order(values)
+        runs, values = runs[order], values.take(order)
+        images = runs.images
+        is_first = _starts_group(images, values)
         firsts = xp.flatnonzero(is_first)
+        if len(firsts) << grid.shifts[0] >= 2**62:
+            raise MemoryError("there are too many labels to number")
         moves = (xp.cumsum(is_first) - 1 - images) << grid.shifts[0]
         # A blank plane stands in where there is no label.
-        own = grid._replace(images=max(len(firsts), 1))
-        moved = Runs.between(own, runs.starts + moves, runs.ends + moves)
-        return cls(moved, images[firsts], values[firsts], grid)
+        own = Runs(grid._replace(images=max(len(firsts), 1)), _shifted(runs.bounds, moves))
+        return cls(own, images.take(firsts), values.take(firsts), grid)
 
     def in_maps(self, runs: Runs) -> Array:
         """The bounds that runs of these planes have in the maps, where they may overlap."""
         planes = runs.images
-        bounds: Array = (
-            runs.bounds + ((self.image[planes] - planes) << self.grid.shifts[0])[:, None]
-        )
-        return bounds
+        return _shifted(runs.bounds, (self.image.take(planes) - planes) << self.grid.shifts[0])
+
+    def placed(self, parts: Components) -> Components:
+        """Components of these planes, where they lie in the maps and with their labels.
+
+        They may overlap and are out of order, so only their sizes and places can be measured.
+        """
+        runs = Runs(self.grid, self.in_maps(parts.runs))
+        return replace(parts, runs=runs, run_labels=self.label.take(parts.runs.images))
+
+
+def _shifted(bounds: Array, moves: Array) -> Array:
+    # NumPy would add a column to both, two numbers at a time.
+    shifted: Array = namespace(bounds).empty_like(bounds)
+    for end in (0, 1):
+        namespace(bounds).add(bounds[:, end], moves, out=shifted[:, end])
+    return shifted
 
 
 def holes_of(backend: Backend, runs: Runs, conn: Connectivity) -> Runs:
     """The runs of all holes or cavities."""
-    xp, grid, background = namespace(runs.bounds), runs.grid, conn.background
-    gaps, leaks = gaps_of(runs, background)
-    if not len(gaps):
-        return gaps
-    if conn.ndim == 3:
-        z = grid.coordinates(gaps.starts)[0]
-        leaks |= (z == 0) | (z == grid.depth - 1)
-    parts = Components.of_runs(backend, gaps, background)
-    is_hole = xp.ones(len(parts), bool)
-    is_hole[parts.joined.owners[leaks]] = False
+    parts, is_hole = joined_gaps(backend, runs, conn)
     return parts.runs_of(is_hole)
+
+
+def fill_holes(pixels: Array, holes: Components, chosen: Array, sizes: Array) -> Array:
+    """Give the zeros of label maps to the chosen of these `Planes.placed` holes, in place.
+
+    The smallest hole wins a pixel, and then the least label. Returns whether each won any.
+    """
+    xp = namespace(pixels)
+    ranks = xp.empty(len(holes), np.int64)
+    ranks[stable_order(sizes)] = xp.arange(len(holes))
+    values = holes.labels_of(chosen)
+    return holes.backend.claim(holes.runs, holes.joined.owners, ranks, values, pixels)
 
 
 def union(grid: Grid, *bounds: Array) -> Runs:
@@ -112,51 +130,22 @@ def moved(runs: Runs, grid: Grid, down: int, right: int) -> Runs:
     return Runs.between(grid, starts, starts + runs.ends - runs.starts)
 
 
-def paint_first(
-    backend: Backend, grid: Grid, bounds: Array, ranks: Array, values: Array
-) -> tuple[Array, Array]:
-    """Paint overlapping runs: each pixel takes `values[rank]`, for the least rank that covers it.
-
-    Returns the pixels, and the ranks that show, with repeats.
-    """
-    xp, unclaimed = namespace(bounds), len(values)
-    # Between two cuts, every pixel has the same claims.
-    cuts = _distinct(xp.sort(bounds.reshape(-1)))
-    # Searching in order is several times as fast.
-    order = xp.argsort(bounds[:, 0])
-    first, stop = (xp.searchsorted(cuts, bounds[:, at][order]) for at in (0, 1))
-    ranks = ranks[order].astype(np.int32, copy=False)
-    del order
-    spans = stop - first
-    # A claim is two blocks of a power of two pieces. Each round hands every block's best claim
-    # down to its halves, so deep nesting costs no more than shallow.
-    best = xp.full(len(cuts), unclaimed, np.int32)
-    for power in reversed(range(int(spans.max()).bit_length() if len(spans) else 0)):
-        size = 1 << power
-        best[size:] = xp.minimum(best[size:], best[:-size])
-        fitting = xp.flatnonzero(spans >> power == 1)
-        xp.minimum.at(best, first[fitting], ranks[fitting])
-        xp.minimum.at(best, stop[fitting] - size, ranks[fitting])
-    del first, stop, spans, ranks
-    shown = xp.flatnonzero(best[:-1] != unclaimed)
-    pieces = Runs.between(grid, cuts[shown], cuts[shown + 1])
-    return backend.paint_values(pieces, best[shown], values), best[shown]
-
-
-def _distinct(ascending: Array) -> Array:
-    is_new = namespace(ascending).ones(len(ascending), bool)
-    is_new[1:] = ascending[1:] != ascending[:-1]
-    values: Array = ascending[is_new]
-    return values
-
-
 def group_labels(images: Array, labels: Array) -> tuple[Array, Array, Array]:
     """Sort things into groups of one image and one label, in ascending order of both.
 
     Returns each thing's group, and each group's image and label.
     """
+    xp, order = namespace(images), stable_order(labels)
+    order = order.take(stable_order(images.take(order)))
+    images, labels = images.take(order), labels.take(order)
+    is_first, groups = _starts_group(images, labels), xp.empty(len(order), np.int64)
+    groups[order] = xp.cumsum(is_first) - 1
+    firsts = xp.flatnonzero(is_first)
+    return groups, images.take(firsts), labels.take(firsts)
+
+
+def _starts_group(images: Array, labels: Array) -> Array:
     xp = namespace(images)
-    values, ranks = xp.unique(labels, return_inverse=True)
-    count = max(len(values), 1)
-    keys, groups = xp.unique(images * count + ranks, return_inverse=True)
-    return groups, keys // count, values[keys % count]
+    is_first: Array = xp.ones(len(images), bool)
+    xp.logical_or(labels[1:] != labels[:-1], images[1:] != images[:-1], out=is_first[1:])
+    return is_first

@@ -14,6 +14,12 @@ from gpucurve.core.connectivity import EARLIER_ROWS
 MOST_RUNS = 2**31 - 1
 
 
+def require_numberable(runs: int) -> int:
+    if runs > MOST_RUNS:
+        raise MemoryError("there are too many runs to number")
+    return runs
+
+
 class Grid(NamedTuple):
     """Gives each pixel of a batch a *position*: the bits of its image, slice, row and column.
 
@@ -87,9 +93,7 @@ class Runs:
 
     @classmethod
     def between(cls, grid: Grid, starts: Array, ends: Array) -> Runs:
-        if len(starts) > MOST_RUNS or grid.images << grid.shifts[0] >= 2**62:
-            raise MemoryError("there are too many runs to number")
-        bounds = namespace(starts).empty((len(starts), 2), "int64")
+        bounds = namespace(starts).empty((require_numberable(len(starts)), 2), "int64")
         bounds[:, 0], bounds[:, 1] = starts, ends
         return cls(grid, bounds)
 

@@ -20,17 +20,13 @@ class Table(tuple[Any, ...]):
 
     def __new__(cls, columns: Mapping[str, Any]) -> Self:
         table = super().__new__(cls, columns.values())
-        table._fields = tuple(columns)
+        # As attributes of its own, so that a column `count` or `index` hides the tuple's method.
+        vars(table).update(columns, _fields=tuple(columns))
         return table
 
     def __getattr__(self, name: str) -> Any:
         fields = vars(self).get("_fields", ())
-        if name not in fields:
-            raise AttributeError(f"there is no column {name!r}, only {', '.join(fields)}")
-        return self[fields.index(name)]
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._fields]
+        raise AttributeError(f"there is no column {name!r}, only {', '.join(fields)}")
 
     def __repr__(self) -> str:
         columns = (f"{name}={values!r}" for name, values in self._asdict().items())

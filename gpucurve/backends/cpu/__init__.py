@@ -86,6 +86,17 @@ class CpuBackend:
 
         return loops.list_runs(bits, grid)
 
+    def list_labels(self, maps: Array, grid: Grid) -> tuple[Runs, Array]:
+        _require_numba()
+        import gpucurve.backends.cpu.labels as loops
+
+        return loops.list_labels(maps, grid)
+
+    def find_gaps(self, runs: Runs, conn: Connectivity) -> Array:
+        import gpucurve.backends.cpu.labels as loops
+
+        return loops.find_gaps(runs, conn)
+
     def join_runs(self, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
         _require_numba()
         import gpucurve.backends.cpu.components as loops
@@ -124,6 +135,11 @@ class CpuBackend:
         import gpucurve.backends.cpu.components as loops
 
         return loops.paint_values(runs, owners, values)
+
+    def claim(self, runs: Runs, owners: Array, ranks: Array, values: Array, pixels: Array) -> Array:
+        import gpucurve.backends.cpu.labels as loops
+
+        return loops.claim(runs, owners, ranks, values, pixels)
 
 
 def _packed(images: Bits | Array) -> Bits:

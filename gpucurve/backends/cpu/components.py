@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, find, popcount, trailing_zeros, unite
-from gpucurve.core.arrays import Array
+from gpucurve.core.arrays import Array, as_unsigned
 from gpucurve.core.backend import Joined
 from gpucurve.core.bits import WORD, Bits, words_in_row
 from gpucurve.core.compiling import inline, jit
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.runs import MOST_RUNS, Grid, Runs
+from gpucurve.core.runs import Grid, Runs, require_numberable
 
 # As `Grid.layout` gives it.
 Layout = tuple[int, ...]
@@ -32,10 +32,7 @@ def row_and_column(position: int, layout: Layout) -> tuple[int, int]:
 
 def list_runs(bits: Bits, grid: Grid) -> Runs:
     words = bits.words.reshape(-1)
-    most = _most_runs(words)
-    if most > MOST_RUNS:
-        raise MemoryError("there are too many runs to number")
-    bounds = np.empty(2 * most, np.int64)
+    bounds = np.empty(2 * require_numberable(_most_runs(words)), np.int64)
     used = _list_bounds(words, grid.images, grid.layout, bounds)
     return Runs(grid, bounds[:used].reshape(-1, 2))
 
@@ -213,10 +210,8 @@ def _paint_bits(bounds: Array, owners: Array, layout: Layout, chosen: Array, wor
 
 def paint_values(runs: Runs, owners: Array, values: Array) -> Array:
     pixels = np.zeros(runs.grid.shape, values.dtype)
-    # One compiled loop serves all types of a size.
-    bits = f"u{values.itemsize}"
-    flat = pixels.reshape(-1).view(bits)
-    _paint_values(runs.bounds, owners, runs.grid.layout, values.view(bits), flat)
+    flat = as_unsigned(pixels).reshape(-1)
+    _paint_values(runs.bounds, owners, runs.grid.layout, as_unsigned(values), flat)
     return pixels
 
 
@@ -228,10 +223,11 @@ def _paint_values(
         value, length = values[U(owners[run])], bounds[run, 1] - bounds[run, 0]
         row, x = row_and_column(bounds[run, 0], layout)
         first = row * layout[2] + x
-        if length <= STAMP and first + 2 * STAMP <= len(pixels):
-            # A second stamp wipes the surplus, and later runs paint over that.
-            for offset in range(STAMP):
-                pixels[U(first + offset)] = value
+        if length <= 8 * STAMP and first + length + STAMP <= len(pixels):
+            for stamp in range(first, first + length, STAMP):
+                for offset in range(STAMP):
+                    pixels[U(stamp + offset)] = value
+            # A last stamp wipes the surplus, and later runs paint over that.
             for offset in range(STAMP):
                 pixels[U(first + length + offset)] = 0
         elif value:

@@ -1,6 +1,15 @@
 """The primitives as CUDA kernels. Each module launches the file of its name in kernels/."""
 
-from gpucurve.backends.cuda import bit_quads, coloring, components, euler_curve, fill, pack, ray
+from gpucurve.backends.cuda import (
+    bit_quads,
+    coloring,
+    components,
+    euler_curve,
+    fill,
+    labels,
+    pack,
+    ray,
+)
 from gpucurve.backends.cuda.device import Launcher
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import NO_FAULT, Joined
@@ -63,6 +72,12 @@ class CudaBackend:
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         return components.list_runs(self.device, bits, grid, wait)
 
+    def list_labels(self, maps: Array, grid: Grid) -> tuple[Runs, Array]:
+        return labels.list_labels(self.device, maps, grid)
+
+    def find_gaps(self, runs: Runs, conn: Connectivity) -> Array:
+        return labels.find_gaps(self.device, runs, conn)
+
     def join_runs(self, runs: Runs, conn: Connectivity, keys: Array | None) -> Joined:
         return components.join_runs(self.device, runs, conn, keys)
 
@@ -82,3 +97,6 @@ class CudaBackend:
 
     def paint_values(self, runs: Runs, owners: Array, values: Array) -> Array:
         return components.paint_values(self.device, runs, owners, values)
+
+    def claim(self, runs: Runs, owners: Array, ranks: Array, values: Array, pixels: Array) -> Array:
+        return labels.claim(self.device, runs, owners, ranks, values, pixels)

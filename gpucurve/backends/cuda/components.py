@@ -10,7 +10,7 @@ from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.backend import Joined
 from gpucurve.core.bits import WORD, Bits, words_in_row
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.runs import MOST_RUNS, Grid, Runs
+from gpucurve.core.runs import Grid, Runs, require_numberable
 
 # Enough to fill the largest GPU twice. The threads stride over any further runs.
 MOST_BLOCKS = 2048
@@ -29,9 +29,7 @@ def list_runs(device: Launcher, bits: Bits, grid: Grid, wait: bool) -> Runs:
     exact = wait or room > MOST_SPARE_RUNS
     if exact:
         room = int(device.download(used)[0])
-    if room > MOST_RUNS:
-        raise MemoryError("there are too many runs to number")
-    bounds = device.empty((room, 2), np.int64)
+    bounds = device.empty((require_numberable(room), 2), np.int64)
     arguments = (words, words.size, *grid[1:], upto, bounds)  # type: ignore[assignment]
     launch_threads(device, "components", "list_bounds", words.size, *arguments)
     return Runs(grid, bounds, None if exact else used)
@@ -44,10 +42,10 @@ def join_runs(device: Launcher, runs: Runs, conn: Connectivity, keys: Array | No
     # Without keys, any array stands in for them.
     by_key = (0, runs.bounds) if keys is None else (1, keys)
     for kernel in ("plant", "join_runs"):
-        _launch(device, "components", kernel, runs, conn.rows, corners, *by_key, parent)
+        launch_runs(device, "components", kernel, runs, conn.rows, corners, *by_key, parent)
 
     roots, counts = xp.zeros((2, len(runs) // 32 + 1), np.int32)
-    _launch(device, "components", "mark_roots", runs, parent, roots, counts)
+    launch_runs(device, "components", "mark_roots", runs, parent, roots, counts)
     upto, firsts = xp.cumsum(counts, dtype=np.int32), device.empty(grid.images + 1, np.int64)
     arguments = (runs.bounds, _used(device, runs), *grid[1:], roots, upto, grid.images, firsts)
     launch_threads(device, "components", "find_firsts", len(firsts), *arguments)
@@ -61,7 +59,7 @@ def join_runs(device: Launcher, runs: Runs, conn: Connectivity, keys: Array | No
         room = len(runs)
     owners = device.empty(len(runs), np.int32)
     joined = Joined(owners, device.empty(room, np.int32), xp.ones(room, np.int32), firsts)
-    _launch(device, "components", "number_runs", runs, roots, upto, firsts, parent, *joined[:3])
+    launch_runs(device, "components", "number_runs", runs, roots, upto, firsts, parent, *joined[:3])
     return joined
 
 
@@ -85,21 +83,21 @@ def largest(device: Launcher, sizes: Array, firsts: Array, count: int) -> Array:
 def tally(
     device: Launcher, name: str, runs: Runs, owners: Array, totals: Array, *extra: Array | int
 ) -> None:
-    _launch(device, "tallies", name, runs, owners, totals.view(f"i{totals.itemsize}"), *extra)
+    launch_runs(device, "tallies", name, runs, owners, totals.view(f"i{totals.itemsize}"), *extra)
 
 
 def paint_bits(device: Launcher, runs: Runs, owners: Array, chosen: Array) -> Bits:
     slices, height, width = runs.grid.shape
     words = device.xp.zeros((slices, height, words_in_row(width)), WORD)
     chosen = device.xp.ascontiguousarray(chosen)
-    _launch(device, "components", "paint_bits", runs, owners, chosen, words)
+    launch_runs(device, "components", "paint_bits", runs, owners, chosen, words)
     return Bits(words, width)
 
 
 def paint_values(device: Launcher, runs: Runs, owners: Array, values: Array) -> Array:
     pixels: Array = device.xp.zeros(runs.grid.shape, values.dtype)
     as_bytes = device.xp.ascontiguousarray(values).view(np.uint8), pixels.view(np.uint8)
-    _launch(device, "components", "paint_values", runs, owners, values.itemsize, *as_bytes)
+    launch_runs(device, "components", "paint_values", runs, owners, values.itemsize, *as_bytes)
     return pixels
 
 
@@ -107,7 +105,7 @@ def _used(device: Launcher, runs: Runs) -> Array:
     return device.xp.full(1, len(runs), np.int64) if runs.used is None else runs.used
 
 
-def _launch(device: Launcher, source: str, kernel: str, runs: Runs, *args: Array | int) -> None:
+def launch_runs(device: Launcher, source: str, kernel: str, runs: Runs, *args: Array | int) -> None:
     if len(runs):
         blocks = min(ceil_div(len(runs), BLOCK), MOST_BLOCKS)
         layout = (runs.bounds, _used(device, runs), *runs.grid[1:])

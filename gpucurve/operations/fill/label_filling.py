@@ -7,8 +7,9 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.errors import OptionError
-from gpucurve.core.label_planes import Planes, grown, holes_of, moved, paint_first, union, without
-from gpucurve.core.runs import Runs, sum_by
+from gpucurve.core.label_planes import Planes, fill_holes, grown, holes_of, moved, union, without
+from gpucurve.core.label_runs import plain_labels
+from gpucurve.core.runs import Runs
 from gpucurve.operations.fill.enclosing import Enclosure, connectivity_of, wall_margins
 
 
@@ -35,43 +36,11 @@ def fill_labels(
     if how.walls:
         top, _, left, _ = wall_margins(how.walls)
         inside = moved(inside, planes.runs.grid, -top, -left)
-    return paint_labels(backend, planes, inside, plane_conn, how.max_hole)[0], conn
-
-
-def paint_labels(
-    backend: Backend, planes: Planes, inside: Runs, conn: Connectivity, max_hole: int | None
-) -> tuple[Array, Array]:
-    """The maps of `planes` with those parts of `inside` that have at most `max_hole` pixels.
-
-    A labelled pixel keeps its label. Of rivals for another, the smallest hole wins, and then the
-    least label. Also returns how many holes won a pixel in each map.
-    """
-    xp, count = namespace(planes.image), len(planes.label)
-    if not len(inside):
-        runs = Runs(planes.grid, planes.in_maps(planes.runs))
-        order = xp.argsort(runs.starts)
-        owners = planes.runs.images[order].astype(np.int32)
-        pixels = backend.paint_values(runs[order], owners, planes.label)
-        return pixels, xp.zeros(planes.grid.images, np.int64)
-
-    holes = Components.of_runs(backend, inside, conn.background)
-    sizes = holes.sizes()
-    ranked = xp.argsort(sizes, kind="stable")
-    rank_of_hole = xp.empty(len(holes), np.int64)
-    rank_of_hole[ranked] = xp.arange(count, count + len(holes))
-    claims, ranks = planes.in_maps(inside), rank_of_hole[holes.joined.owners]
-    if max_hole is not None:
-        small = (sizes <= min(max_hole, 2**62))[holes.joined.owners]
-        claims, ranks = claims[small], ranks[small]
-
-    plane_of_hole = holes.images()[ranked]
-    claims = xp.concatenate([planes.in_maps(planes.runs), claims])
-    ranks = xp.concatenate([planes.runs.images, ranks]).astype(np.int32)
-    values = xp.concatenate([planes.label, planes.label[plane_of_hole]])
-    pixels, shown = paint_first(backend, planes.grid, claims, ranks, values)
-    has_won = xp.zeros(count + len(holes), bool)
-    has_won[shown] = True
-    return pixels, sum_by(planes.image[plane_of_hole[has_won[count:]]], planes.grid.images)
+    holes = planes.placed(Components.of_runs(backend, inside, plane_conn.background))
+    filled, sizes = plain_labels(labels).copy(order="C"), holes.sizes()
+    limit = labels.size if how.max_hole is None else min(how.max_hole, labels.size)
+    fill_holes(filled, holes, sizes <= limit, sizes)
+    return filled, conn
 
 
 def _inside(backend: Backend, strokes: Runs, conn: Connectivity, close_gaps: int) -> Runs:

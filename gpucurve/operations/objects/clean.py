@@ -1,19 +1,22 @@
 """Drop unwanted objects, and fill small holes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import Array, as_unsigned, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.errors import OptionError
-from gpucurve.core.label_planes import Planes, holes_of
-from gpucurve.core.runs import sum_by
+from gpucurve.core.label_gaps import joined_gaps
+from gpucurve.core.label_planes import Planes, fill_holes
+from gpucurve.core.label_runs import plain_labels
+from gpucurve.core.runs import Grid, sum_by
 from gpucurve.operations.arguments import (
     AnyConn,
     Images,
@@ -22,10 +25,14 @@ from gpucurve.operations.arguments import (
     checked_max_hole,
     require_count,
 )
-from gpucurve.operations.fill.enclosing import small_holes
-from gpucurve.operations.fill.label_filling import paint_labels
 
-Pixels = TypeVar("Pixels", Bits, Array)
+
+class Cleaned(NamedTuple):
+    """The masks or label maps, and two int64 counts for each image."""
+
+    pixels: Any
+    holes_filled: Array
+    objects_removed: Array
 
 
 @dataclass(frozen=True)
@@ -47,18 +54,6 @@ class Cleaning:
     @property
     def drops_objects(self) -> bool:
         return bool(self.clear_border) or self.min_size > 1 or self.keep_largest is not None
-
-    @property
-    def hole_limit(self) -> int | None:
-        return None if self.max_hole == "all" else self.max_hole
-
-
-class Cleaned(NamedTuple, Generic[Pixels]):
-    """The masks or label maps, and two int64 counts for each image."""
-
-    pixels: Pixels
-    holes_filled: Array
-    objects_removed: Array
 
 
 def clean(
@@ -111,6 +106,7 @@ def clean_labels(
     min_size: int = 0,
     keep_largest: int | None = None,
     *,
+    label: float | Sequence[float] | None = None,
     ignore: float | None = None,
     ndim: int = 2,
 ) -> Array:
@@ -125,8 +121,11 @@ def clean_labels(
         Shape (..., height, width). Each non-zero value is a label.
     conn, max_hole, clear_border, min_size, keep_largest, ndim
         As for `clean`. Sizes are in pixels, and `keep_largest` counts within each label.
+    label
+        One label to clean, or several. The others stay as they are.
     ignore
-        The value of void pixels. They count as background, and keep their value.
+        The value of void pixels, which stay. They lie outside the specimen, so an object that
+        touches one touches the border, and background that touches one is no hole.
 
     >>> clean_labels([[5, 5, 0, 5, 2]], keep_largest=1).tolist()
     [[5, 5, 0, 0, 2]]
@@ -135,15 +134,19 @@ def clean_labels(
     how = Cleaning(max_hole, clear_border, min_size, keep_largest)
     if ignore is not None and not isinstance(ignore, Real):
         raise OptionError("{ignore} must be one number, not {it!r}", it=ignore)
+    picked = None if label is None else np.ravel(label)
+    if picked is not None and picked.dtype.kind not in "biuf":
+        raise OptionError("{label} must be a number, or several, not {it!r}", it=label)
     with as_batch(labels, item_axes=ndim) as batch:
-        given = maps = batch.label_maps()
+        backend, given = batch.backend, batch.label_maps()
+        maps, void = given, None
         if ignore is not None:
-            void = given == ignore
-            maps = given.copy()
-            maps[void] = 0
-        cleaned = clean_label_maps(batch.backend, maps, number, how, batch.depth).pixels
+            is_void = given == ignore
+            maps, void = given.copy(), backend.pack(is_void)
+            maps[is_void] = 0
+        cleaned = clean_label_maps(backend, maps, number, how, batch.depth, void, picked).pixels
         if ignore is not None:
-            cleaned = namespace(cleaned).where(void, given, cleaned)
+            namespace(cleaned).copyto(cleaned, given, where=is_void)
         return batch.like_input(cleaned)
 
 
@@ -153,29 +156,31 @@ def clean_bits(
     conn: int,
     how: Cleaning,
     depth: int | None = None,
+    void: Bits | None = None,
     *,
     count: bool = True,
-) -> Cleaned[Bits]:
-    """`clean` of (slices, height, width). With `conn` 6 or 26, each `depth` slices are a volume.
+) -> Cleaned:
+    """`clean` of (slices, height, width): with its counts.
 
-    Without `count` both counts are left at zero, and a GPU is not waited for.
+    With `conn` 6 or 26, each `depth` slices are a volume, or by default all. Void must be
+    background. Without `count` both counts are left at zero, and a GPU is not waited for.
     """
     connectivity = Connectivity.of(conn)
-    images = len(masks) if connectivity.ndim == 2 else len(masks) // (depth or len(masks))
+    images = Grid.of(masks.shape, connectivity.ndim, depth).images
     filled, removed = namespace(masks.words).zeros((2, images), np.int64)
     if how.drops_objects:
         parts = Components.of(backend, masks, connectivity, depth, wait=count)
-        kept = _kept(parts, how)
+        kept = _kept(parts, how, void)
         masks = parts.paint(kept)
         if count:
             removed = parts.count(~kept)
-    if how.max_hole == "all" and connectivity.ndim == 2:
+    if how.max_hole == "all" and connectivity.ndim == 2 and void is None:
         if count:
             filled = backend.count_holes(masks, connectivity)
         masks = backend.fill(masks, connectivity)
     elif how.max_hole:
         parts = Components.of(backend, ~masks, connectivity.background, depth, wait=count)
-        holes = small_holes(parts, how.hole_limit)
+        holes = ~parts.touches_border() & _may_be_filled(parts, parts.sizes(), how, void)
         masks = masks | parts.paint(holes)
         if count:
             filled = parts.count(holes)
@@ -183,34 +188,93 @@ def clean_bits(
 
 
 def clean_label_maps(
-    backend: Backend, labels: Array, conn: int, how: Cleaning, depth: int | None = None
-) -> Cleaned[Array]:
-    """`clean_labels` of (slices, height, width), with `conn` and `depth` as in `clean_bits`.
+    backend: Backend,
+    labels: Array,
+    conn: int,
+    how: Cleaning,
+    depth: int | None = None,
+    void: Bits | None = None,
+    picked: Sequence[float] | Array | None = None,
+) -> Cleaned:
+    """`clean_bits` for each label, or only the `picked`. Void must be 0.
 
     A hole counts as filled if its label gained a pixel in it.
     """
-    connectivity = Connectivity.of(conn)
-    planes = Planes.of(backend, labels, connectivity.ndim, depth)
-    removed = namespace(labels).zeros(planes.grid.images, np.int64)
+    xp, connectivity = namespace(labels), Connectivity.of(conn)
+    images = Grid.of(labels.shape, connectivity.ndim, depth).images
+    filled, removed = xp.zeros((2, images), np.int64)
     if how.drops_objects:
-        parts = Components.of_runs(backend, planes.runs, connectivity)
-        kept = _kept(parts, how)
-        planes = planes._replace(runs=parts.runs_of(kept))
-        removed = sum_by(planes.image[parts.images()[~kept]], planes.grid.images)
-    if how.max_hole:
-        holes = holes_of(backend, planes.runs, connectivity)
+        parts = Components.of(backend, labels, connectivity, depth)
+        kept = _kept(parts, how, void)
+        if picked is not None:
+            kept |= ~xp.isin(parts.labels(), xp.asarray(picked))
+        pixels, removed = parts.paint_values(parts.labels_of(kept)), parts.count(~kept)
     else:
-        holes = planes.runs[namespace(labels).arange(0)]
-    return Cleaned(*paint_labels(backend, planes, holes, connectivity, how.hole_limit), removed)
+        pixels = plain_labels(labels).copy(order="C")
+    if how.max_hole:
+        planes = Planes.of(backend, pixels, connectivity.ndim, depth)
+        gaps, is_hole = joined_gaps(backend, planes.runs, connectivity)
+        gaps, sizes = planes.placed(gaps), gaps.sizes()
+        chosen = is_hole & _may_be_filled(gaps, sizes, how, void)
+        if picked is not None:
+            chosen &= xp.isin(gaps.labels(), xp.asarray(picked))
+        filled = sum_by(gaps.images(), images, fill_holes(pixels, gaps, chosen, sizes))
+    return Cleaned(pixels, filled, removed)
 
 
-def _kept(parts: Components, how: Cleaning) -> Array:
+def clean_merged_labels(
+    backend: Backend,
+    labels: Array,
+    conn: int,
+    how: Cleaning,
+    depth: int | None = None,
+    void: Bits | None = None,
+) -> Cleaned:
+    """`clean_bits` of all labels as one mask. What stays keeps its label. Void must be 0.
+
+    A filled hole takes the label on the left of its first pixel.
+    """
+    connectivity, dropping = Connectivity.of(conn), replace(how, max_hole=0)
+    masks, filled, removed = clean_bits(backend, backend.pack(labels), conn, dropping, depth, void)
+    pixels = labels * backend.unpack(masks)
+    if how.max_hole:
+        parts = Components.of(backend, ~masks, connectivity.background, depth)
+        holes = ~parts.touches_border() & _may_be_filled(parts, parts.sizes(), how, void)
+        grid = parts.runs.grid
+        z, y, x = grid.coordinates(parts.first_pixels())
+        pixels += parts.paint_values(pixels[parts.images() * grid.depth + z, y, x - 1] * holes)
+        filled = parts.count(holes)
+    return Cleaned(pixels, filled, removed)
+
+
+def _may_be_filled(holes: Components, sizes: Array, how: Cleaning, void: Bits | None) -> Array:
+    small: Array = sizes <= (2**62 if how.max_hole == "all" else min(how.max_hole, 2**62))
+    return small if void is None else small & ~holes.overlaps(void)
+
+
+def _kept(parts: Components, how: Cleaning, void: Bits | None) -> Array:
     if how.min_size <= 1 and how.keep_largest is None:
-        return ~parts.touches_border()
+        return ~parts.touches_border(void)
     sizes = parts.sizes()
     kept: Array = sizes >= min(how.min_size, 2**62)
     if how.clear_border:
-        kept &= ~parts.touches_border()
+        kept &= ~parts.touches_border(void)
     if how.keep_largest is None:
         return kept
-    return parts.largest(namespace(sizes).where(kept, sizes, 0), how.keep_largest)
+    if parts.run_labels is None:
+        return parts.largest(sizes * kept, how.keep_largest)
+    return kept & _largest_of_each_label(parts, sizes * kept, min(how.keep_largest, len(parts)))
+
+
+def _largest_of_each_label(parts: Components, sizes: Array, count: int) -> Array:
+    xp = namespace(sizes)
+    keys = xp.stack([-sizes, as_unsigned(parts.labels()).astype(np.int64), parts.images()])
+    order = xp.lexsort(keys)
+    _, labels, images = keys.take(order, axis=1)
+    # In this order, a part is beaten if the one `count` places before it has its label and image.
+    largest: Array = xp.ones(len(parts), bool)
+    earlier = slice(len(parts) - count)
+    largest[order[count:]] = (labels[count:] != labels[earlier]) | (
+        images[count:] != images[earlier]
+    )
+    return largest

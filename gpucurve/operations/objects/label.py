@@ -1,7 +1,5 @@
 """Give each object its own number."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpucurve.core.arrays import Array
@@ -9,19 +7,20 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.operations.arguments import AnyConn, Images, as_batch, checked_conn, require_count
-
-
-class Labelled(NamedTuple):
-    """int32 `labels` in the shape of the input, and each image's int64 `count` of objects."""
-
-    labels: Array
-    count: Array  # type: ignore[assignment]
+from gpucurve.core.table import Table
+from gpucurve.operations.arguments import (
+    AnyConn,
+    Batch,
+    Images,
+    as_batch,
+    checked_conn,
+    require_count,
+)
 
 
 def label(
     images: Images, conn: AnyConn | None = None, *, min_size: int = 0, ndim: int = 2
-) -> Labelled:
+) -> Table:
     """Number each image's objects from 1, in the order of their first pixels, as SciPy does.
 
     Parameters
@@ -35,6 +34,10 @@ def label(
     ndim
         3 makes the last three axes a volume.
 
+    Returns
+    -------
+    int32 `labels` in the shape of `images`, and each image's int64 `count` of objects.
+
     >>> labels, count = label([[1, 0, 1], [0, 0, 1]])
     >>> labels.tolist(), int(count)
     ([[1, 0, 2], [0, 0, 2]], 2)
@@ -42,13 +45,12 @@ def label(
     number = checked_conn(conn, ndim)
     require_count("min_size", min_size, 0)
     with as_batch(images, item_axes=ndim) as batch:
-        found = number_objects(batch.backend, batch.packed(), number, min_size, batch.depth)
-        return Labelled(batch.like_input(found.labels), batch.shaped(found.count))
+        return _numbered(batch, batch.packed(), number, min_size)
 
 
 def label_labels(
     labels: Images, conn: AnyConn | None = None, *, min_size: int = 0, ndim: int = 2
-) -> Labelled:
+) -> Table:
     """`label` for label maps: each connected part of one non-zero value is an object.
 
     Parameters
@@ -64,8 +66,12 @@ def label_labels(
     number = checked_conn(conn, ndim)
     require_count("min_size", min_size, 0)
     with as_batch(labels, item_axes=ndim) as batch:
-        found = number_objects(batch.backend, batch.label_maps(), number, min_size, batch.depth)
-        return Labelled(batch.like_input(found.labels), batch.shaped(found.count))
+        return _numbered(batch, batch.label_maps(), number, min_size)
+
+
+def _numbered(batch: Batch, source: Bits | Array, conn: int, min_size: int) -> Table:
+    numbers, counts = number_objects(batch.backend, source, conn, min_size, batch.depth)
+    return Table({"labels": batch.like_input(numbers), "count": batch.shaped(counts)})
 
 
 def number_objects(
@@ -75,7 +81,7 @@ def number_objects(
     min_size: int = 0,
     depth: int | None = None,
     narrow: bool = False,
-) -> Labelled:
+) -> Table:
     """`label` of masks, or `label_labels` of an array, of shape (slices, height, width).
 
     With `conn` 6 or 26, each `depth` slices are a volume, or by default all. With `narrow`, the
@@ -89,4 +95,4 @@ def number_objects(
         numbers, counts = parts.numbers(kept), parts.count(kept)
     if narrow:
         numbers = numbers.astype(np.min_scalar_type(int(counts.max())))
-    return Labelled(parts.paint_values(numbers), counts)
+    return Table({"labels": parts.paint_values(numbers), "count": counts})

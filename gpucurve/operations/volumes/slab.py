@@ -58,7 +58,7 @@ def survey(
     else:
         planes = Planes.of(backend, slab, 3, None)
         objects = Components.of_runs(backend, planes.runs, conn)
-        gaps, leaks = gaps_of(planes.runs, conn.background)
+        gaps, leaks = gaps_of(backend, planes.runs, conn.background)
         rest = Components.of_runs(backend, gaps, conn.background)
         found = {"slab": slab, "labels": planes.label, "leaks": leaks}
     found |= {"outlines": _outlines(objects, slab), "voxels": objects.sizes()}
