@@ -42,6 +42,8 @@ class Series:
     partners: tuple[Sequence[str | None], ...] = ()
     # Why an item fails unread, by its name.
     failures: Mapping[str, Failure] = field(default_factory=dict)
+    # What has been read of each item already, as where one file holds them all.
+    contents: Sequence[Any] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -52,7 +54,8 @@ class Series:
         if self.failures:
             failures = {name: self.failures[name] for name in names if name in self.failures}
         partners = tuple(paths[part] for paths in self.partners)
-        return replace(self, names=names, partners=partners, failures=failures)
+        contents = self.contents[part]
+        return replace(self, names=names, partners=partners, failures=failures, contents=contents)
 
     def entries(self, base: str) -> list[Entry]:
         location = os.path.join(base, self.path)
@@ -60,6 +63,8 @@ class Series:
         entries = [Entry(name, path + name, location + name, folders) for name in self.names]
         for entry, partners in zip(entries, zip(*self.partners, strict=True), strict=False):
             entry.partners = partners
+        for entry, content in zip(entries, self.contents, strict=False):
+            entry.content = content
         if self.failures:
             for entry in entries:
                 entry.failure = self.failures.get(entry.name)
@@ -78,6 +83,7 @@ class Entry:
 
     relative = ""
     partners: tuple[str | None, ...] = ()
+    content: Any = None
     width: int | None = None
     height: int | None = None
     # What rows and the summary call the choice of foreground.

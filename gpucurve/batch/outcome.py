@@ -20,6 +20,8 @@ class Outcome:
     text: bytes = b""
     # Only for a command that sums its rows up.
     rows: list[Row] = field(default_factory=list)
+    # Where outputs are to be joined: each item's name below its PATH, and its part.
+    parts: list[tuple[str, str]] = field(default_factory=list)
     failures: list[tuple[str, Failure]] = field(default_factory=list)
     readings: Counter[str] = field(default_factory=Counter)
     truth_readings: Counter[str] = field(default_factory=Counter)
@@ -39,6 +41,11 @@ class Outcome:
         self, job: Job[Any], entries: Sequence[Entry], formatter: Formatter, keeps_rows: bool
     ) -> None:
         self.items, self.heading = len(entries), formatter.heading()
+        if job.sink and job.sink.joined_into:
+            for entry in entries:
+                if entry.output:
+                    self.parts.append((entry.relative + entry.name, entry.output))
+                    entry.output = job.sink.joined_into
         if keeps_rows:
             self.rows = list(_rows(job, entries))
         self.text += formatter.lines(self.rows or _rows(job, entries))

@@ -18,6 +18,7 @@ from gpucurve.files.existing import inspect
 from gpucurve.files.naming import Naming
 from gpucurve.files.slice_folders import write_slices
 from gpucurve.files.targets import replaces_an_input
+from gpucurve.formats.marks import MARK_ENDING, mark_beside
 from gpucurve.reading.original import PLAIN
 
 RESUMED = "kept from an earlier run: {count}"
@@ -50,6 +51,8 @@ class Sink:
     among_inputs: tuple[str, ...]
     resume: bool
     run_id: str
+    # The one file that rows name, if the outputs are parts which the command then joins.
+    joined_into: str | None = None
 
     def resumes(self, entry: Entry, base: str) -> bool:
         """Finish the entry from its output's mark, if that shows it to be still right."""
@@ -103,7 +106,8 @@ class Sink:
                 entry, entry.output, location, {name[1:]: data for name, data in files}
             )
         else:
-            self._write(entry, self.folder, stem + files[0][0], base, files[0][1], self.kind)
+            (ending, data), mark = files[0], dict(files).get(MARK_ENDING)
+            self._write(entry, self.folder, stem + ending, base, data, self.kind, mark)
         if self.naming.may_need_tiff:
             self._remove_other_formats(entry, base, location)
 
@@ -157,14 +161,27 @@ class Sink:
         return same and self._has_preview(entry, base, facts | {"kind": PREVIEW})
 
     def _write(
-        self, entry: Entry, folder: str, name: str, base: str, data: bytes, kind: str
+        self,
+        entry: Entry,
+        folder: str,
+        name: str,
+        base: str,
+        data: bytes,
+        kind: str,
+        mark: bytes | None = None,
     ) -> None:
+        """`mark` is for an output that cannot hold its own."""
         target = folder + name
         location = os.path.join(base, target) if base else target
+        permit = partial(self._permit, entry, folder, target, kind)
         try:
-            write_whole(
-                location, data, self.run_id, partial(self._permit, entry, folder, target, kind)
-            )
+            if mark:
+                # Wherever a run is killed, no output stands beside another's mark.
+                if os.path.lexists(location):
+                    permit(location)
+                    os.unlink(location)
+                write_whole(mark_beside(location), mark, self.run_id)
+            write_whole(location, data, self.run_id, permit)
         except OSError as error:
             cause = "cannot write {target}: " + describe(error)
             raise ImageError(cause, target=target) from error

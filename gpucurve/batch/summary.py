@@ -13,6 +13,7 @@ class Summary:
     def __init__(self) -> None:
         self.items, self.has_foreground = 0, False
         self.alarms: list[str] = []
+        self.parts: list[tuple[str, str]] = []
         self.causes: Counter[str] = Counter()
         self.notes: Counter[str] = Counter()
         self._last_of_cause: dict[str, str] = {}
@@ -27,6 +28,7 @@ class Summary:
         self.items += outcome.items
         self.has_foreground |= outcome.has_foreground
         self.alarms += outcome.alarms
+        self.parts += outcome.parts
         self.readings += outcome.readings
         self._truth_readings += outcome.truth_readings
         self._devices |= outcome.devices

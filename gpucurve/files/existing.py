@@ -2,12 +2,13 @@
 
 import json
 import os
+from pathlib import Path
 
 from imagecodecs import deflate_crc32
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.marks import AS_INPUT_KEYWORD, FORMAT, Existing
+from gpucurve.formats.marks import AS_INPUT_KEYWORD, FORMAT, MARK_MEMBER, Existing, mark_beside
 from gpucurve.formats.opening import read_start
 
 _TEXT_START = png_format.HEADER_END + 8
@@ -21,6 +22,8 @@ def inspect(path: str, kind: str) -> Existing:
         found = _inspect_slices(path, kind)
     elif path.lower().endswith(".png"):
         found = _inspect_png(path, kind)
+    elif path.lower().endswith(("json", ".txt")):
+        found = _inspect_text(path, kind)
     else:
         from gpucurve.formats.volumes import read_mark
 
@@ -44,6 +47,21 @@ def _inspect_png(path: str, kind: str) -> Existing:
         untouched = (facts["kind"], facts["pixels"]) == (kind, deflate_crc32(compressed))
     except ImageError:
         return Existing(True, {})
+    except (OSError, ValueError, LookupError, TypeError):
+        return Existing(False, {})
+    return Existing(untouched, facts if untouched else {})
+
+
+def _inspect_text(path: str, kind: str) -> Existing:
+    try:
+        text = Path(path).read_bytes()
+        if path.lower().endswith("json"):
+            at = text.rindex(MARK_MEMBER)
+            text, mark = text[:at], text[at + len(MARK_MEMBER) :].removesuffix(b"}\n")
+        else:
+            mark = Path(mark_beside(path)).read_bytes()
+        facts = json.loads(mark)
+        untouched = (facts["kind"], facts["pixels"]) == (kind, deflate_crc32(text))
     except (OSError, ValueError, LookupError, TypeError):
         return Existing(False, {})
     return Existing(untouched, facts if untouched else {})

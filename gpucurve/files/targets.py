@@ -56,13 +56,14 @@ def refusals(
     roots: Sequence[str],
     output_names: Callable[[str], Sequence[str]],
     renamed: Mapping[str, str],
+    read: Sequence[Group] = (),
 ) -> dict[str, Failure]:
     """Why an input must be left out, by its path, if it is to have an output under each root.
 
     `output_names` gives the usual name of an input's output, and then any others that it may get.
-    `renamed` is from `with_endings_kept`.
+    `renamed` is from `with_endings_kept`. `read` has the inputs with their partners, if any.
     """
-    inputs = InputFiles(groups)
+    inputs = InputFiles(read or groups)
     ignores_case = any(map(_ignores_case, roots))
     by_folder: dict[str, list[Group]] = defaultdict(list)
     for group in groups:

@@ -1,6 +1,7 @@
 """The mark by which gpucurve knows its own outputs. docs/outputs.md gives the format."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
 MARK_TAG = 65117
 # What leads the mark in a volume's header.
 MARK_START = b"gpucurve "
+# In JSON the mark is the last member. Plain text has no room for it, so it gets a hidden file.
+MARK_MEMBER, MARK_ENDING = b',\n"gpucurve":', ".gpucurve"
 # A batch of small files has no time to parse each whole mark.
 _READ_AS = re.compile(r'"pixels": ?(\d+), ?"read_as": ?"((?:[^"\\]|\\.)+)"')
 _HEADER = re.compile(r'"header": ?(\d+)')
@@ -40,6 +43,16 @@ def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
     if header:
         mark["header"] = deflate_crc32(header)
     return json.dumps(mark | facts, separators=(",", ":")).encode()
+
+
+def marked_json(document: bytes, facts: dict[str, Any]) -> bytes:
+    members = memoryview(document)[:-1]
+    return b"".join([members, MARK_MEMBER, make_mark(members, facts), b"}\n"])
+
+
+def mark_beside(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}{MARK_ENDING}")
 
 
 def marked_text(text: bytes) -> str:

@@ -18,13 +18,6 @@ from gpucurve.files.naming import Naming
 from gpucurve.files.volume_names import is_volume_name
 
 
-class PreviewNaming(Naming):
-    """A volume's preview is a picture too."""
-
-    def outputs(self, name: str) -> list[str]:
-        return [self.stem(name) + ".png"]
-
-
 def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int) -> Sink:
     """`walked` has the groups of both sides, with those of no names."""
     is_files_name = folder.lower().endswith(EXTENSIONS) or is_volume_name(folder)
@@ -37,7 +30,7 @@ def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int
     return Sink(
         folder=folder,
         preview_folder=None,
-        naming=PreviewNaming(inputs.in_3d, may_need_tiff=False),
+        naming=Naming(inputs.in_3d, may_need_tiff=False, ending=".png"),
         kind=PREVIEW,
         command="compare",
         options=f"conn={conn}",

@@ -25,6 +25,7 @@ _NOT_TEXT = (
     *(".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".hdf5", ".pkl", ".mat", ".pdf"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".npy", ".npz", ".nii", ".nrrd", ".mrc"),
 )
+_OF_SHAPES = (".geojson", ".geojsonl", ".topojson", ".shp", ".gpkg", ".kml", ".fgb", ".wkt")
 _NOT_A_TABLE = "would hold text, which its name does not say; end it in .csv, .tsv or .jsonl"
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/dev/fd/[0-9]+|/proc/self/fd/[0-9]+")
 
@@ -77,6 +78,8 @@ def open_table(
 def _objection(path: str, target: str, inputs: Sequence[Group], overwrite: bool) -> str | None:
     if target in InputFiles(inputs):
         return "is an input, which is never replaced"
+    if path.lower().endswith(_OF_SHAPES):
+        return "would hold rows, not shapes; `gpucurve outline` writes each object's polygon"
     if path.lower().endswith(_NOT_TEXT):
         return _NOT_A_TABLE
     if not os.path.exists(target):

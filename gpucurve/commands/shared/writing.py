@@ -27,6 +27,9 @@ from gpucurve.files.targets import refusals, with_endings_kept
 from gpucurve.files.volume_names import is_volume_name
 
 _FOLDER = click.Path(file_okay=False, readable=False)
+_PREVIEW = click.option(
+    "--preview", type=_FOLDER, help="Also write pictures to look at into this folder."
+)
 # How many of the files in a default output folder are asked where they came from.
 SAMPLED_OUTPUTS = 8
 
@@ -41,6 +44,10 @@ class Destination:
     output: str | None
     preview: str | None
     resume: bool
+    # As `Naming.ending`.
+    file_ending: str = ""
+    # The name of one file for all items. Each one's part of it is kept, hidden, for --resume.
+    joined_into: str | None = None
 
     def run(
         self,
@@ -51,19 +58,18 @@ class Destination:
         may_need_tiff: bool = True,
     ) -> Summary:
         """`options` are those of the operation that differ from their defaults."""
-        folders = self._folders(inputs)
+        folders = self.folders(inputs)
         found = inputs.walk(skip=folders)
         groups = [group for group in found if group.names]
         read = inputs.with_partners(groups)
-        naming = Naming(inputs.in_3d, may_need_tiff)
+        naming = Naming(inputs.in_3d, may_need_tiff, self.file_ending)
         renamed = {} if inputs.in_3d else with_endings_kept(groups)
         tops = {top_of(group.folder, group.relative) for group in groups}
         is_default = self.output is None and not inputs.common.overwrite
-        if is_default:
-            self._require_own_folder(folders[0], inputs.paths)
+        into = os.path.join(folders[0], ".parts", "") if self.joined_into else folders[0]
         read_from = {identity(group.folder) for group in (*found, *read)}
         sink = Sink(
-            folder=folders[0],
+            folder=into,
             preview_folder=folders[1] if len(folders) > 1 else None,
             naming=naming,
             kind=self.kind,
@@ -78,23 +84,23 @@ class Destination:
             among_inputs=tuple(each for each in folders if lies_in(each, read_from)),
             resume=self.resume,
             run_id=new_run_id(),
+            joined_into=self.joined_into and folders[0] + self.joined_into,
         )
         if self.resume:
-            for stale in {folder + group.relative for folder in folders for group in groups}:
+            for stale in {top + group.relative for top in (into, *folders) for group in groups}:
                 clear_temporaries(stale)
         longest = max(len(group.relative) + max(map(len, group.names)) for group in groups)
         with made(folders):
-            refused = (
-                refusals(groups, folders[1:], naming.previews, renamed) if self.preview else {}
-            )
-            series = inputs.series(
-                groups, refused | refusals(groups, folders[:1], naming.outputs, renamed)
-            )
+            refused = refusals(groups, [into], naming.outputs, renamed, read)
+            if self.preview:
+                refused = refusals(groups, folders[1:], naming.previews, renamed, read) | refused
+            series = inputs.series(groups, refused)
             widths = {"output": len(folders[0]) + longest}
             job = Job(source, operation, sink)
             return run_job(job, inputs.common, read, series, widths=widths)
 
-    def _folders(self, inputs: Inputs) -> list[str]:
+    def folders(self, inputs: Inputs) -> list[str]:
+        """That of the outputs, and that of any previews. Both end in a separator."""
         output, name = self.output, name_of(inputs.paths[0])
         if output is None:
             stem = name if os.path.isdir(inputs.paths[0]) else inputs.stem_of(name)
@@ -106,7 +112,10 @@ class Destination:
                 raise click.UsageError(f"-o and --preview take a folder, not {each!r}")
         if len(named) > len(set(map(os.path.realpath, named))):
             raise click.UsageError("--preview needs a folder other than that of the outputs")
-        return [os.path.join(as_text(each), "") for each in named]
+        folders = [os.path.join(as_text(each), "") for each in named]
+        if self.output is None and not inputs.common.overwrite:
+            self._require_own_folder(folders[0], inputs.paths)
+        return folders
 
     def _require_own_folder(self, folder: str, paths: Sequence[str]) -> None:
         """Two input folders of one name have the same default."""
@@ -122,7 +131,9 @@ class Destination:
                 )
 
 
-def writes(command_name: str, kind: str, ending: str) -> Callable[[Command], Command]:
+def writes(
+    command_name: str, kind: str, ending: str, previews: bool = True
+) -> Callable[[Command], Command]:
     """Add -o, --preview and --resume, and pass them to the command as `destination`."""
 
     def decorate(command: Command) -> Command:
@@ -132,14 +143,14 @@ def writes(command_name: str, kind: str, ending: str) -> Callable[[Command], Com
             type=_FOLDER,
             help=f"Folder for the outputs. [default: NAME_{ending}, after the first PATH]",
         )
-        @click.option(
-            "--preview", type=_FOLDER, help="Also write pictures to look at into this folder."
-        )
+        @(_PREVIEW if previews else lambda command: command)
         @click.option(
             "--resume", is_flag=True, help="Keep what was made from the same input and options."
         )
         @wraps(command)
-        def gathering(output: str | None, preview: str | None, resume: bool, **more: Any) -> Any:
+        def gathering(
+            output: str | None, resume: bool, preview: str | None = None, **more: Any
+        ) -> Any:
             destination = Destination(command_name, kind, ending, output, preview, resume)
             return command(destination=destination, **more)
 
