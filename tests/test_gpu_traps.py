@@ -37,10 +37,8 @@ def test_cupy_takes_denormals_for_zero(cupy):
 @pytest.mark.parametrize("value", [LEAST, -LEAST, np.complex64(1j) * LEAST, 5e-324], ids=repr)
 def test_denormals_are_foreground_where_fractions_are_allowed(cupy, value):
     gpu, ring = choice.open_gpu(), gpucurve.generate("polar", 1, 16).curves
-    volume = gpucurve.measure_volume(MASKS)
     for images in (MASKS * value, np.asfortranarray(MASKS * value)):
         assert_same(gpu.unpack(gpu.pack(cupy.asarray(images))), MASKS)
-        assert_same(gpucurve.measure_volume(cupy.asarray(images)).euler, volume.euler)
     assert_same(ray_inside(cupy.asarray(ring * value)), ray_inside(ring))
 
 
@@ -49,6 +47,7 @@ def test_denormals_are_foreground_where_fractions_are_allowed(cupy, value):
     [
         gpucurve.segment,
         gpucurve.euler_number,
+        gpucurve.measure_volume,
         gpucurve.measure_labels,
         lambda maps: gpucurve.compare(maps, maps),
         lambda maps: gpucurve.compare_labels(maps, maps, ignore=0),
