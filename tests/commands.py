@@ -19,6 +19,16 @@ ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.getenv("PYTHONPATH")])])
 }
 RING = grid("......./.#####./.#...#./.#####./.......").astype(bool)
+# Takes the route of a large job, which decodes PNG files in batches.
+LARGE_JOB = "from gpucurve.batch import planning; planning.PLAIN_FILE_SECONDS = 1\n"
+# Puts the emulator in the place of a GPU.
+EMULATING = """
+from gpucurve.backends import choice
+from gpucurve.backends.cuda import CudaBackend
+from tests.emulator import EmulatedDevice
+choice.open_gpu = lambda: CudaBackend(EmulatedDevice())
+choice.require_cupy = choice.require_driver = choice.use_own_stream = int
+"""
 
 
 class Result(NamedTuple):

@@ -2,18 +2,22 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tifffile
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from gpucurve.core.bits import unpack
+from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.errors import ImageError
+from gpucurve.core.pixels import Rule
 from gpucurve.formats.opening import read_picture
+from gpucurve.reading import rules
 from gpucurve.reading.folder import choose_reading
-from gpucurve.reading.masks import mask_of
+from gpucurve.reading.masks import read_picture_by
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources.read_one import as_labels
 from tests import png_writer
 
 
@@ -103,6 +107,17 @@ def outcome(result):
     return result.option if isinstance(result, Exception) else unpack(result.bits)[0]
 
 
+class Mask(NamedTuple):
+    bits: Bits
+    void: Bits | None
+    rule: Rule
+
+
+def mask_of(picture, folder):
+    rule = read_picture_by(picture, folder)[0].rule
+    return Mask(*rules.apply(rule, picture), rule)
+
+
 def general(path, reading):
     """A file's mask or error, by the route that takes any file."""
     try:
@@ -111,8 +126,13 @@ def general(path, reading):
         return error
 
 
+def folder_reading(paths, read=lambda path: read_picture(path, 2**31), **options):
+    options["ignore"] = as_labels(options.get("ignore"))
+    return choose_reading(paths, ReadingOptions(**options), read)
+
+
 def read_folder(paths, **options):
-    reading = choose_reading(paths, ReadingOptions(**options), 2**31, False)
+    reading = folder_reading(paths, **options)
     return [general(path, reading) for path in paths]
 
 

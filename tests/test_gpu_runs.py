@@ -14,29 +14,24 @@ from gpucurve.backends import choice
 from gpucurve.backends.png.cuda import CudaPngCodec
 from gpucurve.batch import switching
 from gpucurve.batch.budget import Budget
-from gpucurve.batch.gpu_process import Trial
 from gpucurve.batch.entries import series_of
+from gpucurve.batch.gpu_check import GpuMismatch
+from gpucurve.batch.gpu_process import Trial
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.rows import Formatter
-from gpucurve.batch.worker import GPU_DIFFERED, InProcess, Setting, Worker
+from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
+from gpucurve.commands.shared.columns import Shown
 from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.pictures import Wanted
-from tests import oracles, png_writer
-from tests.commands import files_under, gpucurve, load, save
+from tests import png_writer
+from tests.commands import EMULATING, LARGE_JOB, files_under, gpucurve, load, save
 
 pytestmark = pytest.mark.usefixtures("here")
 FILES = 30
-EMULATING = """
-from gpucurve.backends import choice
-from gpucurve.backends.cuda import CudaBackend
-from tests.emulator import EmulatedDevice
-choice.open_gpu = lambda: CudaBackend(EmulatedDevice())
-choice.require_cupy = choice.require_driver = choice.use_own_stream = int
-"""
 COUNTING = """
 from gpucurve.backends.png.cuda import CudaPngCodec
 decode = CudaPngCodec.decode
@@ -46,7 +41,6 @@ def counted(codec, batch):
     return decode(codec, batch)
 CudaPngCodec.decode = counted
 """
-LARGE_JOB = "from gpucurve.batch import planning; planning.PLAIN_FILE_SECONDS = 1\n"
 
 
 def blobs(seed):
@@ -96,7 +90,9 @@ def backend(request):
 
 
 def measured(gpu):
-    job = Job(FileSource(Wanted(ReadingOptions())), Measure(8))
+    job = Job(
+        FileSource(Wanted(ReadingOptions(), label_maps="each")), Measure(8, Shown(label=True))
+    )
     setting = Setting(Formatter("csv", job.columns), "cuda", use_numba=True)
     worker = Worker(job, setting, Budget(None), gpu and InProcess(gpu))
     return worker.run(series_of(find_images(["in"]), {}), on_gpu=True)
@@ -116,23 +112,23 @@ def test_rows_and_messages_are_those_of_the_cpu(backend, form, monkeypatch):
     assert (outcome.text, outcome.notes) == (expected.text, [])
     assert [path for path, _ in outcome.failures] == [f"in/{form}/7.png"]
     if form != "soft":
-        first = outcome.text.decode().splitlines()[0].split(",")
-        assert int(first[5]) == oracles.objects(blobs(0), 8)
+        rows = [line.split(",") for line in outcome.text.decode().splitlines()]
+        areas = [int(row[9]) for row in rows if row[0].endswith("/0.png")]
+        assert sum(areas) == blobs(0).sum()
+        assert len(areas) == (ndimage.label(blobs(0))[1] if form == "labels" else 1)
 
 
-def test_a_gpu_that_decodes_wrongly_is_dropped(backend, monkeypatch):
+def test_a_gpu_that_decodes_wrongly_is_caught(backend, monkeypatch):
     make_folder("grey")
     apply = CudaPngCodec.apply
 
     def shifted(*arguments):
         on, void = apply(*arguments)
-        return replace(on, words=on.words[:, ::-1].copy()), void
+        return replace(on, words=on.words >> 1), void
 
     monkeypatch.setattr(CudaPngCodec, "apply", shifted)
-    outcome = measured(backend)
-    assert outcome.text == measured(None).text
-    assert [note for _, note in outcome.notes] == [GPU_DIFFERED]
-    assert outcome.devices == {("cpu", "")}
+    with pytest.raises(GpuMismatch, match="differ on in/grey/"):
+        measured(backend)
 
 
 @pytest.mark.parametrize("command", ["segment", "clean --min-size 9 --max-hole 4", "label"])
@@ -162,10 +158,10 @@ from gpucurve.batch import switching
 from gpucurve.batch.worker import Worker
 switching.LEAST_START_SECONDS, switching.TRIAL_SHARE, switching.TRIAL_SECONDS = 0, 10, 2
 run = Worker.run
-def slowly(worker, chunk, on_gpu):
+def slowly(worker, chunk, on_gpu, **more):
     seconds = 0 if on_gpu else 0.03 * sum(map(len, chunk))
     time.sleep(seconds)
-    outcome = run(worker, chunk, on_gpu)
+    outcome = run(worker, chunk, on_gpu, **more)
     outcome.seconds["read"] += seconds
     return outcome
 Worker.run = slowly
@@ -211,7 +207,7 @@ def test_what_auto_chooses(monkeypatch, left, trial, on_the_gpu, expected):
     process = FakeProcess(trial)
     monkeypatch.setattr(switching, "GpuProcess", lambda *_: process)
     monkeypatch.setattr(switching, "perf_counter", lambda: 1000)
-    chooser = switching.MeasuredChoice(None, None, 4, None)
+    chooser = switching.MeasuredChoice(None, Setting(None, "auto"), 4, None)
     for _ in range(40):
         outcome = Outcome(items=50, on_gpu=chooser.on_gpu)
         outcome.seconds["read"] = 50 * (on_the_gpu if chooser.on_gpu else 1e-3)

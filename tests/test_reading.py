@@ -200,7 +200,7 @@ def test_a_constant_low_prediction_is_empty(value):
     ],
 )
 def test_an_option_that_would_silently_miss(write, options):
-    with pytest.raises(gpucurve.ImageError, match=f"--{next(iter(options))}"):
+    with pytest.raises(gpucurve.ImageError, match=next(iter(options))):
         gpucurve.read_mask(write(), **options)
 
 
@@ -364,10 +364,15 @@ MESSAGES = {
 }
 
 
+def as_keywords(pattern):
+    return pattern.replace("--", "").replace("-", "_").replace(" ", "[ =]'?").replace("?'", "?")
+
+
 @pytest.mark.parametrize(("write", "message"), MESSAGES.values(), ids=MESSAGES)
 def test_messages(write, message):
-    with pytest.raises(gpucurve.ImageError, match=message):
+    with pytest.raises(gpucurve.ImageError, match=as_keywords(message)) as raised:
         gpucurve.read_mask(write())
+    assert "--" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -500,12 +505,12 @@ def test_options_take_the_choice_over(write, options, expected):
 def test_max_pixels(kind):
     path = save(f"a.{kind}", MASK)
     assert gpucurve.read_mask(path, max_pixels=MASK.size).shape == MASK.shape
-    with pytest.raises(gpucurve.ImageError, match="--max-pixels"):
+    with pytest.raises(gpucurve.ImageError, match="raise max_pixels"):
         gpucurve.read_mask(path, max_pixels=MASK.size - 1)
 
 
 def test_a_fraction_for_a_threshold_suggests_the_file_s_units():
-    with pytest.raises(gpucurve.ImageError, match=r"--threshold 127$"):
+    with pytest.raises(gpucurve.ImageError, match=r"threshold=127$"):
         gpucurve.read_mask(save("a.png", SOFT), threshold=0.5)
     assert np.array_equal(gpucurve.read_mask(tiff(SOFT / 255), threshold=0.5), SOFT > 127)
 
@@ -526,7 +531,7 @@ def test_a_soft_edge_may_pass_through_cream():
 def test_shares_of_a_large_picture_keep_its_first_and_last_row():
     pixels = np.zeros((3001, 1000), bool)
     pixels[[0, -1]] = pixels[:, [0, -1]] = True
-    with pytest.raises(gpucurve.ImageError, match="--foreground"):
+    with pytest.raises(gpucurve.ImageError, match="foreground"):
         gpucurve.read_mask(save("a.png", pixels))
 
 

@@ -19,9 +19,8 @@ from gpucurve.formats.png_format import Header
 from gpucurve.operations.fill.enclosing import Enclosure
 from gpucurve.reading import folder
 from gpucurve.reading.census import census_of
-from gpucurve.reading.folder import SMALL_FOLDER, choose_reading
-from gpucurve.reading.masks import needs_closer_look, rules_for
-from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.folder import SMALL_FOLDER
+from gpucurve.reading.masks import needs_closer_look, readings_for
 from tests.mask_files import (
     BLURRED,
     LABELS,
@@ -34,6 +33,7 @@ from tests.mask_files import (
     VOC,
     VOID,
     drawn,
+    folder_reading,
     general,
     indexed,
     outcome,
@@ -264,7 +264,8 @@ def in_batches(paths, reading):
                 form_of(Header(*batch[:4]), *stored),
                 np.flatnonzero(batch.form_of == number),
             )
-            rules = rules_for(reading, form, decoded.census.of(files))
+            readings = readings_for(reading, form, decoded.census.of(files))
+            rules = [each and each.rule for each in readings]
             for file, rule in zip(files, rules, strict=True):
                 index = batch.indices[file]
                 picture = read_picture(paths[index], LIMIT)
@@ -302,7 +303,13 @@ def assert_outcomes(found, expected):
 def test_files_outside_the_sample(files):
     images, expected = zip(*files, strict=True)
     paths = save_all(images)
-    reading = pickle.loads(pickle.dumps(choose_reading(paths[:1], ReadingOptions(), LIMIT, False)))
+    reading = pickle.loads(
+        pickle.dumps(
+            folder_reading(
+                paths[:1],
+            )
+        )
+    )
     assert_outcomes([outcome(general(path, reading)) for path in paths], expected)
     kept = assert_routes_agree(paths, reading)
     assert 0 in kept or isinstance(expected[0], str) or paths[0].endswith(".tif")
@@ -335,9 +342,7 @@ def test_files_inside_the_sample(name):
 def test_routes_agree_under_options(options):
     names = ("labels", "Pascal VOC", "colour labels", "16-bit probabilities", "icons")
     paths = save_all([image for name in names for image, _ in FOLDERS[name][:4]])
-    assert assert_routes_agree(
-        paths, choose_reading(paths, ReadingOptions(**options), LIMIT, False)
-    )
+    assert assert_routes_agree(paths, folder_reading(paths, **options))
 
 
 @pytest.mark.parametrize(
@@ -355,7 +360,9 @@ def test_routes_agree_under_options(options):
 )
 def test_ordinary_files_stay_in_their_batch(name, odd):
     paths = save_all([FOLDERS[name][index][0] for index in [0, *odd]])
-    reading = choose_reading(paths[:1], ReadingOptions(), LIMIT, False)
+    reading = folder_reading(
+        paths[:1],
+    )
     assert len(in_batches(paths, reading)) == len(paths)
 
 
@@ -477,7 +484,7 @@ def test_folders_under_options(options, files):
 )
 def test_options_and_void_keep_files_in_their_batch(options, images):
     paths = save_all(images)
-    reading = choose_reading(paths[:1], ReadingOptions(**options), LIMIT, False)
+    reading = folder_reading(paths[:1], **options)
     assert len(assert_routes_agree(paths, reading)) == len(paths)
 
 
@@ -504,13 +511,15 @@ def test_the_names_of_the_readings():
 )
 def test_a_file_that_the_sample_missed(sample, options, odd, expected):
     *paths, last = save_all([*sample, odd])
-    reading = choose_reading(paths, ReadingOptions(**options), LIMIT, False)
+    reading = folder_reading(paths, **options)
     assert np.array_equal(outcome(general(last, reading)), expected)
 
 
 def test_a_colour_key_leaves_its_batch():
     path = save("a.png", tones(255, 0), transparency=255)
-    reading = choose_reading([path], ReadingOptions(), LIMIT, False)
+    reading = folder_reading(
+        [path],
+    )
     assert not in_batches([path], reading)
     assert np.array_equal(outcome(general(path, reading)), MASK)
 
@@ -530,15 +539,15 @@ def test_only_segment_cuts_lower_and_only_where_a_half_would_break():
 
 
 @pytest.fixture
-def decoded(monkeypatch):
-    paths = []
+def decoded():
+    """The paths that have been read through its `read`."""
 
-    def counting(path, *arguments):
-        paths.append(path)
-        return read_picture(path, *arguments)
+    class Paths(list):
+        def read(self, path):
+            self.append(path)
+            return read_picture(path, LIMIT)
 
-    monkeypatch.setattr(folder, "read_picture", counting)
-    return paths
+    return Paths()
 
 
 @pytest.mark.parametrize(
@@ -552,34 +561,48 @@ def decoded(monkeypatch):
     ],
 )
 def test_only_a_sample_of_plain_masks_stops_early(decoded, image, files, looked_at):
-    choose_reading(save_all([image] * files), ReadingOptions(), LIMIT, False)
+    folder_reading(
+        save_all([image] * files),
+        decoded.read,
+    )
     assert len(decoded) == looked_at
 
 
 def test_named_values_need_no_sample(decoded):
-    choose_reading(save_all([MASK]), ReadingOptions(labels=(1,)), LIMIT, False)
+    folder_reading(save_all([MASK]), decoded.read, labels=(1,))
     assert not decoded
 
 
 def test_the_sample_is_spread_bounded_and_blind_to_order(decoded, monkeypatch):
     paths = save_all([SMALL[::5, ::5]] * 96)
-    choose_reading(paths, ReadingOptions(), LIMIT, False)
+    folder_reading(
+        paths,
+        decoded.read,
+    )
     first = decoded.copy()
     assert len(first) == SMALL_FOLDER
     assert np.diff([0, *sorted(int(path[:3]) for path in first), 96]).max() <= 8
     decoded.clear()
-    choose_reading(paths[::-1], ReadingOptions(), LIMIT, False)
+    folder_reading(
+        paths[::-1],
+        decoded.read,
+    )
     assert decoded == first
     monkeypatch.setattr(folder, "ENOUGH_PIXELS", 1)
     decoded.clear()
-    choose_reading(paths, ReadingOptions(), LIMIT, False)
+    folder_reading(
+        paths,
+        decoded.read,
+    )
     assert decoded == first[: folder.FEWEST_SAMPLED]
 
 
 def test_the_sample_goes_on_past_blank_and_broken_files():
     paths = save_all([FULL[:9, :9]] * 99 + [~OUTLINE])
     Path(paths[50]).write_bytes(b"not an image")
-    reading = choose_reading([*paths, "missing.png"], ReadingOptions(), LIMIT, False)
+    reading = folder_reading(
+        [*paths, "missing.png"],
+    )
     assert not outcome(general(paths[0], reading)).any()
 
 
@@ -601,7 +624,7 @@ def test_read_masks_names_the_file_at_fault():
     save("a/1.png", MASK), save("b/1.png", MASK[:9]), save("c/1.png", PHOTO), Path("d").mkdir()
     with pytest.raises(ImageError, match=r"b/1\.png has another size"):
         gpucurve.read_masks(["a", "b"])
-    with pytest.raises(ImageError, match=r"^c/1\.png: .*--threshold"):
+    with pytest.raises(ImageError, match=r"^c/1\.png: .*pass threshold"):
         gpucurve.read_masks(["a", "c"])
     with pytest.raises(ValueError, match="no images"):
         gpucurve.read_masks("d")

@@ -134,7 +134,7 @@ def test_a_huge_tile_counts_towards_the_limit():
     path = tiff(PIXELS[:16, :16], tile=(2048, 2048), compression="zlib")
     with open_image(path) as file:
         assert file.decoded_bytes == 2048**2
-    with pytest.raises(ImageError, match="--max-pixels"):
+    with pytest.raises(ImageError, match="raise max_pixels"):
         gpucurve.read_mask(path, max_pixels=10**6)
 
 

@@ -10,11 +10,14 @@ from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Picture
+from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.labels import labels_of
-from gpucurve.reading.masks import read_alone
+from gpucurve.reading.masks import read_picture_by
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.tones import Tones
-from gpucurve.reading.volumes import rule_for_volume
+from gpucurve.reading.original import Original
+from gpucurve.reading.tones import tones_of_picture
+from gpucurve.reading.volumes import reading_of_volume
+from gpucurve.sources.pictures import Wanted, shapes_of, void_of
 from tests.mask_files import (
     BLURRED,
     LABELS,
@@ -35,9 +38,29 @@ LIMIT = 2**31
 SMALL = LABELS.astype(np.uint8)
 
 
+def read_alone(picture, **options):
+    return read_picture_by(picture, FolderReading(ReadingOptions(**options), {}))[0]
+
+
+def per_label(picture, **options):
+    return labels_of(picture, read_alone(picture, per_label=True, **options).rule)[0]
+
+
+def written_back(picture, change, **options):
+    """The samples of an output that keeps its input's values."""
+    wanted = Wanted(ReadingOptions(**options), keeps_values=True)
+    reading = read_alone(picture, **options)
+    original = wanted.original_shown_by(reading, picture)
+    items = shapes_of(picture, reading.rule, reading.is_label_map)
+    original = original._replace(void=void_of(picture, items), void_at=items.void)
+    return original.with_void(change(original, items.pixels)).squeeze()
+
+
 def test_read_labels():
     assert np.array_equal(gpucurve.read_labels(with_palette("a.png", VOID, VOC)), LABELS)
-    assert np.array_equal(gpucurve.read_labels(save("a.png", VOID)), VOID)
+    with pytest.raises(ImageError, match=r"has 0, 1, 2, 255.*pass ignore=255"):
+        gpucurve.read_labels(save("a.png", VOID))
+    assert np.array_equal(gpucurve.read_labels("a.png", ignore="none"), VOID)
     assert np.array_equal(gpucurve.read_labels("a.png", ignore=255), LABELS)
     assert np.array_equal(gpucurve.read_labels(tiff(np.where(MASK, LABELS, np.nan))), LABELS)
     assert np.unique(gpucurve.read_labels(save("a.png", VOC[VOID]))).tolist() == [
@@ -64,7 +87,7 @@ def test_read_labels():
     ],
 )
 def test_what_is_no_label_map(write):
-    with pytest.raises(ImageError, match="--per-label"):
+    with pytest.raises(ImageError, match="per_label"):
         gpucurve.read_labels(write())
 
 
@@ -76,32 +99,25 @@ def test_what_is_a_label_map_although_it_is_noisy():
         Picture(PHOTO, 255, own=True),
         Picture(PHOTO.astype(np.int32) // 8 - 9, None),
     ):
-        assert np.array_equal(labels_of(picture, ReadingOptions()).values, picture.samples)
+        assert np.array_equal(per_label(picture), picture.samples)
 
 
 def test_alpha_hides_labels_only_if_it_is_alpha():
     def labels(samples, alpha):
-        return labels_of(Picture(samples, 255, alpha), ReadingOptions()).values
+        return per_label(Picture(samples, 255, alpha))
 
     assert np.array_equal(labels(SMALL, tones(255, 0, OUTLINE)), LABELS * ~OUTLINE)
     assert np.array_equal(labels(SMALL, tones(0, 0)), LABELS)
     assert np.array_equal(labels(tones(0, 1), tones(1, 0)), MASK)
 
 
-def test_a_palette_as_colours():
-    picture = read_picture(with_palette("a.png", 1 - MASK, [[0, 0, 9], [0, 0, 0]]), LIMIT)
-    assert np.array_equal(labels_of(picture, ReadingOptions(), as_colours=True).values, MASK * 9)
-    assert labels_of(picture, ReadingOptions(), as_colours=True).background == 0
-
-
 def test_slices_must_be_stored_alike():
     with pytest.raises(ImageError, match="stored alike"):
-        rule_for_volume([Picture(SMALL, 255), Picture(SMALL, 3)], ReadingOptions())
+        reading_of_volume([Picture(SMALL, 255), Picture(SMALL, 3)], ReadingOptions())
 
 
 def test_nonzero_takes_any_values_for_labels():
-    labels = labels_of(Picture(PHOTO, 255), ReadingOptions("nonzero"))
-    assert np.array_equal(labels.values, PHOTO)
+    assert np.array_equal(per_label(Picture(PHOTO, 255), foreground="nonzero"), PHOTO)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.gif"])
@@ -109,10 +125,10 @@ def test_black_is_the_background_wherever_the_palette_has_it(name):
     Image.fromarray(VOC[VOID]).quantize(4).save(name)
     picture = read_picture(name, LIMIT)
     assert picture.samples[0, 0] != 0
-    labels = labels_of(picture, ReadingOptions())
-    assert np.array_equal(labels.values != 0, MASK)
-    assert np.array_equal(labels.void, VOID == 255)
-    assert np.array_equal(labels.stored(labels.values), picture.samples)
+    labels, void = labels_of(picture, read_alone(picture, per_label=True).rule)
+    assert np.array_equal(labels != 0, MASK)
+    assert np.array_equal(unpack(void)[0], VOID == 255)
+    assert np.array_equal(written_back(picture, Original.stored, per_label=True), picture.samples)
 
 
 def test_index_0_stays_the_background_if_it_is_white_or_clear_or_black_is_unused():
@@ -150,12 +166,8 @@ ONE_CLASS = np.where(VOID == 2, 1, VOID)
 )
 def test_a_changed_mask_keeps_its_file_s_values(write, options, expected):
     picture = read_picture(write(), LIMIT)
-    mask = read_alone(picture, ReadingOptions(**options))
-    own = Tones.of_picture(picture, mask.rule)
-    assert own.form == picture.form
-    assert np.array_equal(
-        own.paint(CHANGED, mask.void and unpack(mask.void)[0]).squeeze(), expected
-    )
+    samples = written_back(picture, lambda own, _: own.tones.paint(CHANGED[None]), **options)
+    assert np.array_equal(samples, expected)
 
 
 @pytest.mark.parametrize(
@@ -169,11 +181,13 @@ def test_a_changed_mask_keeps_its_file_s_values(write, options, expected):
 )
 def test_a_side_of_several_values_cannot_be_kept(write, options):
     picture = read_picture(write(), LIMIT)
-    assert Tones.of_picture(picture, read_alone(picture, ReadingOptions(**options)).rule) is None
+    assert tones_of_picture(picture, read_alone(picture, **options).rule) is None
 
 
 def in_volume(slices, **options):
-    rule = rule_for_volume([Picture(each, 255) for each in slices], ReadingOptions(**options))
+    rule = reading_of_volume(
+        [Picture(each, 255) for each in slices], ReadingOptions(**options)
+    ).rule
     return np.array([rule.apply(each)[0] for each in slices])
 
 
@@ -182,7 +196,10 @@ def test_a_volume_has_one_rule():
     for slices in ([blank, blank + 1], [tones(0, 1), tones(1, 2)], [tones(0, 9), tones(0, 90)]):
         assert np.array_equal(in_volume(slices), np.array(slices) > 0)
     assert np.array_equal(in_volume([BLURRED, BLURRED // 80]), [BLURRED > 127, blank])
-    assert np.array_equal(in_volume([tones(255, 0, OUTLINE), blank + 255]), [OUTLINE, blank])
+    drawn = [tones(255, 0, OUTLINE), blank + 255]
+    assert np.array_equal(in_volume(drawn, foreground="dark"), [OUTLINE, blank])
+    with pytest.raises(ImageError, match="--foreground"):
+        in_volume(drawn)
     assert np.array_equal(in_volume([SMALL, blank], labels=(2,)), [LABELS == 2, blank])
     with pytest.raises(ImageError, match="--ignore"):
         in_volume([tones(0, 1), tones(0, 255)])

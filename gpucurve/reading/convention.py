@@ -39,7 +39,8 @@ class Convention(NamedTuple):
     @property
     def holds_label_maps(self) -> bool:
         is_ink = self.has_inks or self.side == "dark" or self.values.background is not None
-        return self.values.kind is Kind.LABELS and not is_ink and self.side != "alpha"
+        is_one_shape = is_ink or self.side == "alpha" or self.values.is_one_shape
+        return self.values.kind is Kind.LABELS and not is_one_shape
 
 
 def convention_of(

@@ -9,7 +9,7 @@ from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import drawings, rules
 from gpucurve.reading.census import SMALL, Facts, facts_of_picture, full_scale, reach_of
-from gpucurve.reading.kinds import FLAT, Kind, are_whole, classify, telling_rows
+from gpucurve.reading.kinds import FLAT, Kind, are_whole, classify, is_one_shape, telling_rows
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Colour, colour_of
 
@@ -31,6 +31,8 @@ class Evidence:
     brightest: Colour = BLACK
     # Of three values or more: they are whole numbers, stored without loss.
     is_whole: bool = False
+    # Its values are flat, as labels are, but belong to one white shape.
+    is_one_shape: bool = False
     has_large_labels: bool = False
     has_stray_255: bool = False
     # The shares of all pixels and of the border that are white.
@@ -138,6 +140,7 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
     is_bright = (plane > plane.flat[low] / 2 + plane.flat[high] / 2).mean() > 1 / 2
     has_white = min(evidence.brightest) > scale * 3 / 4 > 0
     evidence.kind = classify(sample, scale, bool(has_white and is_bright))
+    evidence.is_one_shape = has_white and evidence.kind in FLAT and is_one_shape(sample, scale)
     evidence.values, evidence.is_whole = rules.listed([sample]), are_whole(sample)
     if not has_white:
         return None

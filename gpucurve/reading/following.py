@@ -10,7 +10,6 @@ from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
 from gpucurve.reading.convention import Convention, palette_style
 from gpucurve.reading.kinds import Kind
-from gpucurve.reading.labels import needs_labels
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Tone, colour_of, luma
 from gpucurve.reading.stated import stated_in
@@ -38,7 +37,7 @@ def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, fa
     if facts in values.following or facts in values.dissenting:
         return facts in values.dissenting
     if values.kind is Kind.LABELS:
-        return facts.many and facts.strong
+        return values.is_one_shape or (facts.many and facts.strong)
     is_plausible = facts.many or (facts.small and values.is_mostly_soft)
     return facts.scale != values.scale or facts.grey or not is_plausible
 
@@ -139,7 +138,8 @@ def _labels_rule(convention: Convention, form: Form) -> Rule:
         return ink if side == "dark" else rules.opposite(ink, "light")
     # Palettes go by index, unless black has another index than 0.
     by_colour = values.has_black and any(form.palette[:3])
-    labels = rules.all_but(form, BLACK, "labels") if by_colour else rules.nonzero("labels")
+    name = "nonzero" if values.is_one_shape else "labels"
+    labels = rules.all_but(form, BLACK, name) if by_colour else rules.nonzero(name)
     return rules.opposite(labels, "dark") if side == "dark" else labels
 
 
@@ -183,8 +183,6 @@ def per_label_rule(
     background: int,
 ) -> Rule:
     """Which pixels of any file are labels, under --per-label. `background` is a palette index."""
-    if form.lossy:
-        raise needs_labels("lossy compression blurs labels into other values")
     if convention:
         if convention.values.question:
             raise convention.values.question.error()

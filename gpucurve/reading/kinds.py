@@ -86,9 +86,6 @@ def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
 
     # Only exact whole numbers can be labels.
     if are_whole(sample):
-        is_white_on_black = not on_white and high > scale * 3 / 4 > low
-        if is_white_on_black and sample.palette is None and _is_one_shape(plane, between, scale):
-            return Kind.SOFT
         if runs.long >= 1 / 2:
             # Nested small labels look like the terraces of a faint map.
             if few and ramps and narrow:
@@ -122,13 +119,16 @@ def are_whole(sample: Picture) -> bool:
     return not sample.lossy and not (is_float and (sample.samples % 1).any())
 
 
-def _is_one_shape(plane: Array, between: Array, scale: float) -> bool:
-    """Whether the in-between values are all but white, or only the rim of a resized mask."""
-    if not between.any():
+def is_one_shape(sample: Picture, scale: float) -> bool:
+    """Whether the in-between values are all but white, or the rim that resizing left."""
+    plane = sample.brightness
+    low, high = plane.min(), plane.max()
+    between = (plane > low) & (plane < high)
+    if not 0 <= low < scale * 3 / 4 < high or not between.any():
         return False
     if plane[between].min() >= scale * NEARLY_WHITE:
         return True
-    beside_both = _is_beside(plane == plane.min()) & _is_beside(plane == plane.max())
+    beside_both = _is_beside(plane == low) & _is_beside(plane == high)
     # A corner, or a neck between two shapes, may lack one of the two.
     return bool(beside_both[between].mean() >= 9 / 10)
 

@@ -34,11 +34,11 @@ def keeps_every_value(rule: Rule) -> bool:
 
 
 def background_of(form: Form, rule: Rule) -> int:
-    """The palette index that stands for 0, where the rule takes index 0 for a label."""
+    """The palette index that stands for 0, which is the first that is neither on nor void."""
     if not form.palette or keeps_every_value(rule):
         return 0
     on, void = rule.apply(np.arange(256, dtype=np.uint8)[None])
-    return int((on if void is None else on | void).argmin()) if on[0, 0] else 0
+    return int((on if void is None else on | void).argmin())
 
 
 def black_indices(form: Form) -> list[int]:

@@ -48,6 +48,8 @@ def read_picture_by(
     pixels `outside`. Raises `ImageError` for an open question.
     """
     options, form, convention = folder.options, picture.form, folder.convention(picture.form)
+    if options.per_label and form.lossy:
+        raise needs_labels("lossy compression blurs labels into other values")
     census, facts = facts_of_picture(picture)
     if _miss_label(options, form, census):
         raise questions.NUMBER_FOR_COLOUR.error()

@@ -60,6 +60,8 @@ class ReadingOptions:
         is_cut = self.threshold is not None or self.foreground not in ("auto", "nonzero")
         if self.per_label and is_cut:
             raise OptionError("{per_label} cannot go with {foreground} or {threshold}")
+        if self.per_label and 0 in self.labels:
+            raise OptionError("0 is the background under {per_label}; give {label} 0 without it")
         if self.tolerance is not None:
             if not _is_number(self.tolerance) or self.tolerance < 0:
                 raise OptionError("{tolerance} must be a number of at least 0")

@@ -39,8 +39,7 @@ NO_ALPHA = Question(
 )
 NOT_A_MASK = Question(
     "the images have many levels, and are not clearly masks",
-    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --per-label "
-    "--foreground nonzero",
+    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --foreground nonzero",
     "--threshold",
 )
 TOO_FAINT = NOT_A_MASK._replace(

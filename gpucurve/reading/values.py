@@ -25,6 +25,8 @@ class Values(NamedTuple):
     background: Colour | None = None
     foregrounds: tuple[Colour, ...] = ()
     has_black: bool = False
+    # The labels are only a white shape's rim, or levels just short of white.
+    is_one_shape: bool = False
     # So a 255 is no label like the others.
     has_small_labels: bool = False
     # Soft values, which alone have a scale, are cut at `level`: by luma if they blend two colours.
@@ -51,7 +53,9 @@ def values_of(
         return _soft_values(shapes, side, is_drawings)._replace(question=None)
 
     if options.per_label:
-        values = _flat_values(sample, options, side)._replace(kind=Kind.LABELS, background=None)
+        values = _flat_values(sample, options, side)._replace(
+            kind=Kind.LABELS, background=None, is_one_shape=False
+        )
     elif shapes[0].form.own:
         values = Values(Kind.LABELS, has_black=True)
     # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
@@ -75,6 +79,8 @@ def contradicts(evidence: Evidence, values: Values) -> bool:
     facts, kind = evidence.facts, evidence.kind
     if kind is Kind.BLANK:
         return False
+    if values.is_one_shape and kind in FLAT:
+        return not evidence.is_one_shape
     if values.kind is Kind.LABELS:
         return facts.many and facts.strong and kind not in FLAT
     if evidence.scale != values.scale:
@@ -97,6 +103,7 @@ def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side
     values = Values(
         Kind.LABELS if is_labels else Kind.TWO_VALUES,
         has_black=any(max(each.darkest) <= 0 for each in sample),
+        is_one_shape=is_labels and all(each.is_one_shape for each in flat if each.kind in FLAT),
         has_small_labels=not any(each.has_large_labels for each in flat),
     )
     has_zero = values.has_black or any(form.palette and each.reach[0] == 0 for each in sample)

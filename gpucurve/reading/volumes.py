@@ -32,7 +32,7 @@ def reading_of_volume(slices: Sequence[Picture], options: ReadingOptions) -> Rea
         return read_picture_by(whole, FolderReading(options, {}))[0]
     evidence = look_at(whole, *facts_of_picture(whole), options)
     if _holds_labels(evidence):
-        evidence.kind = Kind.LABELS
+        evidence.kind, evidence.is_one_shape = Kind.LABELS, False
     if options.per_label:
         if _may_be_labels(evidence):
             # The user has answered the question that it would get.

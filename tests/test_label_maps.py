@@ -1,0 +1,326 @@
+"""Labels are never merged unasked, void stays out of every figure, and outputs read back."""
+
+import os
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+import gpucurve as library
+from gpucurve.core.bits import unpack
+from gpucurve.formats.items import open_item
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources import volume_reader
+from gpucurve.sources.pictures import Wanted
+from tests.commands import LARGE_JOB, copies, gpucurve, load, save
+from tests.mask_files import VOC
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def boxes(*each, size=64):
+    """Each box is (value, top, left, bottom, right)."""
+    pixels = np.zeros((size, size), np.uint8)
+    for value, top, left, bottom, right in each:
+        pixels[top:bottom, left:right] = value
+    return pixels
+
+
+CELLS = boxes((1, 5, 5, 15, 15), (2, 5, 15, 15, 30), (2, 40, 40, 42, 42))
+MASK = boxes((255, 5, 5, 15, 15))
+CHANGES = boxes((85, 0, 0, 64, 32), (170, 18, 42, 32, 56), (255, 20, 44, 30, 54))
+Z, Y, X = np.mgrid[:24, :30, :40]
+RADIUS = np.sqrt((Z - 12) ** 2 + (Y - 15) ** 2 + (X - 20) ** 2)
+SOFT_BALL = np.clip((9 - RADIUS) / 4, 0, 1)
+
+
+def areas(result, size="area"):
+    return [(row.get("label"), row[size]) for row in result.rows]
+
+
+def save_indexed(path, labels, palette, **options):
+    image = Image.fromarray(labels)
+    image.putpalette(np.uint8(palette).tobytes())
+    image.save(path, **options)
+
+
+STORED = {
+    "grey": (lambda path, labels: save(path, labels), ["1", "2"]),
+    "16 bits": (lambda path, labels: save(path, labels * np.uint16(300)), ["300", "600"]),
+    "palette": (lambda path, labels: save_indexed(path, labels, VOC), ["1", "2"]),
+    "2 bits": (lambda path, labels: save_indexed(path, labels, VOC[:3], bits=2), ["1", "2"]),
+    "black last": (lambda path, labels: save_indexed(path, 2 - labels, VOC[2::-1]), ["1", "0"]),
+    "colours": (lambda path, labels: save(path, VOC[labels][..., ::-1]), ["#000080", "#008000"]),
+}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_each_label_is_taken_alone_by_both_routes(name):
+    write, (one, two) = STORED[name]
+    os.mkdir("in")
+    for index, labels in enumerate([CELLS, CELLS * (CELLS == 2), CELLS * 0, CELLS * 0 + 1]):
+        write(f"in/{index}.png", labels)
+    expected = [(one, "100"), (two, "154"), (two, "154"), ("", ""), (one, "4096")]
+    alone, batched = (gpucurve("measure", "in", before=each) for each in ("", LARGE_JOB))
+    assert areas(alone) == expected
+    assert batched.out == alone.out
+
+    assert gpucurve("clean", "in", "--min-size", 5, "-o", "out", before=LARGE_JOB).status == 0
+    cleaned = load("in/0.png")
+    cleaned[40:42, 40:42] = cleaned[0, 0]
+    assert np.array_equal(load("out/0.png"), cleaned)
+    assert areas(gpucurve("measure", "out/0.png")) == [(one, "100"), (two, "150")]
+
+
+def test_what_each_command_does_with_a_label_map():
+    save("a.png", CELLS)
+    assert areas(gpucurve("objects", "a.png")) == [("1", "100"), ("2", "150"), ("2", "4")]
+    assert areas(gpucurve("euler", "a.png"), "euler") == [("1", "1"), ("2", "2")]
+    assert gpucurve("label", "a.png").column("objects") == ["3"]
+    for one_mask in (["--merge-labels"], ["--foreground", "nonzero"], ["--label=1", "--label=2"]):
+        assert areas(gpucurve("objects", "a.png", *one_mask)) == [(None, "250"), (None, "4")]
+    assert areas(gpucurve("measure", "a.png", "--per-label", "--label", 2)) == [("2", "154")]
+    assert gpucurve("segment", "a.png").column("reading") == ["labels"]
+
+    (quads,) = gpucurve("euler", "a.png", "--quads").column("error")
+    assert "(0, 1, 2)" in quads
+    assert "--merge-labels" in quads
+    for pair in (["a.png", save("b.png", CELLS > 0)], ["b.png", "a.png"]):
+        (error,) = gpucurve("compare", *pair).column("error")
+        assert all(each in error for each in ("--per-label", "--instances", "--merge-labels"))
+    assert gpucurve("compare", "b.png", "a.png", "--merge-labels").column("dice") == ["1.0"]
+
+
+def test_clean_picks_labels_or_judges_them_together():
+    labels = CELLS | boxes((1, 50, 50, 52, 52), (3, 15, 5, 16, 7))
+    save("a.png", labels)
+    gpucurve("clean", "a.png", "--min-size", 5, "--per-label", "--label", 2, "-o", "picked")
+    assert np.array_equal(load("picked/a.png"), labels * ~boxes((1, 40, 40, 42, 42)).view(bool))
+    gpucurve("clean", "a.png", "--min-size", 5, "--merge-labels", "-o", "merged")
+    assert np.array_equal(load("merged/a.png"), labels * (np.arange(64) < 35))
+
+
+def test_these_are_masks_with_one_row_and_no_label_column():
+    ring = boxes((1, 10, 10, 40, 40), (0, 12, 12, 38, 38))
+    inks = np.uint8([[255, 255, 255], [200, 0, 0], [0, 0, 200]])
+    save("inks/a.png", inks[ring * (1 + (np.arange(64) > 25))])
+    save("rim/a.png", boxes((128, 4, 4, 16, 16), (255, 5, 5, 15, 15)))
+    save("white/a.png", boxes((255, 5, 5, 15, 15), (254, 7, 7, 12, 12)))
+    copies("void", 3, boxes((1, 5, 5, 15, 15), (9, 30, 30, 50, 50)))
+    for before in ("", LARGE_JOB):
+        result = gpucurve("measure", "inks", "rim", "white", "void", "--ignore", 9, before=before)
+        assert areas(result) == [(None, area) for area in ["224", "144", *["100"] * 4]]
+
+
+def test_masks_beside_label_maps_show_their_value():
+    save("in/labels/a.png", CELLS)
+    save("in/masks/a.png", MASK)
+    save("in/soft/a.png", ndimage.gaussian_filter(boxes((255, 5, 5, 45, 45)), 2))
+    assert gpucurve("measure", "in").column("label") == ["1", "2", "255", ""]
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB])
+def test_a_label_map_that_the_samples_missed_is_not_merged(before):
+    copies("in", 200, MASK)
+    save("in/1.png", CELLS)
+    result = gpucurve("measure", "in", before=before)
+    assert "label" not in result.rows[0]
+    assert [error for error in result.column("error") if error] == [
+        "it is a label map (0, 1, 2) among masks, so the rows have no column for its labels; "
+        "pass --per-label, or --merge-labels to take it as one mask"
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--per-label"]])
+def test_an_undeclared_255_names_the_file_that_shows_it(options):
+    copies("in", 9, MASK)
+    save("in/odd.png", MASK | boxes((32, 20, 20, 26, 26)))
+    for error in gpucurve("measure", "in", *options).column("error"):
+        assert "odd.png has 0, 32, 255" in error
+        assert "--label 255" in error
+
+
+def test_several_values_are_void_and_stay_in_the_output():
+    copies("in", 2, CHANGES | boxes((255, 60, 60, 61, 61)))
+    ignore = ("--ignore", 85, "--ignore", 170)
+    assert areas(gpucurve("measure", "in", *ignore)) == [(None, "101")] * 2
+    gpucurve("clean", "in", "--min-size", 2, *ignore, "-o", "out", before=LARGE_JOB)
+    assert np.array_equal(load("out/0.png"), CHANGES)
+    for before in ("", LARGE_JOB):
+        assert areas(gpucurve("measure", "out", before=before)) == [(None, "100")] * 2
+
+
+def test_a_dark_output_reads_back_with_no_option():
+    save("a.png", 255 - boxes((255, 5, 5, 15, 15), (255, 30, 30, 31, 31)))
+    gpucurve("clean", "a.png", "--foreground", "dark", "--min-size", 2, "-o", "out")
+    assert np.array_equal(load("out/a.png"), 255 - MASK)
+    assert areas(gpucurve("measure", "out")) == [(None, "100")]
+
+
+def test_a_label_that_is_nowhere_is_mentioned():
+    copies("in", 3, CELLS)
+    assert "--label matched nothing; some values in these files are 0, 1, 2" in (
+        gpucurve("measure", "in", "--label", 7).err
+    )
+    assert "matched nothing" not in gpucurve("measure", "in", "--label", 2).err
+
+
+class TestWithin:
+    LEFT = boxes((255, 0, 0, 64, 20))
+
+    def test_one_mask_serves_all(self):
+        copies("in", 3, CELLS)
+        result = gpucurve("measure", "in", "--within", save("left.png", self.LEFT))
+        assert areas(result) == [("1", "100"), ("2", "50")] * 3
+
+    def test_a_folder_pairs_by_name(self):
+        for name in ("a", "b", "c", "d"):
+            save(f"in/{name}.png", CELLS > 0)
+        save("fov/a.png", self.LEFT)
+        save("fov/b.gif", ~self.LEFT)
+        save("fov/c.png", self.LEFT[:9])
+        result = gpucurve("measure", "in", "--within", "fov")
+        assert result.column("area") == ["150", "104", "", ""]
+        assert "64×9" in result.rows[2]["error"]
+        assert "no one file of --within" in result.rows[3]["error"]
+        assert (
+            gpucurve("measure", "in", "--within", "fov", "-o", "fov/a.png", "--overwrite").status
+            == 2
+        )
+
+    def test_resume_notices_another_mask(self):
+        save("a.png", CELLS)
+        command = ("label", "a.png", "--within", "fov.png", "--resume")
+        for mask, objects in ((self.LEFT, "2"), (~self.LEFT, "2"), (MASK, "1")):
+            save("fov.png", mask)
+            assert gpucurve(*command).column("objects") == [objects]
+            assert np.array_equal(load("a_labelled/a.png") > 0, (CELLS > 0) & (mask > 0))
+        assert "kept from an earlier run" in gpucurve(*command).err
+
+    def test_a_disc_serves_a_core_and_otsu_sees_only_its_inside(self):
+        inside = np.hypot(Y - 14.5, X - 19.5) < 14
+        noise = np.random.default_rng(0).normal(0, 300, Z.shape)
+        scan = np.where(inside, np.where(X < 20, 9000, 6000) + noise, 0).astype(np.uint16)
+        np.save("core.npy", scan)
+        save("disc.png", inside[0])
+        (row,) = gpucurve("volume", "core.npy", "--within", "disc.png", "--threshold", "otsu").rows
+        assert row["reading"] == f"light>{threshold_otsu(scan[inside])}"
+        assert float(row["fraction"]) == 0.5
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_otsu_cuts_each_image_at_its_own_level(dtype):
+    random = np.random.default_rng(1)
+    images = [
+        (MASK // 5 + offset + random.normal(0, 9, MASK.shape)).astype(dtype) for offset in (50, 99)
+    ]
+    os.mkdir("in")
+    for index, image in enumerate(images):
+        tifffile.imwrite(f"in/{index}.tif", image)
+    expected = [str((image > threshold_otsu(image)).sum()) for image in images]
+    assert gpucurve("measure", "in", "--threshold", "otsu").column("area") == expected
+
+
+class TestVolumes:
+    def read(self, voxels, **options):
+        np.save("a.npy", voxels)
+        return library.read_volume("a.npy", **options).voxels
+
+    def test_a_few_small_whole_numbers_are_labels_although_nested(self):
+        shells = sum((each > RADIUS).astype(np.int16) for each in (7, 8, 9, 10))
+        assert np.array_equal(self.read(shells), shells)
+        assert np.array_equal(self.read(shells.astype(np.float32)), shells)
+
+    def test_a_header_says_labels(self):
+        atlas = (SOFT_BALL * 255).astype(np.uint8)
+        image = nibabel.Nifti1Image(atlas.T, np.diag([1, 2, 3, 1]))
+        image.header.set_intent("label")
+        image.header.set_xyzt_units("mm")
+        nibabel.save(image, "a.nii")
+        voxels, spacing, unit = library.read_volume("a.nii")
+        assert np.array_equal(voxels, atlas)
+        assert (spacing, unit) == ((3, 2, 1), "mm")
+
+    def test_soft_whole_numbers_must_reach_full_scale(self):
+        soft = (SOFT_BALL * 255).astype(np.uint8)
+        assert np.array_equal(self.read(soft), soft > 127)
+        for top in (100, 220):
+            short = (SOFT_BALL * top).astype(np.uint8)
+            with pytest.raises(library.ImageError, match="pass threshold, or per_label"):
+                self.read(short)
+            assert np.array_equal(self.read(short, per_label=True), short)
+            assert np.array_equal(self.read(short, raw=True), short)
+
+    @pytest.mark.parametrize("top", [0.1, 0.6, 1])
+    def test_fractions_are_cut_at_a_half_however_faint(self, top):
+        assert np.array_equal(self.read(SOFT_BALL * top), SOFT_BALL * top > 0.5)
+
+    def test_white_is_never_read_dark_unasked(self):
+        shell = abs(RADIUS - 9) < 1
+        with pytest.raises(library.ImageError, match="foreground='dark'"):
+            self.read(~shell * np.uint8(255))
+        assert np.array_equal(self.read(~shell * np.uint8(255), foreground="dark"), shell)
+        assert np.array_equal(self.read((~shell).astype(np.uint8)), ~shell)
+
+    def test_rows_always_have_a_label(self):
+        os.mkdir("in")
+        np.save("in/a.npy", (RADIUS < 5) * np.uint8(7))
+        np.save("in/b.npy", SOFT_BALL)
+        np.save("in/c.npy", (RADIUS < 5) * (1 + (X > 20)))
+        for command in ("volume", "objects", "euler"):
+            assert gpucurve(command, "in", *["--3d"] * (command != "volume")).column("label") == [
+                *("7", "", "1", "2")
+            ]
+
+    @pytest.mark.parametrize(
+        ("first", "later"),
+        [
+            ((RADIUS < 7) * 3, (RADIUS < 7) * (1 + (X > 20))),
+            ((RADIUS < 7) * 255, SOFT_BALL * 255),
+            (SOFT_BALL * 30, SOFT_BALL * 255),
+            (RADIUS * 0, SOFT_BALL * 255),
+        ],
+        ids=["a mask turns into labels", "or soft", "a faint start", "a blank start"],
+    )
+    def test_a_large_one_is_read_once(self, monkeypatch, first, later):
+        voxels = np.concatenate([first, first, later, later]).astype(np.uint8)
+        nibabel.save(nibabel.Nifti1Image(voxels.T, np.eye(4)), "a.nii.gz")
+        monkeypatch.setattr(volume_reader, "SLAB_BYTES", 4 * voxels[0].size)
+        monkeypatch.setattr(volume_reader, "HELD_BYTES", 20 * voxels[0].size)
+        with open_item("a.nii.gz", 3) as volume:
+            passes, slabs = [], volume.slabs
+            volume.slabs = lambda *arguments: passes.append(1) or slabs(*arguments)
+            reader = volume_reader.VolumeReader(volume, Wanted(ReadingOptions(), label_maps="each"))
+            pixels = reader.whole().pixels
+        assert len(passes) == 1
+        if later.max() < 255:
+            assert np.array_equal(pixels, voxels)
+        else:
+            assert np.array_equal(unpack(pixels), voxels > 127)
+
+    def test_one_that_changes_its_kind_on_the_way_gets_a_message(self, monkeypatch):
+        voxels = np.concatenate([(RADIUS < 7) * (1 + (X > 20))] * 2 + [SOFT_BALL * 255] * 9)
+        nibabel.save(nibabel.Nifti1Image(voxels.astype(np.uint8).T, np.eye(4)), "a.nii.gz")
+        monkeypatch.setattr(volume_reader, "SLAB_BYTES", 4 * voxels[0].size)
+        monkeypatch.setattr(volume_reader, "HELD_BYTES", 20 * voxels[0].size)
+        with pytest.raises(library.ImageError, match="different kinds of mask"):
+            library.read_volume("a.nii.gz")
+
+
+def test_a_softmax_is_read_by_its_greatest_channel():
+    labels = ((RADIUS < 7) * (1 + (X > 20))).astype(np.uint8)
+    scores = np.stack([np.where(labels == each, 0.4, 0.3) for each in range(3)]).astype(np.float32)
+    np.save("truth.npy", labels)
+    np.save("softmax.npy", scores)
+    np.save("logits.npy", scores * 9)
+    assert (
+        gpucurve("compare", "softmax.npy", "truth.npy", "--3d", "--per-label").column("dice")
+        == ["1.0"] * 2
+    )
+    assert "--channel" in gpucurve("compare", "logits.npy", "truth.npy", "--3d", "--per-label").err
+    one = ("--3d", "--channel", 2, "--threshold", 3, "--label", 2)
+    assert gpucurve("compare", "logits.npy", "truth.npy", *one).column("dice") == ["1.0"]
