@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from skimage import data
 from skimage.filters import threshold_otsu
-from skimage.measure import euler_number
+from skimage.measure import euler_number, perimeter_crofton
 
 from gpucurve.backends import choice
 from gpucurve.core.errors import OptionError
-from gpucurve.operations.volumes.euler_curve import CurveCounter, euler_curve
+from gpucurve.operations.volumes.euler_curve import CurveCounter, curve_columns, euler_curve
+from gpucurve.operations.volumes.measure_volume import measure_volume
 from gpucurve.operations.volumes.otsu import otsu_level
 from tests.oracles import RANKS
 
@@ -54,7 +55,38 @@ def test_default_thresholds(run, dtype):
         assert thresholds.tolist() == [0, 1]
     else:
         ends = (np.iinfo(dtype).min, np.iinfo(dtype).max) if "1" in dtype else np.sort(image, None)
-        assert (len(thresholds), thresholds[0], thresholds[-1]) == (256, ends[0], ends[-1])
+        assert len(thresholds) == 256
+        assert ((ends[0] <= thresholds) & (thresholds <= ends[-1])).sum() > 100
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_single_pixels_do_not_move_the_levels(run, dtype):
+    image = (grey((40, 40), 3000) + 1100).astype(dtype)
+    levels = run(euler_curve, image).thresholds.tolist()
+    image[3, 4], image[20, 20], image[9, 9] = 65535, 5000, 0
+    assert run(euler_curve, image).thresholds.tolist() == levels == list(range(1024, 5120, 16))
+    image[3, 5] = 65535
+    assert run(euler_curve, image).thresholds[-1] == 65280
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_perimeter_and_surface(run, dtype):
+    thresholds, spacing = [-1, 0, 2, 3.5, 9], (2, 0.5, 0.7)
+    volumes = grey((2, 4, 5, 7)).astype(dtype)
+    perimeters = run(euler_curve, volumes[0], thresholds, columns=["perimeter"]).perimeter
+    wanted = [[perimeter_crofton(image > each, 4) for each in thresholds] for image in volumes[0]]
+    np.testing.assert_allclose(perimeters, wanted)
+    for volume in (volumes, volumes[0].T):
+        curve = run(euler_curve, volume, thresholds, ndim=3, columns="surface", spacing=spacing)
+        wanted = [measure_volume(volume, 6, spacing, threshold=each).surface for each in thresholds]
+        np.testing.assert_allclose(curve.surface.T, wanted)
+
+
+def test_the_perimeter_of_a_large_flat_image():
+    image = np.pad(np.full((500, 601), 7, np.uint8), 1)
+    image[::2, 1::4] = 9
+    perimeters = euler_curve(image, [0, 7], columns=["perimeter"]).perimeter
+    np.testing.assert_allclose(perimeters, [perimeter_crofton(image > each, 4) for each in (0, 7)])
 
 
 @pytest.mark.parametrize("conn", [4, 8])
@@ -63,7 +95,7 @@ def test_nan_infinity_and_rounding(run, conn):
     thresholds = [-np.inf, 0.1, 0.3, 1e30, np.inf]
     for form in (list, np.array):
         check(run, image, form(thresholds), conn)
-    assert check(run, image, None, conn).thresholds[[0, -1]].tolist() == pytest.approx([0.1, 5])
+    assert check(run, image, None, conn).thresholds[[0, -1]].tolist() == [0, 255 / 32]
     assert not check(run, image * np.nan, None, conn).area.any()
 
 
@@ -93,10 +125,13 @@ def test_layouts(run):
 def test_a_volume_in_slabs(run, conn):
     backend = choice.open_gpu() if run.name == "gpu" else choice.host_backend
     volume, thresholds = grey((9, 6, 7)).astype(np.int16), np.array([-40000, 0, 1.5, 3])
-    counter = CurveCounter(backend, thresholds, conn)
+    counter = CurveCounter(backend, thresholds, conn, crossings=True)
     for slab in np.split(volume, [1, 5, 6]):
         counter.add(backend.upload(slab))
-    assert (counter.area.tolist(), counter.euler.tolist()) == expected(volume, thresholds, conn)
+    whole = euler_curve(volume, thresholds, conn, ndim=3, columns=["surface"])
+    area, euler, surface = curve_columns(backend.download(counter.counts)[0], (1, 1, 1))
+    assert (area.tolist(), euler.tolist()) == expected(volume, thresholds, conn)
+    assert surface.tolist() == whole.surface.tolist()
 
 
 def test_otsu_level():
@@ -107,7 +142,13 @@ def test_otsu_level():
 
 
 def test_wrong_arguments(run):
-    for options in ({"thresholds": []}, {"thresholds": [np.nan]}, {"conn": 26}, {"ndim": 4}):
+    for options in (
+        {"thresholds": []},
+        {"thresholds": [np.nan]},
+        {"conn": 26},
+        {"ndim": 4},
+        {"columns": ["surface"]},
+    ):
         with pytest.raises(OptionError, match=next(iter(options))):
             run(euler_curve, np.ones((2, 2)), **options)
     with pytest.raises(ValueError, match="real numbers"):

@@ -77,6 +77,13 @@ class Backend(Protocol):
     def sum_levels(self, levels: Array, count: int, conn: Connectivity) -> Array:
         """(images, count, 2) of (images, depth, height, width): see kernels/euler_curve.cu."""
 
+    def count_pairs(self, levels: Array, count: int, steps: Array) -> Array:
+        """(images, count, steps): the pairs of pixels that lie a step apart, by their lower level.
+
+        `levels` is (images, pixels). Each image begins and ends with zeros, for at least the
+        longest step. The counts of level 0 mean nothing.
+        """
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         """Unless asked to `wait`, a GPU may leave room for as many runs as there could be."""
 

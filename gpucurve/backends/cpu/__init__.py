@@ -80,6 +80,11 @@ class CpuBackend:
 
         return loops.sum_levels(levels, count, conn)
 
+    def count_pairs(self, levels: Array, count: int, steps: Array) -> Array:
+        import gpucurve.backends.cpu.euler_curve as loops
+
+        return loops.count_pairs(levels, count, steps)
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         _require_numba()
         import gpucurve.backends.cpu.components as loops

@@ -6,7 +6,7 @@ A row's changes come from comparisons alone, which run in vectors. Only the hist
 import numpy as np
 
 from gpucurve.backends.cpu.forest import ONE, U
-from gpucurve.core.arrays import Array
+from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.compiling import inline, jit
 from gpucurve.core.connectivity import Connectivity
 
@@ -14,6 +14,10 @@ from gpucurve.core.connectivity import Connectivity
 LANES = 4
 # A counter holds the area in its low half and the change in its high half, for this many pixels.
 PIXELS_BETWEEN_FLUSHES = 2**24
+# A counter holds the pairs of four steps in 16 bits each. A pixel adds up to 2 to its lane's.
+PIXELS_BETWEEN_PAIR_FLUSHES = 2**16
+# From four counts of 2 bits to four of 16.
+_SPREAD = sum((np.arange(256) >> 2 * field & 3) << 16 * field for field in range(4))
 
 # A pixel's eight neighbours in one slice, in reading order: whether it leads each.
 Ring = tuple[bool, bool, bool, bool, bool, bool, bool, bool]
@@ -197,3 +201,48 @@ def _flush(counters: Array, sums: Array) -> None:
             counters[level * LANES + lane] = 0
         sums[level, 0] += both & 0xFFFFFFFF
         sums[level, 1] += both >> 32
+
+
+def count_pairs(levels: Array, count: int, steps: Array) -> Array:
+    # The loop takes four steps at a time, so the last four may repeat some.
+    fours = np.resize(steps, (ceil_div(len(steps), 4), 4))
+    pairs = np.zeros((len(levels), count, *fours.shape), np.int64)
+    codes = np.empty(PIXELS_BETWEEN_PAIR_FLUSHES, np.uint8)
+    _count_pairs(
+        levels, steps.max(), fours, _SPREAD, codes, np.zeros(count * LANES, np.int64), pairs
+    )
+    return pairs.reshape(len(levels), count, -1)[..., : len(steps)]
+
+
+@jit(allocates=False)
+def _count_pairs(
+    levels: Array,
+    margin: int,
+    fours: Array,
+    spread: Array,
+    codes: Array,
+    counters: Array,
+    pairs: Array,
+) -> None:
+    """Each pixel counts the pairs in which it is the lower. The earlier wins a tie."""
+    for image in range(len(levels)):
+        pixels, end = levels[image], levels.shape[1] - margin
+        for first in range(margin, end, len(codes)):
+            own = pixels[first : min(first + len(codes), end)]
+            for four in range(len(fours)):
+                for field in range(3, -1, -1):
+                    step = fours[four, field]
+                    before, after = pixels[first - step :], pixels[first + step :]
+                    for x in range(len(own)):
+                        is_lower = np.uint8(own[x] < before[x]) + np.uint8(own[x] <= after[x])
+                        codes[x] = 4 * codes[x] + is_lower
+                for group in range(len(own) // LANES):
+                    for lane in range(LANES):
+                        x = group * LANES + lane
+                        counters[U(own[U(x)]) * U(LANES) + U(lane)] += spread[codes[U(x)]]
+                for x in range(len(own) // LANES * LANES, len(own)):
+                    counters[U(own[x]) * U(LANES)] += spread[codes[x]]
+                for at in range(len(counters)):
+                    for field in range(4):
+                        pairs[image, at // LANES, four, field] += counters[at] >> 16 * field & 65535
+                    counters[at] = 0

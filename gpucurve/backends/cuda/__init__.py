@@ -69,6 +69,9 @@ class CudaBackend:
     def sum_levels(self, levels: Array, count: int, conn: Connectivity) -> Array:
         return euler_curve.sum_levels(self.device, levels, count, conn)
 
+    def count_pairs(self, levels: Array, count: int, steps: Array) -> Array:
+        return euler_curve.count_pairs(self.device, levels, count, steps)
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         return components.list_runs(self.device, bits, grid, wait)
 

@@ -41,3 +41,16 @@ def sum_levels(device: Launcher, levels: Array, count: int, conn: Connectivity) 
     as_bytes = levels.reshape(-1).view(np.uint8), levels.itemsize
     device.launch("euler_curve", kernel, images * blocks, BLOCK, *as_bytes, *layout, sums)
     return sums
+
+
+def count_pairs(device: Launcher, levels: Array, count: int, steps: Array) -> Array:
+    """`sum_levels` serves as the histogram. Any rows will do for that, and these suit it."""
+    xp, (images, pixels) = device.xp, levels.shape
+    lower = xp.zeros((images, 1, ceil_div(pixels, BLOCK), BLOCK), levels.dtype)
+    pairs = device.empty((images, count, len(steps)), np.int64)
+    for index, step in enumerate(steps.tolist()):
+        first = levels[:, : pixels - max(steps)]
+        second = levels[:, step : step + first.shape[1]]
+        xp.minimum(first, second, out=lower.reshape(images, -1)[:, : first.shape[1]])
+        pairs[..., index] = sum_levels(device, lower, count, Connectivity.of(8))[..., 0]
+    return pairs

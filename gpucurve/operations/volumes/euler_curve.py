@@ -2,26 +2,33 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
+from gpucurve.core.components import DIRECTIONS
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.denormals import extremes
 from gpucurve.core.errors import OptionError
-from gpucurve.operations.arguments import AnyConn, Images, as_batch, checked_conn
+from gpucurve.core.table import Table
+from gpucurve.operations.arguments import (
+    AnyConn,
+    Images,
+    Spacing,
+    as_batch,
+    checked_conn,
+    checked_spacing,
+    require_choice,
+)
+from gpucurve.operations.crofton import boundary_size
+from gpucurve.operations.volumes.thresholds import default_thresholds, range_of
 
-DEFAULT_LEVELS = 256
+# The further column of images, and of volumes.
+BOUNDARY = {2: "perimeter", 3: "surface"}
 
 Thresholds: TypeAlias = Sequence[float] | Array
-
-
-class EulerCurve(NamedTuple):
-    thresholds: Array
-    area: Array
-    euler: Array
 
 
 def euler_curve(
@@ -30,7 +37,9 @@ def euler_curve(
     conn: AnyConn | None = None,
     *,
     ndim: Literal[2, 3] = 2,
-) -> EulerCurve:
+    columns: str | Sequence[str] = (),
+    spacing: Spacing = None,
+) -> Table:
     """The area and the Euler number of `images > threshold`, for each threshold.
 
     Parameters
@@ -39,100 +48,119 @@ def euler_curve(
         Real numbers of shape (..., height, width), or with `ndim=3` (..., depth, height, width).
         NaN is above no threshold.
     thresholds
-        In any order. By default every value of an 8-bit type, and otherwise 256 levels from the
-        least to the greatest finite value of the whole batch.
+        In any order. By default every value of an 8-bit type, and otherwise 256 round levels
+        that cover the finite values of the whole batch, but for single hot or dead pixels.
     conn
         The foreground's connectivity: 4 or 8 (the default), or for volumes 6 or 26 (the default).
+    columns
+        "perimeter", or for volumes "surface", as `measure` and `measure_volume` give them.
+    spacing
+        A pixel's size, or one for each axis. It gives the unit of `columns` alone.
 
     Returns
     -------
-    `thresholds`, and int64 `area` (in pixels) and `euler` of shape (..., thresholds).
+    `thresholds`, and int64 `area` (in pixels) and `euler` of shape (..., thresholds). Then
+    the `columns`, in that shape.
 
     >>> curve = euler_curve([[5, 5, 5], [5, 1, 9], [5, 5, 5]], [0, 3, 7])
     >>> curve.area.tolist(), curve.euler.tolist()
     ([9, 8, 1], [1, 0, 1])
     """
-    number = checked_conn(conn, ndim)
+    number, sizes = checked_conn(conn, ndim), checked_spacing(spacing, ndim) or (1.0,) * ndim
+    for name in [columns] if isinstance(columns, str) else columns:
+        require_choice("columns", name, [BOUNDARY[ndim]])
     with as_batch(images, item_axes=ndim, either_way=True) as batch:
         if batch.array.dtype.kind == "c":
             raise ValueError(f"expected real numbers, not {batch.array.dtype}")
         if thresholds is None:
             is_byte = batch.array.itemsize == 1
-            ends = None if is_byte else finite_range(batch.array)
+            ends = None if is_byte else range_of(batch.array)
             thresholds = default_thresholds(batch.array.dtype, ends)
         elif hasattr(thresholds, "__cuda_array_interface__"):
             thresholds = batch.backend.download(batch.backend.upload(thresholds))  # type: ignore[arg-type]
         elif isinstance(thresholds, list | tuple):
             # A GPU's numbers, such as `images.max()`, are arrays that NumPy may not read.
             thresholds = [each.tolist() if hasattr(each, "tolist") else each for each in thresholds]
-        area, euler = count_curves(batch.backend, batch.pixels, thresholds, number, batch.depth)
+        counts = count_curves(
+            batch.backend, batch.pixels, thresholds, number, batch.depth, crossings=bool(columns)
+        )
         levels = batch.backend.upload(_checked(thresholds, batch.array.dtype))
-        return EulerCurve(levels, batch.shaped(area), batch.shaped(euler))
+        curves = curve_columns(counts, sizes[::-1] if batch.transposed else sizes)
+        return Table({"thresholds": levels} | curves.map(batch.shaped)._asdict())
 
 
-def default_thresholds(dtype: np.dtype[Any], ends: tuple[float, float] | None) -> Array:
-    """Every value of an 8-bit type. Otherwise 256 levels between `ends`, or from 0 to 1."""
-    if dtype.kind == "b":
-        return np.arange(2)
-    if dtype.itemsize == 1:
-        return np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
-    low, high = ends or (0, 1)
-    # The halves of two finite numbers have a finite difference.
-    return np.linspace(low / 2, high / 2, DEFAULT_LEVELS) * 2
-
-
-def finite_range(values: Array) -> tuple[float, float] | None:
-    """The least and the greatest finite value, or None if there is none."""
-    low, high = extremes(values)
-    if math.isfinite(low) and math.isfinite(high):
-        return low, high
-    finite = values[namespace(values).isfinite(values)]
-    return finite_range(finite) if finite.size else None
+def curve_columns(counts: Array, spacing: tuple[float, ...]) -> Table:
+    """From what `count_curves` gives."""
+    columns = {"area": counts[..., 0].copy(), "euler": counts[..., 1].copy()}
+    if counts.shape[-1] > 2:
+        columns[BOUNDARY[len(spacing)]] = boundary_size(counts[..., 2:], spacing)
+    return Table(columns)
 
 
 def count_curves(
-    backend: Backend, values: Array, thresholds: Thresholds, conn: int, depth: int | None = None
-) -> tuple[Array, Array]:
-    """The area and the Euler number, each (images, thresholds), of (slices, height, width).
+    backend: Backend,
+    values: Array,
+    thresholds: Thresholds,
+    conn: int,
+    depth: int | None = None,
+    *,
+    crossings: bool = False,
+) -> Array:
+    """(images, thresholds, counts) of (slices, height, width).
 
+    The counts are the area, the Euler number and, if asked for, the crossings in each direction.
     With a 3-D `conn`, each `depth` slices are a volume, and by default all.
     """
     xp, connectivity = namespace(values), Connectivity.of(conn)
     depth = 1 if connectivity.ndim == 2 else depth or len(values)
     levels, count, lowest_above = _as_levels(backend, values, _checked(thresholds, values.dtype))
-    sums = backend.sum_levels(levels.reshape(-1, depth, *values.shape[1:]), count, connectivity)
-    totals = xp.zeros((len(sums), count + 1, 2), np.int64)
+    levels = levels.reshape(-1, depth, *values.shape[1:])
+    sums = backend.sum_levels(levels, count, connectivity)
+    steps = np.array(DIRECTIONS[: 4 if connectivity.ndim == 2 else 13])
+    if crossings:
+        sums = xp.concatenate([sums, _count_pairs(backend, levels, count, steps)], axis=2)
+    totals = xp.zeros((len(sums), count + 1, sums.shape[2]), np.int64)
     totals[:, :count] = xp.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
     # With its lowest level on, an image is one solid block.
     totals[:, 0, 1] = 1
-    chosen = backend.upload(lowest_above)
-    return totals[..., 0].take(chosen, axis=1), totals[..., 1].take(chosen, axis=1)
+    if crossings:
+        totals[:, 0, 2:] = backend.upload((levels.shape[1:] - abs(steps)).prod(axis=1))
+        # A line enters and leaves the foreground once for each pixel that follows no other.
+        totals[..., 2:] = 2 * (totals[..., :1] - totals[..., 2:])
+    counts: Array = totals.take(backend.upload(lowest_above), axis=1)
+    return counts
+
+
+def _count_pairs(backend: Backend, levels: Array, count: int, steps: Array) -> Array:
+    """With a zero after each row and slice, a direction is one step through the flat pixels."""
+    images, depth, height, width = levels.shape
+    flat_steps = steps @ [(height + 1) * (width + 1), width + 1, 1]
+    margin, size = flat_steps.max(), depth * (height + 1) * (width + 1)
+    flat = namespace(levels).zeros((images, margin + size + margin), levels.dtype)
+    flat[:, margin:-margin].reshape(images, depth, height + 1, -1)[..., :-1, :-1] = levels
+    return backend.count_pairs(flat, count, flat_steps)
 
 
 class CurveCounter:
-    """The curve of one volume, from its consecutive slabs. It keeps only the last slice.
+    """The curve of one volume, from its consecutive slabs. It keeps only the last slice."""
 
-    `area` and `euler` have an entry for each threshold, and hold for the slabs so far.
-    """
-
-    def __init__(self, backend: Backend, thresholds: Thresholds, conn: int) -> None:
-        self._backend, self._thresholds, self._conn = backend, thresholds, conn
+    def __init__(
+        self, backend: Backend, thresholds: Thresholds, conn: int, crossings: bool = False
+    ) -> None:
+        self._count = partial(
+            count_curves, backend, thresholds=thresholds, conn=conn, crossings=crossings
+        )
         self._last: Array | None = None
-        self.area: Array = backend.upload(np.zeros(len(thresholds), np.int64))
-        self.euler: Array = self.area.copy()
+        # As `count_curves` gives them, for the slabs so far.
+        self.counts: Any = 0
 
     def add(self, slab: Array) -> None:
         """`slab` is (slices, height, width), on the backend's device."""
         if self._last is not None:
             # The slabs overlap by a slice, which would count twice.
             slab = namespace(slab).concatenate([self._last, slab])
-            flat = 8 if self._conn == 26 else 4
-            area, euler = count_curves(self._backend, self._last, self._thresholds, flat)
-            self.area -= area[0]
-            self.euler -= euler[0]
-        area, euler = count_curves(self._backend, slab, self._thresholds, self._conn)
-        self.area += area[0]
-        self.euler += euler[0]
+            self.counts -= self._count(self._last)
+        self.counts += self._count(slab)
         self._last = slab[-1:].copy()
 
 
