@@ -88,7 +88,8 @@ class VolumeCounter:
         for each in outer:
             spans = ((each.low <= first) & (each.high > last)).any(axis=1)
             totals.add("spanning", each.labels[spans], each.voxels[spans])
-        totals.add_each("rim", rim.at_faces(self._end, self._conn, self._label, end=1))
+        back = list(rim.layers_of(self._end, end=1))
+        totals.add("rim", *rim.at_faces(back, self._conn, self._label))
 
         if isinstance(self._end, Bits):
             labels = np.array([self._label])
@@ -157,14 +158,12 @@ class VolumeCounter:
 
     def _count_rim(self, slab: Slab, void: Bits | None, shared: int) -> None:
         totals, conn, label = self._totals, self._conn, self._label
-        totals.add_each("rim", rim.at_faces(slab, conn, label))
-        if shared:
-            totals.add_each("rim", rim.at_faces(slab[:1], conn, label), weight=-1)
-        else:
-            totals.add_each("rim", rim.at_faces(slab[:1], conn, label, end=-1))
+        first = rim.layers_of(slab[:1], weight=-1) if shared else rim.layers_of(slab[:1], end=-1)
+        totals.add("rim", *rim.at_faces([*rim.layers_of(slab), *first], conn, label))
         self._end = _joined(slab[-1:])
         if void is not None:
-            totals.add_each("rim", rim.at_void(slab, void, conn, label, shared))
+            for labels, rows in rim.at_void(slab, void, conn, label, shared):
+                totals.add("rim", labels, rows)
             is_void = unpack(void[shared:])
             rows, columns = is_void.sum(2, np.int32), is_void.sum((0, 1), np.int32)
             self._void[0].update(dict(enumerate(rows.sum(1).tolist(), self._shape[0] - len(rows))))

@@ -3,11 +3,12 @@
 The Euler number is a sum over windows of 2×2×2 voxels. Those that lie wholly in the specimen give
 its share of the larger sample that it was cut from. For a box, that is BoneJ's edge correction.
 
-Both functions work on the host. They yield labels, with a row for each: the eighths of the Euler
-number that come from the other windows, and the crossings to the outside in each direction.
+`at_faces` and `at_void` work on the host. They give labels, with a row for each: the eighths of the
+Euler number that come from the other windows, and the crossings to the outside in each direction.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations, product
 from typing import TypeAlias
 
@@ -20,7 +21,8 @@ from gpucurve.core.components import DIRECTIONS, Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.operations.morphology import grow, grow_square
 
-Rows: TypeAlias = Iterator[tuple[Array, Array]]
+# An image of a face, an edge or a corner, and the weights of its Euler number and its area.
+Layer: TypeAlias = tuple[Array, Array]
 
 # Each takes about 400 bytes while its neighbours are gathered.
 VOXELS_AT_ONCE = 2**14
@@ -28,44 +30,56 @@ _STEPS = np.array(DIRECTIONS)
 _SPECIMEN, _VOID, _BEYOND = 0, 1, 2
 
 
-def at_faces(slab: Bits | Array, conn: Connectivity, label: float, end: int = 0) -> Rows:
-    """The four faces that run through the depth. Bits are `label`.
+def layers_of(slab: Bits | Array, end: int = 0, weight: int = 1) -> Iterator[Layer]:
+    """The four faces and four edges that run through the depth.
 
-    With `end` −1 or 1, the face that the slab is: the volume's first or last slice.
-    By inclusion and exclusion: the faces, less the edges, plus the corners.
+    With `end` −1 or 1 the slab is the first or last slice: that face, its edges and its corners.
     """
-    for sides in ([], [1], [2], [1, 2]) if end else ([1], [2], [1, 2]):
-        layers = _outer_layers(slab, sides)
-        if not layers.any():
-            continue
-        is_mask = isinstance(slab, Bits)
-        parts = Components.of(host_backend, pack(layers) if is_mask else layers, conn, depth=1)
-        axes, ends = ([0, *sides], [[end]]) if end else (sides, [])
-        outwards = np.array(list(product(*ends, *[(-1, 1)] * len(sides))))[:, None]
-        # Whether a step either way along each direction leaves through all of a layer's faces.
-        leaves = (_STEPS[:, axes] == outwards).all(2) | (_STEPS[:, axes] == -outwards).all(2)
-        eighths = parts.outlines()[0] * 8 // 2 ** len(axes)
-        rows = np.column_stack([eighths, leaves[parts.images()] * parts.sizes()[:, None]])
-        labels = np.full(len(parts), label) if is_mask else parts.labels()
-        yield labels, -rows if len(axes) == 2 else rows
-
-
-def _outer_layers(slab: Bits | Array, axes: list[int]) -> Array:
-    """Images of the voxels that are first or last along each of these axes."""
     if isinstance(slab, Bits):
-        words = slab.words.take([0, -1], 1) if 1 in axes else slab.words
-        if 2 in axes:
-            last_bit = np.uint64(1 << (slab.width - 1) % 64)
-            slab = np.stack([words[..., 0] & np.uint64(1), words[..., -1] & last_bit], 2) != 0
-        else:
-            slab = unpack(Bits(words, slab.width))
-    for axis in axes:
-        slab = slab.take([0, -1], axis)
-    layers = np.moveaxis(slab, axes, range(len(axes)))
-    return layers.reshape(2 ** len(axes), -1, layers.shape[-1])
+        words, last_bit = slab.words, np.uint64(1 << (slab.width - 1) % 64)
+        rows = unpack(Bits(words[:, [0, -1]].copy(), slab.width))
+        columns = np.stack([words[..., 0] & np.uint64(1), words[..., -1] & last_bit], 2) != 0
+    else:
+        rows, columns = slab[:, [0, -1]], slab[..., [0, -1]]
+    if end:
+        face = (unpack(slab) if isinstance(slab, Bits) else slab)[0]
+        yield face if len(face) <= face.shape[1] else face.T, _weights(end, 0, 0)
+    for index, way in enumerate((-1, 1)):
+        yield rows[:, index], weight * _weights(end, way, 0)
+        yield columns[..., index], weight * _weights(end, 0, way)
+        yield rows[:, index, :1], weight * _weights(end, way, -1)
+        yield rows[:, index, -1:], weight * _weights(end, way, 1)
 
 
-def at_void(slab: Bits | Array, void: Bits, conn: Connectivity, label: float, shared: int) -> Rows:
+@cache
+def _weights(*outwards: int) -> Array:
+    """Of the layer that lies that way. By inclusion and exclusion, edges count against faces."""
+    axes = np.flatnonzero(outwards)
+    # Whether a step either way along each direction leaves through all of the layer's faces.
+    leaves = abs(_STEPS @ outwards) == len(axes)
+    return np.append(8 // 2 ** len(axes), leaves) * (-1 if len(axes) == 2 else 1)
+
+
+def at_faces(layers: list[Layer], conn: Connectivity, label: float) -> tuple[Array, Array]:
+    """Bools are `label`."""
+    # All are counted as one image, with a blank row under each.
+    images, weights = zip(*layers, strict=True)
+    bottoms = np.cumsum([len(image) + 1 for image in images])
+    sheet = np.zeros((1, bottoms[-1], max(image.shape[1] for image in images)), images[0].dtype)
+    for image, bottom in zip(images, bottoms.tolist(), strict=True):
+        sheet[0, bottom - 1 - len(image) : bottom - 1, : image.shape[1]] = image
+    is_mask = sheet.dtype == bool
+    parts = Components.of(host_backend, pack(sheet) if is_mask else sheet, conn)
+    tops = parts.runs.grid.coordinates(parts.first_pixels())[1]
+    rows = np.array(weights).take(np.searchsorted(bottoms, tops, side="right"), axis=0)
+    rows[:, 0] *= parts.outlines()[0]
+    rows[:, 1:] *= parts.sizes()[:, None]
+    return np.full(len(parts), label) if is_mask else parts.labels(), rows
+
+
+def at_void(
+    slab: Bits | Array, void: Bits, conn: Connectivity, label: float, shared: int
+) -> Iterator[tuple[Array, Array]]:
     """The slab's first `shared` slices have been counted before. Bits are `label`."""
     on, values = (slab, unpack(slab)) if isinstance(slab, Bits) else (pack(slab), slab)
     values, places = np.pad(values, 1), np.pad(unpack(void).view("u1"), 1, constant_values=_BEYOND)

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,10 +34,6 @@ class Totals:
         amounts = np.ones(len(labels), np.int64) if amounts is None else amounts[order]
         sums = np.add.reduceat(amounts, firsts)
         self.sums[name].update(dict(zip(labels[firsts].tolist(), sums, strict=True)))
-
-    def add_each(self, name: str, entries: Iterable[tuple[Array, Array]], weight: int = 1) -> None:
-        for labels, amounts in entries:
-            self.add(name, labels, weight * amounts)
 
 
 @dataclass
