@@ -138,6 +138,14 @@ def drawing_cases(side: int, count: int, seed: int) -> Iterator[Case]:
             lambda ours, theirs: are_same(ours.euler, theirs),
             count,
         )
+    yield Case(
+        f"euler_curve with the perimeter, greys, {side}²",
+        make_greys,
+        our("euler_curve", columns=["perimeter"]),
+        {"ours without": our("euler_curve")},
+        lambda ours, without: are_same(ours.euler, without.euler),
+        count,
+    )
 
 
 def single_calls(seed: int) -> Iterator[Case]:

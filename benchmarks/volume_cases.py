@@ -12,6 +12,7 @@ import tifffile
 import volume_peers
 from cases import Case, are_same, fields, our
 from runs import in_first_pixels_order
+from scipy import ndimage
 from skimage.measure import euler_number
 
 
@@ -59,6 +60,13 @@ def volume_cases(name: str, make: Callable[[], np.ndarray]) -> Iterator[Case]:
     ]
     for case in cases:
         yield case._replace(name=f"{case.name}, {name}")
+    yield Case(
+        f"euler_curve with the surface, {name}",
+        lambda: ndimage.uniform_filter(make() * np.uint8(255), 5),
+        our("euler_curve", ndim=3, columns=["surface"]),
+        {"ours without": our("euler_curve", ndim=3)},
+        lambda ours, without: are_same(ours.euler, without.euler),
+    )
     for case in cases:
         if work := case.ours:
             yield Case(

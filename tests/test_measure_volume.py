@@ -53,6 +53,7 @@ def expected(mask, conn):
         boundary_size(crossings, SPACING),
         (1 - within) / (mask.size * math.prod(SPACING)),
         interface(mask, np.ones_like(mask)),
+        interface(mask, np.ones_like(mask)) / (mask.size * math.prod(SPACING)),
     ]
 
 
@@ -255,6 +256,23 @@ def test_a_stored_array_is_read_by_chunks_in_bounded_memory(monkeypatch):
 def test_a_dask_array():
     array = pytest.importorskip("dask.array").from_array(MASKS["half"], chunks=4)
     assert list(measure_volume(array, 6, SPACING)) == pytest.approx(expected(MASKS["half"], 6))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("conn", [6, 26])
+@pytest.mark.parametrize("as_labels", [False, True])
+@pytest.mark.parametrize("has_void", [False, True])
+def test_a_slab_takes_few_launches_and_waits(counting, conn, as_labels, has_void):
+    backend = choice.open_gpu()
+    counter = VolumeCounter(backend, conn)
+    for values in np.random.default_rng(0).integers(0, 4, (2, 6, 9, 20), np.uint8):
+        slab = backend.upload(values)
+        pixels = slab if as_labels else backend.pack(slab == 1)
+        void = backend.pack(slab == 3) if has_void else None
+        with counting() as counts:
+            counter.add(pixels, void)
+        assert counts.launches <= 120
+        assert counts.waits <= 8
 
 
 def test_wrong_arguments():

@@ -1,6 +1,7 @@
 """`sweep`, against a threshold at a time by scikit-image."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 import tifffile
 from scipy import ndimage
 from skimage import data
-from skimage.measure import euler_number
+from skimage.filters import threshold_otsu
+from skimage.measure import euler_number, marching_cubes, mesh_surface_area
 
-from tests.commands import gpucurve, load, save
+from tests.commands import ROOT, gpucurve, load, save
 from tests.test_volume_commands import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -41,7 +43,26 @@ def test_images_of_each_depth(device):
     eight_bits, second, third = np.array(result.column("threshold"), float).reshape(3, 256)
     assert eight_bits.tolist() == list(range(256))
     assert second.tolist() == third.tolist()
-    assert (second[0], second[-1]) == (np.nanmin(images["in/c.tif"]), images["in/b.png"].max())
+    assert second.tolist() == list(range(-256, 1792, 8))
+
+
+def test_a_hot_pixel_does_not_move_the_levels():
+    deep = GREYS[0] * np.uint16(9)
+    levels = gpucurve("sweep", save("a.png", deep)).column("threshold")
+    deep[5, 5] = 65535
+    result = gpucurve("sweep", save("a.png", deep))
+    assert result.column("threshold") == levels
+    expect_curves(result, {"a.png": deep}, 2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_perimeter_and_surface_are_those_of_other_commands(device):
+    files = {"perimeter": save("a.png", GREYS[0]), "surface": write("a.nii", GREYS)}
+    for column, command, spacing in ("perimeter", "measure", "2,3"), ("surface", "volume", "2,3,1"):
+        shared = (files[column], "--spacing", spacing, "--device", device)
+        swept = gpucurve("sweep", *shared, "--columns", column, "--thresholds", "100:200:50")
+        measured = gpucurve(command, *shared, "--threshold", 150)
+        assert swept.column(column)[1:] == measured.column(column) != [""]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -75,6 +96,33 @@ def test_a_photograph_is_pointed_here():
     assert "gpucurve sweep" in gpucurve("euler", save("a.png", data.camera())).rows[0]["error"]
 
 
+def test_a_plot_marks_the_level_of_otsu_without_void():
+    pytest.importorskip("matplotlib")
+    coins = data.coins().clip(1)
+    save("a.png", np.pad(coins, 99))
+    assert gpucurve("sweep", "a.png", "--ignore", 0, "--plot", "plot.svg").status == 0
+    assert f"Otsu, {threshold_otsu(coins)})" in Path("plot.svg").read_text("utf-8")
+
+
+def test_the_recipe_from_a_core_to_porosity_and_specific_surface():
+    pytest.importorskip("matplotlib")
+    page = (ROOT / "docs" / "volumes.md").read_text("utf-8")
+    recipe, made = page[page.index("## Recipe") :], {}
+    exec(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1], made)
+    lines = re.findall(r"^gpucurve (.*)", recipe, re.MULTILINE)
+    results = [gpucurve(*line.split()) for line in lines]
+    assert [result.status for result in results] == [0] * len(lines)
+
+    (row,), solid, disc = results[1].rows, made["solid"], made["disc"]
+    assert float(row["fraction"]) == pytest.approx(1 - solid[:, disc].mean(), abs=0.005)
+    # The foam before it was blurred, by marching cubes, in a box that lies within the core.
+    box = made["field"][:, 30:130, 30:130]
+    mesh = mesh_surface_area(*marching_cubes(box, made["level"])[:2])
+    assert float(row["specific_surface"]) == pytest.approx(mesh / box.size / 0.01, rel=0.05)
+    for column, digits in ("fraction", 3), ("spanning", 3), ("specific_surface", 1):
+        assert f"| {float(row[column]):.{digits}f} |" in recipe
+
+
 def test_a_plot_replaces_only_a_plot():
     pytest.importorskip("matplotlib")
     save("in/$a.png", GREYS[0])
@@ -91,7 +139,8 @@ def test_a_plot_replaces_only_a_plot():
     ("options", "cause"),
     [
         ("--thresholds 5:1:1", "START:STOP:STEP"),
-        ("--threshold 3", "takes no"),
+        ("--threshold 3", "No such option"),
+        ("--columns surface", "perimeter for images"),
         ("--plot a.png/b.png", "cannot write"),
     ],
 )

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -11,36 +12,46 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation, Size, Source
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
+from gpucurve.commands.shared.columns import Shown
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.plot import Plot, PlotFile
+from gpucurve.commands.shared.plot import PlotFile
 from gpucurve.commands.shared.running import collect_rows, exit_with
+from gpucurve.commands.shared.sweep_plot import MOST_NAMED, SweepPlot
+from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group
 from gpucurve.operations.volumes.euler_curve import (
+    BOUNDARY,
     CurveCounter,
     count_curves,
-    default_thresholds,
-    finite_range,
+    curve_columns,
 )
+from gpucurve.operations.volumes.thresholds import default_thresholds, range_of
+from gpucurve.reading.otsu import otsu_of
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.streams import Slabs
 
 MOST_THRESHOLDS = 2**16
 SLAB_VOXELS = 2**24
+# A plot's mark is found from about this many of an item's values.
+OTSU_SAMPLE = 2**22
 
 
 @dataclass(frozen=True)
 class Sweep(Operation[Items | Slabs]):
     conn: int
+    shown: Shown
+    has_boundary: bool
     # Without thresholds: the range over which types of more than 8 bits are cut.
     thresholds: tuple[float, ...] | None
     ends: tuple[float, float] | None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        if self.conn in (4, 8):
-            return ("threshold", "conn", "area", "euler")
-        return ("threshold", "depth", "conn", "voxels", "euler")
+        own = ["voxels" if self.shown.depth else "area", "euler"]
+        if self.has_boundary:
+            own += ["unit"] * self.shown.unit + [BOUNDARY[3 if self.shown.depth else 2]]
+        return ("threshold", *["depth"] * self.shown.depth, "conn", *own)
 
     def working_bytes(self, has_labels: bool) -> float:
         return 16
@@ -52,40 +63,53 @@ class Sweep(Operation[Items | Slabs]):
         levels = self.thresholds or default_thresholds(np.dtype(first.stored_as), self.ends)
         thresholds = np.array(levels)
         if isinstance(data, Items):
-            count, depth = data.count, 1
-            area, euler = count_curves(backend, data.values, thresholds, self.conn)
+            depth, spacing = 1, data.spacing or (1.0, 1.0)
+            counts = count_curves(
+                backend, data.values, thresholds, self.conn, crossings=self.has_boundary
+            )
         else:
-            count, depth, counter = 1, data.shape[0], CurveCounter(backend, thresholds, self.conn)
+            depth, spacing = data.shape[0], data.geometry.spacing or (1.0, 1.0, 1.0)
+            counter = CurveCounter(backend, thresholds, self.conn, self.has_boundary)
             for slab in chain([first], slabs):
                 counter.add(slab.values)
-            area, euler = counter.area, counter.euler
-        columns = {"threshold": thresholds.tolist() * count, "depth": depth, "conn": self.conn}
-        columns |= {"area": area.ravel(), "voxels": area.ravel(), "euler": euler.ravel()}
-        results = Results.of(backend, count, columns)
-        results.owners = np.repeat(np.arange(count), len(thresholds))
-        return results
+            counts = counter.counts
+        count, unit = len(counts), data.geometry.unit if data.geometry else None
+        columns = curve_columns(backend.download(counts), spacing).map(np.ravel)._asdict()
+        columns |= {"threshold": thresholds.tolist() * count, "voxels": columns["area"]}
+        columns |= {"depth": depth, "conn": self.conn, "unit": unit}
+        return Results(count, columns, np.repeat(np.arange(count), len(thresholds)))
 
 
-class FindRange(Operation[Items | Slabs]):
-    """The least and the greatest value of each file that has more than 8 bits."""
+@dataclass(frozen=True)
+class FirstLook(Operation[Items | Slabs]):
+    """The range of each file that has more than 8 bits, and perhaps every file's Otsu level."""
+
+    finds_otsu: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return ("least", "greatest")
+        return ("least", "greatest", "otsu")
 
     def seconds_without_numba(self, size: Size) -> float:
         return 0
 
     def compute(self, device: Device, data: Items | Slabs) -> Results:
         count = data.count if isinstance(data, Items) else 1
+        voxels = data.size // count if isinstance(data, Items) else math.prod(data.shape)
         ends: list[float] = []
+        samples: list[list[np.ndarray]] = [[] for _ in range(count)]
         for slab in _slabs_of(data):
             if np.dtype(slab.stored_as).itemsize > 1:
-                ends += finite_range(slab.values) or ()
+                ends += range_of(slab.values) or ()
+            if self.finds_otsu:
+                # An odd step does not keep to the same few columns.
+                taken = slab.values.reshape(count, -1)[:, :: voxels // OTSU_SAMPLE | 1]
+                for sample, values in zip(samples, taken, strict=True):
+                    sample.append(values[np.isfinite(values)].astype(slab.stored_as))
         # Only the range of the whole run is used, so a batch's serves for each of its images.
-        return Results(
-            count, {"least": min(ends, default=None), "greatest": max(ends, default=None)}
-        )
+        columns = {"least": min(ends, default=None), "greatest": max(ends, default=None)}
+        levels = [otsu_of(sample.copy) if sample else None for sample in samples]
+        return Results(count, {**columns, "otsu": levels})
 
 
 def _slabs_of(data: Items | Slabs) -> Iterator[Items]:
@@ -127,10 +151,16 @@ def _parse_thresholds(
     help="STOP is left out. [default: every 8-bit value, or 256 levels over all files' range]",
 )
 @click.option(
+    "--columns",
+    type=click.Choice([*BOUNDARY.values(), "all"]),
+    help="Also give the perimeter, or of volumes the surface.",
+)
+@click.option(
     "--plot",
     type=click.Path(dir_okay=False, readable=False),
     help="Also draw the curves into this .png, .svg or .pdf.",
 )
+@options.spacing
 @options.also_volumes
 @options.report_file
 @options.reads_greys
@@ -139,27 +169,33 @@ def sweep(
     paths: tuple[str, ...],
     conn: int | None,
     thresholds: tuple[float, ...] | None,
+    columns: str | None,
     plot: str | None,
 ) -> None:
     """Give the area and Euler number above every threshold of grey images.
 
     \b
       gpucurve sweep scans/ --plot curves.png
-      gpucurve sweep ct.nrrd --thresholds 2000:12000:100
+      gpucurve sweep ct.nrrd --thresholds 2000:12000:100 --columns surface
     """
     inputs = Inputs.of(common, paths)
     conn, groups = inputs.conn(conn), inputs.find()
-    drawing = None
-    if plot is not None:
-        drawing = Plot(PlotFile(plot, "sweep", inputs.with_partners(groups), common))
+    if columns not in (None, "all", BOUNDARY[inputs.ndim]):
+        raise OptionError("{columns} is perimeter for images, and surface for volumes")
+    file = None if plot is None else PlotFile(plot, "sweep", inputs.with_partners(groups), common)
+    finds_otsu = file is not None and sum(len(group.names) for group in groups) <= MOST_NAMED
+    ends, levels = None, dict[str, float]()
+    if finds_otsu or not thresholds:
+        ends, levels = _first_look(inputs, groups, finds_otsu)
 
-    ends = None if thresholds else _range_of(inputs, groups)
-    job = Job(_source(inputs, inputs.files("greys")), Sweep(conn, thresholds, ends))
-    if drawing is None:
+    operation = Sweep(conn, inputs.shown, columns is not None, thresholds, ends)
+    job = Job(_source(inputs, inputs.files("greys")), operation)
+    if file is None:
         exit_with(inputs.run(job, groups))
         return
-    summary = inputs.run(job, groups, watch=lambda rows: drawing.add(job.columns, rows))
-    drawing.save()
+    drawing = SweepPlot(job.columns, levels)
+    summary = inputs.run(job, groups, watch=drawing.add)
+    drawing.save(file)
     exit_with(summary)
 
 
@@ -167,11 +203,12 @@ def _source(inputs: Inputs, files: FileSource) -> Source[Items | Slabs]:
     return inputs.streams(files) if inputs.in_3d else inputs.source(files)
 
 
-def _range_of(inputs: Inputs, groups: Sequence[Group]) -> tuple[float, float] | None:
-    """One range for the whole run, so that the curves can be compared."""
-    source = _source(inputs, replace(inputs.files("greys"), skips_bytes=True))
-    rows = collect_rows(Job(source, FindRange()), inputs.common, inputs.series(groups))
-    ends = [
-        value for *_, least, greatest, _ in rows for value in (least, greatest) if value is not None
-    ]
-    return (min(ends), max(ends)) if ends else None
+def _first_look(
+    inputs: Inputs, groups: Sequence[Group], finds_otsu: bool
+) -> tuple[tuple[float, float] | None, dict[str, float]]:
+    """One range for the whole run, so that the curves can be compared, and Otsu's level by path."""
+    source = _source(inputs, replace(inputs.files("greys"), skips_bytes=not finds_otsu))
+    rows = collect_rows(Job(source, FirstLook(finds_otsu)), inputs.common, inputs.series(groups))
+    ends = [value for row in rows for value in row[-4:-2] if value is not None]
+    levels = {row[0]: row[-2] for row in rows if row[-2] is not None}
+    return (min(ends), max(ends)) if ends else None, levels

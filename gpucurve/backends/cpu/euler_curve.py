@@ -17,7 +17,7 @@ PIXELS_BETWEEN_FLUSHES = 2**24
 # A counter holds the pairs of four steps in 16 bits each. A pixel adds up to 2 to its lane's.
 PIXELS_BETWEEN_PAIR_FLUSHES = 2**16
 # From four counts of 2 bits to four of 16.
-_SPREAD = sum((np.arange(256) >> 2 * field & 3) << 16 * field for field in range(4))
+_SPREAD = ((np.arange(256)[:, None] >> [0, 2, 4, 6] & 3) << [0, 16, 32, 48]).sum(axis=1)
 
 # A pixel's eight neighbours in one slice, in reading order: whether it leads each.
 Ring = tuple[bool, bool, bool, bool, bool, bool, bool, bool]

@@ -45,8 +45,8 @@ def measure_volume(
     conn
         The foreground's connectivity. The background has the other.
     spacing
-        A voxel's size: one number, or (depth, height, width). It gives the unit of `volume`,
-        `surface`, `connectivity_density` and `interface`.
+        A voxel's size: one number, or (depth, height, width). It gives the unit of `volume`, and
+        of the columns after it.
     threshold, label
         The foreground is what lies above `threshold`, or has a value of `label`. With neither it
         is all that is not zero, and floats with fractions raise ValueError.
@@ -66,8 +66,8 @@ def measure_volume(
         The foreground's. The surface is Crofton's over 13 directions, with the cuts at the rim.
     connectivity_density
         As in BoneJ: 1 less the edge-corrected Euler number, over the specimen's volume.
-    interface
-        The surface between foreground and background alone.
+    interface, specific_surface
+        The surface between foreground and background alone, and that over the specimen's volume.
 
     >>> ring = measure_volume([[[1, 1, 1], [1, 0, 1], [1, 1, 1]]], spacing=0.5)
     >>> int(ring.objects), int(ring.tunnels), int(ring.cavities), float(ring.volume)

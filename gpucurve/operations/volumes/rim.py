@@ -57,7 +57,8 @@ def _weights(*outwards: int) -> Array:
     axes = np.flatnonzero(outwards)
     # Whether a step either way along each direction leaves through all of the layer's faces.
     leaves = abs(_STEPS @ outwards) == len(axes)
-    return np.append(8 // 2 ** len(axes), leaves) * (-1 if len(axes) == 2 else 1)
+    weights = np.append(8 // 2 ** len(axes), leaves)
+    return -weights if len(axes) == 2 else weights
 
 
 def at_faces(layers: list[Layer], conn: Connectivity, label: float) -> tuple[Array, Array]:

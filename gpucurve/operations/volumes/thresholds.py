@@ -39,7 +39,7 @@ def range_of(images: Array) -> tuple[float, float] | None:
 
     So single hot or dead pixels do not count, unless there is nothing else.
     """
-    xp, lows, highs = namespace(images), [], []
+    xp, lows, highs = namespace(images), list[float](), list[float]()
     for one, other in (
         (images[..., 1:], images[..., :-1]),
         (images[..., 1:, :], images[..., :-1, :]),

@@ -101,6 +101,10 @@ class VolumeColumns(Columns):
     def interface(self) -> Array:
         return boundary_size((self._rows("outlines") - self._rows("rim"))[:, 1:], self.spacing)
 
+    @column
+    def specific_surface(self) -> Array:
+        return self._per_voxel(self.interface / self.voxel_volume)
+
     def _per_voxel(self, amounts: Array) -> Array:
         return amounts / (self.specimen or math.nan)
 
