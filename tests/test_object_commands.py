@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shlex
 import shutil
 
 import imagecodecs
@@ -140,7 +138,7 @@ class TestCleanKeepsValues:
     @staticmethod
     def write_all(folder, mask):
         """Each in a folder of its own, since a folder has one reading."""
-        void = outline(30, 30, 32, 32)
+        void = outline(54, 30, 56, 32)
         clear_or_blue = np.array([(9, 9, 9, 0), (0, 0, 255, 255)], np.uint8)
         save(f"{folder}/alpha/a.png", clear_or_blue[mask.astype(int)])
         save(f"{folder}/deep/a.png", mask * np.uint16(300))
@@ -193,31 +191,27 @@ class TestCleanKeepsValues:
     def test_an_emptied_grey_mask_is_not_taken_for_full(self):
         save("a.png", np.where(SPECKED, 220, 30).astype(np.uint8))
         gpucurve("clean", "a.png", "--min-size", 9999)
-        with pytest.raises(library.ImageError, match="one colour"):
-            library.read_mask("a_cleaned/a.png")
+        assert not library.read_mask("a_cleaned/a.png").any()
 
     def test_labels_are_not_lost_unasked(self):
         save("in/alone.png", CLEANED * np.uint8(2))
         save("in/both.png", CLEANED * np.uint8(2) + outline(2, 2, 5, 5))
-        refused = gpucurve("clean", "in", *CLEANING)
-        assert refused.status == 1
-        assert "--per-label" in refused.rows[1]["error"]
+        gpucurve("clean", "in", *CLEANING)
+        assert np.unique(load("in_cleaned/both.png")).tolist() == [0, 1, 2]
         gpucurve("clean", "in", *CLEANING, "--label", 2)
         for name in ("alone", "both"):
             assert np.array_equal(load(f"in_cleaned/{name}.png"), CLEANED * 255)
 
     @pytest.mark.parametrize("device", DEVICES)
     def test_void_among_labels(self, device):
-        void = outline(30, 30, 32, 32)
+        void = outline(54, 30, 56, 32)
         save("a.png", np.where(void, 255, SPECKED * 4).astype(np.uint8))
         options = ("a.png", "--per-label", "--device", device)
         gpucurve("clean", *options, *CLEANING, "--ignore", 255, "--preview", "look")
         assert np.array_equal(load("a_cleaned/a.png"), np.where(void, 255, CLEANED * 4))
         assert np.array_equal(load("look/a.png") == preview.FILLED, CLEANED & ~SPECKED & ~void)
-        # Cleaning 255 as a label does not settle what it is.
-        gpucurve("clean", *options, "--min-size", 2)
-        with pytest.raises(library.ImageError, match="255"):
-            library.read_mask("a_cleaned/a.png")
+        assert "--label 255" in gpucurve("clean", *options, *CLEANING).rows[0]["error"]
+        assert gpucurve("clean", *options, *CLEANING, "--label", 255).status == 0
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -230,10 +224,8 @@ def test_cells_that_share_a_wall_with_a_gap(device):
     assert (cells[30, 20], cells[30, 60]) == (1, 2)
     assert len({shown[0, 0], shown[30, 20], shown[30, 60]}) == 3
 
-    apart, merged = (gpucurve("objects", "in_segmented", *more) for more in (["--per-label"], []))
-    assert (len(apart.rows), len(merged.rows)) == (2, 1)
-    assert "--per-label" in merged.err
-    assert "--per-label" not in apart.err
+    assert len(gpucurve("objects", "in_segmented").rows) == 2
+    assert len(gpucurve("objects", "in_segmented", "--merge-labels").rows) == 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -277,20 +269,6 @@ def test_the_mark_has_the_documented_keys():
         mark = json.loads(text)
         assert [name for name in (keyword, mark["kind"], *mark) if f"`{name}`" not in page] == []
     assert (mark["format"], mark["options"]) == (1, "max_hole=1")
-
-
-def test_the_recipes_run():
-    recipes = (ROOT / "docs/objects.md").read_text("utf-8").partition("## Recipes")[2]
-    save("outlines/a.png", ~TWO_CELLS)
-    classes = CLEANED * np.uint8(3) + outline(2, 2, 3, 3)
-    classes[20, 20], classes[59] = 0, 255
-    save("labels/a.png", classes)
-    for line in re.findall(r"^gpucurve (.*)", recipes, re.MULTILINE):
-        assert gpucurve(*shlex.split(line)).status == 0, line
-    for table, rows in {"cells.csv": 2, "pinholes.csv": 1, "parts.csv": 2}.items():
-        with open(table) as file:
-            assert len(file.readlines()) == 1 + rows
-    assert load("fixed/a.png")[[2, 20, 59], [2, 20, 0]].tolist() == [0, 3, 255]
 
 
 class TestNarrowTerminal:

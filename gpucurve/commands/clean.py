@@ -17,7 +17,14 @@ from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed, changed_conn, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
-from gpucurve.operations.objects.clean import Cleaned, Cleaning, clean_bits, clean_label_maps
+from gpucurve.core.errors import ImageError, OptionError
+from gpucurve.operations.objects.clean import (
+    COUNTS,
+    Cleaning,
+    clean_bits,
+    clean_label_maps,
+    clean_merged_labels,
+)
 from gpucurve.operations.preview import CHANGE_COLOURS, change_indices, projected_change_indices
 
 
@@ -29,10 +36,12 @@ class Clean(Operation[Items]):
     previews: bool
     # Judge a label map's objects on its merged mask.
     merges: bool = False
+    # The only labels to clean, as values or "#rrggbb".
+    picked: tuple[float | str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return Shown(depth=self.in_3d).around(Cleaned._fields[1:])
+        return Shown(depth=self.in_3d).around(COUNTS)
 
     def working_bytes(self, has_labels: bool) -> float:
         if has_labels:
@@ -40,18 +49,19 @@ class Clean(Operation[Items]):
         return 24
 
     def compute(self, device: Device, data: Items) -> Results:
-        backend = device.backend
-        after: Bits | Array
+        pixels, shared = data.pixels, (self.conn, self.how, data.depth, data.void)
         outputs: Sequence[Output]
-        if isinstance(data.pixels, Bits):
-            after, *counts = clean_bits(backend, data.pixels, self.conn, self.how)
-            outputs = mask_outputs(device, data, after if data.void is None else after & ~data.void)
+        if isinstance(pixels, Bits):
+            after, *counts = clean_bits(device.backend, pixels, *shared)
+            outputs = mask_outputs(device, data, after)
         else:
-            after, *counts = clean_label_maps(backend, data.pixels, self.conn, self.how)
-            if data.void is not None:
-                after *= backend.unpack(~data.void)
+            if self.merges:
+                after, *counts = clean_merged_labels(device.backend, pixels, *shared)
+            else:
+                picked = self._picked_values(pixels)
+                after, *counts = clean_label_maps(device.backend, pixels, *shared, picked)
             outputs = label_outputs(device, data, after)
-        columns = dict(zip(Cleaned._fields[1:], counts, strict=True))
+        columns = dict(zip(COUNTS, counts, strict=True))
         results = results_for(device, data, conn=self.conn, **columns)
         results.outputs = outputs
         layers = [data.pixels, after]
@@ -64,6 +74,12 @@ class Clean(Operation[Items]):
                 device, data.count, change_indices, layers, CHANGE_COLOURS
             )
         return results
+
+    def _picked_values(self, labels: Array) -> list[float] | None:
+        colours = [int(each[1:], 16) for each in self.picked if isinstance(each, str)]
+        if colours and labels.itemsize < 4:
+            raise ImageError("its labels are numbers, not colours", "give --label a number")
+        return [*colours, *(each for each in self.picked if not isinstance(each, str))] or None
 
 
 @click.command()
@@ -102,6 +118,18 @@ def clean(
             "say what to clean: --min-size, --max-hole, --keep-largest or --clear-border"
         )
     conn = inputs.conn(conn)
-    operation = Clean(conn, how, inputs.in_3d, bool(destination.preview), common.merge_labels)
-    source = inputs.source(inputs.files(keeps_values=True))
-    exit_with(destination.run(inputs, source, operation, changed(how) | changed_conn(inputs, conn)))
+    picked = common.reading().labels if common.per_label else ()
+    reading: dict[str, Any] = {}
+    if picked:
+        if 0 in picked or common.tolerance is not None:
+            raise OptionError("with {per_label}, clean takes neither {label} 0 nor {tolerance}")
+        # All labels are read, since the others stay. A 255 that is picked is surely no void.
+        reading = {"labels": (), "ignore": common.ignore or ("none",) * (255 in picked)}
+    previews = bool(destination.preview)
+    operation = Clean(conn, how, inputs.in_3d, previews, common.merge_labels, picked)
+    source = inputs.source(inputs.files(keeps_values=True, **reading))
+    chosen = changed(how) | changed_conn(inputs, conn)
+    if common.ignore and (how.clear_border or how.max_hole):
+        # So that --resume remakes the outputs of releases that took void for plain background.
+        chosen["void"] = "outside"
+    exit_with(destination.run(inputs, source, operation, chosen))

@@ -12,7 +12,7 @@ from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.running import exit_with
 from gpucurve.core.bits import Bits
-from gpucurve.operations.objects.measure import Measures, measure_bits, measure_label_maps
+from gpucurve.operations.objects.measure import COLUMNS, measure_bits, measure_label_maps
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,18 @@ class Measure(Operation[Items]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.shown.around(Measures._fields)
+        return self.shown.around(COLUMNS)
 
     def working_bytes(self, has_labels: bool) -> float:
         return 160 if has_labels else 2
 
     def compute(self, device: Device, data: Items) -> Results:
-        backend, spacing = device.backend, data.spacing
-        if not isinstance(data.pixels, Bits):
-            columns = measure_label_maps(backend, data.pixels, self.conn, spacing)._asdict()
+        backend, pixels = device.backend, data.pixels
+        if isinstance(pixels, Bits):
+            table = measure_bits(backend, pixels, self.conn, data.spacing)
         else:
-            columns = measure_bits(backend, data.masks, self.conn, spacing)._asdict()
-        return results_for(device, data, conn=self.conn, **columns)
+            table = measure_label_maps(backend, pixels, self.conn, data.spacing)
+        return results_for(device, data, conn=self.conn, **table._asdict())
 
 
 @click.command()

@@ -1,8 +1,12 @@
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import click
+import numpy as np
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.entries import Series
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
@@ -10,39 +14,64 @@ from gpucurve.commands.shared import options
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with
-from gpucurve.operations.objects.listing import list_objects
-from gpucurve.operations.objects.object_tables import Objects, VolumeObjects
+from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.core.errors import Failure, ImageError
+from gpucurve.operations.objects.listing import Listing, intensity_columns, list_objects
+from gpucurve.sources.pictures import values_of
 
-# An object's measures, and its row as JSON with a path of about 80 characters.
-ROW_BYTES = 600
+# One measure of an object, and its part of a row of JSON.
+CELL_BYTES = 50
 
 
 @dataclass(frozen=True)
 class ListObjects(Operation[Items]):
-    conn: int
-    holes: bool
-    min_size: int
+    how: Listing
     shown: Shown
+    # Of the raw images, or 0 without any.
+    channels: int = 0
 
     @property
     def columns(self) -> tuple[str, ...]:
-        _, number, *measures = (VolumeObjects if self.shown.depth else Objects)._fields
-        return (number, *self.shown.around(measures))
+        return ("object", *self.shown.around(self.how.columns), *intensity_columns(self.channels))
 
     def working_bytes(self, has_labels: bool) -> float:
+        row = CELL_BYTES * (len(self.how.columns) + len(intensity_columns(self.channels)))
         if has_labels:
-            return ROW_BYTES
+            return row
         # Where corners join, as they do for conn 8 and the holes of conn 4, dots are the most.
-        corners_join = self.conn == (4 if self.holes else 8)
-        return ROW_BYTES / 4 if corners_join else ROW_BYTES / 2
+        corners_join = self.how.conn == (4 if self.how.holes else 8)
+        return row / 4 if corners_join else row / 2
 
     def compute(self, device: Device, data: Items) -> Results:
+        raw = device.download(data.beside["intensity"].values) if self.channels else None
+        if raw is not None and raw.shape[-1] != self.channels:
+            return self._other_channels(data, raw.shape[-1])
+        skew = 1
         table = list_objects(
-            device.backend, data.pixels, self.conn, self.holes, self.min_size, data.spacing
+            device.backend, data.pixels, self.how, data.spacing, data.depth, data.void, raw, skew
         )
-        columns = {name: each for name, each in table._asdict().items() if each is not None}
-        return results_for(device, data, conn=self.conn, **columns)
+        results = results_for(device, data, conn=self.how.conn, **table._asdict())
+        for name in intensity_columns(self.channels):
+            if not np.isfinite(results.columns[name]).all():
+                # JSON has no NaN, so the cell stays empty.
+                results.columns[name] = np.ma.masked_invalid(results.columns[name]).tolist()
+        return results
+
+    def _other_channels(self, data: Items, channels: int) -> Results:
+        cause = "its raw image has {own} channels, and the first has {first}"
+        error = ImageError(cause, "measure it in another run", own=channels, first=self.channels)
+        failures = dict.fromkeys(range(data.count), Failure.of(error))
+        return Results(data.count, dict.fromkeys(self.columns), failures=failures)
+
+
+def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
+    """Those of the first that can be read, since all rows have the same columns."""
+    files = replace(inputs.files("values"), role="partner")
+    for path in filter(None, (path for each in series for path in each.partners[0])):
+        # The row of an unreadable one will say why.
+        with suppress(Exception), files.open(path, use_numba=False) as raw:
+            return int(values_of(raw.slice_at(0)).values.shape[-1])
+    return 1
 
 
 @click.command()
@@ -50,20 +79,60 @@ class ListObjects(Operation[Items]):
 @options.any_conn
 @click.option("--holes", is_flag=True, help="List the holes instead.")
 @options.min_size
+@click.option(
+    "--columns",
+    metavar="A,B",
+    multiple=True,
+    help="Add all, or any of diameter, feret_max, feret_min, solidity, circularity, eccentricity, "
+    "orientation and neighbours. Volumes have diameter, sphericity and neighbours.",
+)
+@click.option(
+    "--intensity",
+    type=click.Path(readable=False),
+    callback=options.require_present,
+    help="Add each object's values in this raw image. A folder of them is paired by name.",
+)
+@click.option(
+    "--plot",
+    metavar="FILE",
+    help="Draw the distribution of diameters, as .png, .svg or .pdf. Adds their column.",
+)
 @options.label_maps
 @options.spacing
 @options.also_volumes
 @options.report_file
 @options.reads_images
 def objects(
-    common: Common, paths: tuple[str, ...], conn: int | None, holes: bool, min_size: int
+    common: Common,
+    paths: tuple[str, ...],
+    conn: int | None,
+    holes: bool,
+    min_size: int,
+    columns: tuple[str, ...],
+    intensity: str | None,
+    plot: str | None,
 ) -> None:
-    """List each object: its size, holes, place and shape.
+    """List each object: its size, holes, place, shape and intensity.
 
     \b
-      gpucurve objects cells/ --min-size 20 --spacing 0.65 -o cells.csv
-      gpucurve objects labels/ --holes
+      gpucurve objects cells/ --min-size 20 --spacing 0.65um -o cells.csv
+      gpucurve objects nuclei/ --intensity raw/ --columns all --plot sizes.png
     """
-    inputs = Inputs.of(common, paths)
-    operation = ListObjects(inputs.conn(conn), holes, min_size, inputs.shown)
-    exit_with(inputs.run(Job(inputs.source(), operation)))
+    inputs = Inputs.of(common, paths, intensity)
+    further = [name for each in columns for name in each.split(",")]
+    how = Listing.of(inputs.conn(conn), holes, min_size, further + ["diameter"] * bool(plot))
+    groups = inputs.find()
+    read, series = inputs.with_partners(groups), inputs.series(groups)
+    channels = _channels_of_raw_images(inputs, series) if intensity else 0
+    job = Job(inputs.source(), ListObjects(how, inputs.shown, channels))
+    if not plot:
+        exit_with(run_job(job, inputs.common, read, series))
+        return
+
+    from gpucurve.commands.shared.plot import PlotFile
+    from gpucurve.commands.shared.size_plot import SizePlot
+
+    sizes = SizePlot(PlotFile(plot, "objects", read, common), job.columns)
+    summary = run_job(job, inputs.common, read, series, watch=sizes.add)
+    sizes.save("holes" if holes else "objects")
+    exit_with(summary)

@@ -68,9 +68,9 @@ class Inputs:
     @property
     def spacing(self) -> Geometry | Literal["file"] | None:
         given = self.common.spacing
-        if given is None or given == "file":
+        if not isinstance(given, Geometry):
             return given
-        return Geometry(checked_spacing(given[0] if len(given) == 1 else given, self.ndim))
+        return given._replace(spacing=checked_spacing(given.spacing, self.ndim))
 
     def conn(self, given: int | None) -> int:
         if given is None:

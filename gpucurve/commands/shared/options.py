@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -10,6 +11,7 @@ import click
 
 from gpucurve.batch.rows import FORMATS, printable
 from gpucurve.core.errors import OptionError
+from gpucurve.formats.geometry import UNKNOWN, Geometry, unit_named
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.reading.options import FOREGROUNDS, ReadingOptions
 
@@ -35,7 +37,7 @@ class Common:
     within: str | None = None
     per_label: bool = False
     merge_labels: bool = False
-    spacing: tuple[float, ...] | Literal["file"] | None = None
+    spacing: Geometry | Literal["file"] | None = None
     in_3d: bool = False
     channel: int | None = None
     time: int | None = None
@@ -76,11 +78,13 @@ def _parse_threshold(ctx: click.Context, option: click.Parameter, text: str | No
 def _parse_spacing(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
     if text in (None, "file"):
         return text
+    parts = [re.split(r"([^\W\d]*)$", part.strip())[:2] for part in text.split(",")]
     try:
-        return tuple(map(float, text.split(",")))
+        (unit,) = {unit_named(unit) for _, unit in parts if unit} or {UNKNOWN}
+        return Geometry(tuple(float(size) for size, _ in parts), unit)
     except ValueError as error:
         raise click.BadParameter(
-            "must be a size, sizes with commas between them, or file"
+            "must be a size, or sizes with commas between them, in one unit as in 0.65um; or file"
         ) from error
 
 
@@ -130,7 +134,8 @@ spacing = click.option(
     "--spacing",
     metavar="SIZE",
     callback=_parse_spacing,
-    help="A pixel's size: one number, Y,X or Z,Y,X, or file for the header's.",
+    help="A pixel's size: one number, Y,X or Z,Y,X, with any unit as in 0.65um. Or file, for the "
+    "header's.",
 )
 channel = click.option(
     "--channel", type=click.IntRange(0), metavar="N", help="Read this channel of a volume, from 0."

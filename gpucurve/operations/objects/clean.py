@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from gpucurve.core.label_gaps import joined_gaps
 from gpucurve.core.label_planes import Planes, fill_holes
 from gpucurve.core.label_runs import plain_labels
 from gpucurve.core.runs import Grid, sum_by
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
     Images,
@@ -26,13 +27,7 @@ from gpucurve.operations.arguments import (
     require_count,
 )
 
-
-class Cleaned(NamedTuple):
-    """The masks or label maps, and two int64 counts for each image."""
-
-    pixels: Any
-    holes_filled: Array
-    objects_removed: Array
+COUNTS = ("holes_filled", "objects_removed")
 
 
 @dataclass(frozen=True)
@@ -159,8 +154,8 @@ def clean_bits(
     void: Bits | None = None,
     *,
     count: bool = True,
-) -> Cleaned:
-    """`clean` of (slices, height, width): with its counts.
+) -> Table:
+    """`clean` of (slices, height, width): the `pixels`, and `COUNTS` for each image.
 
     With `conn` 6 or 26, each `depth` slices are a volume, or by default all. Void must be
     background. Without `count` both counts are left at zero, and a GPU is not waited for.
@@ -184,7 +179,7 @@ def clean_bits(
         masks = masks | parts.paint(holes)
         if count:
             filled = parts.count(holes)
-    return Cleaned(masks, filled, removed)
+    return _cleaned(masks, filled, removed)
 
 
 def clean_label_maps(
@@ -195,7 +190,7 @@ def clean_label_maps(
     depth: int | None = None,
     void: Bits | None = None,
     picked: Sequence[float] | Array | None = None,
-) -> Cleaned:
+) -> Table:
     """`clean_bits` for each label, or only the `picked`. Void must be 0.
 
     A hole counts as filled if its label gained a pixel in it.
@@ -219,7 +214,7 @@ def clean_label_maps(
         if picked is not None:
             chosen &= xp.isin(gaps.labels(), xp.asarray(picked))
         filled = sum_by(gaps.images(), images, fill_holes(pixels, gaps, chosen, sizes))
-    return Cleaned(pixels, filled, removed)
+    return _cleaned(pixels, filled, removed)
 
 
 def clean_merged_labels(
@@ -229,7 +224,7 @@ def clean_merged_labels(
     how: Cleaning,
     depth: int | None = None,
     void: Bits | None = None,
-) -> Cleaned:
+) -> Table:
     """`clean_bits` of all labels as one mask. What stays keeps its label. Void must be 0.
 
     A filled hole takes the label on the left of its first pixel.
@@ -244,7 +239,11 @@ def clean_merged_labels(
         z, y, x = grid.coordinates(parts.first_pixels())
         pixels += parts.paint_values(pixels[parts.images() * grid.depth + z, y, x - 1] * holes)
         filled = parts.count(holes)
-    return Cleaned(pixels, filled, removed)
+    return _cleaned(pixels, filled, removed)
+
+
+def _cleaned(pixels: Bits | Array, *counts: Array) -> Table:
+    return Table({"pixels": pixels} | dict(zip(COUNTS, counts, strict=True)))
 
 
 def _may_be_filled(holes: Components, sizes: Array, how: Cleaning, void: Bits | None) -> Array:

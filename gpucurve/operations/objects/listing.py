@@ -1,15 +1,21 @@
 """A table with a row for each object, or for each hole."""
 
-import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from gpucurve.backends.choice import on_its_device
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.label_planes import Planes, holes_of
+from gpucurve.core.errors import OptionError
+from gpucurve.core.label_gaps import joined_gaps
+from gpucurve.core.label_planes import Planes
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
+    Batch,
     Images,
     Spacing,
     as_batch,
@@ -17,14 +23,27 @@ from gpucurve.operations.arguments import (
     checked_spacing,
     require_count,
 )
-from gpucurve.operations.crofton import boundary_size
-from gpucurve.operations.objects.object_tables import (
-    LabelObjects,
-    Objects,
-    ObjectTable,
-    VolumeLabelObjects,
-    VolumeObjects,
-)
+from gpucurve.operations.objects.columns import COLUMNS_BY_NDIM
+
+STATISTICS = ("mean", "std", "min", "max", "sum")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The options of `objects`."""
+
+    conn: int
+    holes: bool
+    min_size: int
+    # Those after `image`, `object` and `label`, and before the intensities.
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, conn: int, holes: bool, min_size: int, further: str | Iterable[str]) -> "Listing":
+        """Raises OptionError for a wrong option."""
+        require_count("min_size", min_size, 0)
+        offered = COLUMNS_BY_NDIM[Connectivity.of(conn).ndim]
+        return cls(conn, holes, min_size, offered.USUAL + offered.further(further))
 
 
 def objects(
@@ -35,7 +54,9 @@ def objects(
     min_size: int = 0,
     spacing: Spacing = None,
     ndim: int = 2,
-) -> ObjectTable:
+    columns: str | Iterable[str] = (),
+    intensity: Images | None = None,
+) -> Table:
     """List the objects of all images, each image's in the order of `label`.
 
     Parameters
@@ -53,6 +74,14 @@ def objects(
         Positions and `voxels` stay in pixels.
     ndim
         3 makes the last three axes a volume.
+    columns
+        "all", or any of "diameter", "feret_max", "feret_min", "solidity", "circularity",
+        "eccentricity", "orientation" and "neighbours". Volumes have "diameter", "sphericity" and
+        "neighbours". docs/objects.md defines them.
+    intensity
+        Raw values in the shape of `images`, or with channels on one more axis at the end. They give
+        `intensity_mean`, `_std`, `_min`, `_max` and `_sum`, and several channels add `_0`, `_1`...
+        They are measured on the host, so they need not be on the device of `images`.
 
     Returns
     -------
@@ -68,12 +97,13 @@ def objects(
     >>> table = objects([[1, 0, 1], [0, 0, 1]])
     >>> table.area.tolist(), table.row.tolist()
     ([1, 2], [0.0, 0.5])
+    >>> table = objects([[1, 1, 0]], columns=["feret_min"], intensity=[[10, 20, 99]])
+    >>> table.feret_min.tolist(), table.intensity_mean.tolist()
+    ([1.0], [15.0])
     """
-    number, sizes = checked_conn(conn, ndim), checked_spacing(spacing, ndim)
-    require_count("min_size", min_size, 0)
+    how = Listing.of(checked_conn(conn, ndim), holes, min_size, columns)
     with as_batch(images, item_axes=ndim) as batch:
-        masks = batch.packed()
-        return list_objects(batch.backend, masks, number, holes, min_size, sizes, batch.depth)
+        return _listed(batch, batch.packed(), how, spacing, intensity)
 
 
 def objects_labels(
@@ -84,14 +114,16 @@ def objects_labels(
     min_size: int = 0,
     spacing: Spacing = None,
     ndim: int = 2,
-) -> ObjectTable:
+    columns: str | Iterable[str] = (),
+    intensity: Images | None = None,
+) -> Table:
     """`objects` for label maps: each connected part of one non-zero value is an object.
 
     Parameters
     ----------
     labels
         Shape (..., height, width). Each non-zero value is a label.
-    conn, holes, min_size, spacing, ndim
+    conn, holes, min_size, spacing, ndim, columns, intensity
         As for `objects`. A label's holes are those that it would have alone.
 
     Returns
@@ -102,43 +134,79 @@ def objects_labels(
     >>> table.label.tolist(), table.area.tolist()
     ([7, 3, 7], [2, 1, 1])
     """
-    number, sizes = checked_conn(conn, ndim), checked_spacing(spacing, ndim)
-    require_count("min_size", min_size, 0)
+    how = Listing.of(checked_conn(conn, ndim), holes, min_size, columns)
     with as_batch(labels, item_axes=ndim) as batch:
-        maps = batch.label_maps()
-        return list_objects(batch.backend, maps, number, holes, min_size, sizes, batch.depth)
+        return _listed(batch, batch.label_maps(), how, spacing, intensity)
+
+
+def _listed(
+    batch: Batch, source: Bits | Array, how: Listing, spacing: Spacing, intensity: Images | None
+) -> Table:
+    sizes, shape = checked_spacing(spacing, len(batch.size)), batch.leading + batch.size
+    if intensity is None:
+        return list_objects(batch.backend, source, how, sizes, batch.depth)
+    with on_its_device(intensity) as (its_backend, given):
+        raw = its_backend.download(given)
+    if shape not in (raw.shape, raw.shape[:-1]) or raw.shape[-1] == 0:
+        template = "{intensity} must have shape {shape}, or channels after that, not {other}"
+        raise OptionError(template, shape=shape, other=raw.shape)
+    if raw.dtype.kind not in "biuf" and raw.dtype.name != "bfloat16":
+        raise OptionError("{intensity} must hold real numbers, not {kind}", kind=raw.dtype)
+    raw = raw.reshape(-1, *shape[-2:], 1 if raw.shape == shape else raw.shape[-1])
+    return list_objects(batch.backend, source, how, sizes, batch.depth, raw=raw)
 
 
 def list_objects(
     backend: Backend,
     source: Bits | Array,
-    conn: int,
-    holes: bool = False,
-    min_size: int = 0,
+    how: Listing,
     spacing: tuple[float, ...] | None = None,
     depth: int | None = None,
-) -> ObjectTable:
+    void: Bits | None = None,
+    raw: Array | None = None,
+    skew: float = 1.0,
+) -> Table:
     """`objects` of masks, or `objects_labels` of an array, of shape (slices, height, width).
 
-    With `conn` 6 or 26, each `depth` slices are a volume, or by default all.
+    In 3-D each `depth` slices are a volume, or by default all. Void must be background. `raw` is
+    on the host, with the shape of `source` and then an axis of channels.
     """
-    connectivity = Connectivity.of(conn)
-    if holes and not isinstance(source, Bits):
-        return _holes_of_labels(backend, source, connectivity, min_size, spacing, depth)
-    if holes and isinstance(source, Bits):
-        parts = Components.of(backend, ~source, connectivity.background, depth)
-        parts = parts.only(~parts.touches_border())
+    conn = Connectivity.of(how.conn)
+    if how.holes and not isinstance(source, Bits):
+        parts, apart = _holes_of_labels(backend, source, conn, how.min_size, depth, void)
     else:
-        parts = Components.of(backend, source, connectivity, depth)
-    if min_size > 1:
-        parts = parts.only(parts.at_least(min_size))
+        parts = apart = _parts(backend, source, conn, how, depth, void)
+    found = COLUMNS_BY_NDIM[conn.ndim](parts, apart, spacing, void, skew)
+    columns = {"image": parts.images(), "object": parts.numbers().astype("int64")}
+    if not isinstance(source, Bits):
+        columns["label"] = parts.labels()
+    columns |= found.table(how.columns)._asdict()
+    if raw is not None:
+        from gpucurve.operations.objects.host_measures import measure_intensities
 
-    columns = [parts.images(), parts.numbers().astype("int64")]
-    if isinstance(source, Bits):
-        table = Objects if connectivity.ndim == 2 else VolumeObjects
-        return table(*columns, *_measured(parts, spacing))
-    label_table = LabelObjects if connectivity.ndim == 2 else VolumeLabelObjects
-    return label_table(*columns, parts.labels(), *_measured(parts, spacing))  # type: ignore[call-arg]
+        values = (row for rows in measure_intensities(parts, found.pixels, raw) for row in rows)
+        columns |= zip(intensity_columns(raw.shape[-1]), values, strict=True)
+    return Table(columns)
+
+
+def intensity_columns(channels: int) -> list[str]:
+    endings = [""] if channels == 1 else [f"_{channel}" for channel in range(channels)]
+    return [f"intensity_{name}{ending}" for name in STATISTICS for ending in endings]
+
+
+def _parts(
+    backend: Backend,
+    source: Bits | Array,
+    conn: Connectivity,
+    how: Listing,
+    depth: int | None,
+    void: Bits | None,
+) -> Components:
+    if how.holes:
+        parts = Components.of(backend, ~source, conn.background, depth)
+        return parts.only(~parts.touches_border(void) & parts.at_least(how.min_size))
+    parts = Components.of(backend, source, conn, depth)
+    return parts.only(parts.at_least(how.min_size)) if how.min_size > 1 else parts
 
 
 def _holes_of_labels(
@@ -146,49 +214,19 @@ def _holes_of_labels(
     labels: Array,
     conn: Connectivity,
     min_size: int,
-    spacing: tuple[float, ...] | None,
     depth: int | None,
-) -> ObjectTable:
+    void: Bits | None,
+) -> tuple[Components, Components]:
+    """As they lie in the maps, and in their planes. Both are in the maps' order of first pixels."""
     xp, planes = namespace(labels), Planes.of(backend, labels, conn.ndim, depth)
-    parts = Components.of_runs(backend, holes_of(backend, planes.runs, conn), conn.background)
-    parts = parts.only(parts.at_least(min_size))
-    # They come plane by plane, and are listed by their first pixels in the maps.
-    order = xp.argsort(planes.in_maps(parts.runs[parts.joined.heads])[:, 0], kind="stable")
-    plane = parts.images()[order]
-    image = planes.image[plane]
-    number = xp.arange(1, len(image) + 1) - xp.searchsorted(image, image)
-    measured = (column[order] for column in _measured(parts, spacing))
-    table = LabelObjects if conn.ndim == 2 else VolumeLabelObjects
-    return table(image, number, planes.label[plane], *measured)
-
-
-def _measured(parts: Components, spacing: tuple[float, ...] | None) -> list[Array]:
-    """The columns after `object` and `label`."""
-    ndim, sizes = parts.conn.ndim, parts.sizes()
-    scale = spacing or (1.0,) * ndim
-    euler, crossings = parts.outlines()
-    boundary, euler = boundary_size(crossings, scale), euler.copy()
-    del crossings
-
-    means = parts.moments().T.copy()
-    means /= sizes
-    origins = parts.runs.grid.coordinates(parts.first_pixels())
-    centroid = [origins[axis] + means[axis] for axis in range(3 - ndim, 3)]
-    axes = _ellipse_axes(means, scale) if ndim == 2 else []
-    del means, origins
-
-    low, high = (corner.T.copy() for corner in parts.boxes())
-    place = [*centroid, *low, *high, *axes, parts.touches_border()]
-    if ndim == 3:
-        return [sizes, sizes * math.prod(scale), euler, boundary, *place]
-    return [sizes * math.prod(spacing) if spacing else sizes, 1 - euler, boundary, *place]
-
-
-def _ellipse_axes(means: Array, scale: tuple[float, ...]) -> list[Array]:
-    """Four standard deviations along each principal direction."""
-    xp, (_, y, x, yy, xy, xx), (tall, wide) = namespace(means), means, scale
-    down, across = (yy - y * y) * tall**2, (xx - x * x) * wide**2
-    mixed = (xy - x * y) * (tall * wide)
-    middle, half = (down + across) / 2, (down - across) / 2
-    apart = xp.sqrt(half * half + mixed * mixed)
-    return [4 * xp.sqrt(middle + apart), 4 * xp.sqrt(xp.maximum(middle - apart, 0))]
+    gaps, is_hole = joined_gaps(backend, planes.runs, conn)
+    if void is not None:
+        is_hole &= ~planes.placed(gaps).overlaps(void)
+    holes = gaps.only(is_hole & gaps.at_least(min_size))
+    placed = planes.placed(holes)
+    places = xp.argsort(xp.argsort(placed.first_pixels(), kind="stable"))
+    holes = holes.grouped(places, len(places))
+    placed = replace(placed, joined=holes.joined)
+    images = placed.images()
+    ranks = xp.arange(1, len(images) + 1) - xp.searchsorted(images, images)
+    return replace(placed, joined=holes.joined._replace(ranks=ranks)), holes

@@ -1,7 +1,6 @@
 """Objects, holes, Euler number, area and perimeter, of whole images and of each label."""
 
 import math
-from typing import NamedTuple
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import PRODUCTS, Backend
@@ -10,6 +9,7 @@ from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.label_planes import group_labels
 from gpucurve.core.runs import sum_by
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     Conn,
     Images,
@@ -23,42 +23,10 @@ from gpucurve.operations.objects.formulas import FORMULAS, bins_from_products, w
 
 # The products of two pixels, in the order of `components.DIRECTIONS`.
 _PAIRS = [PRODUCTS.index(pair) for pair in (0b0011, 0b0110, 0b0101, 0b1001)]
+COLUMNS = ("objects", "holes", "euler", "area", "perimeter")
 
 
-class Measures(NamedTuple):
-    """Each field has one entry for each image."""
-
-    objects: Array
-    holes: Array
-    euler: Array
-    area: Array
-    perimeter: Array
-
-
-class LabelMeasures(NamedTuple):
-    """Each field has one entry for each label of a map."""
-
-    label: Array
-    objects: Array
-    holes: Array
-    euler: Array
-    area: Array
-    perimeter: Array
-
-
-class BatchLabelMeasures(NamedTuple):
-    """Each field has one entry for each label of each map."""
-
-    image: Array
-    label: Array
-    objects: Array
-    holes: Array
-    euler: Array
-    area: Array
-    perimeter: Array
-
-
-def measure(images: Images, conn: Conn = 8, *, spacing: Spacing = None) -> Measures:
+def measure(images: Images, conn: Conn = 8, *, spacing: Spacing = None, ndim: int = 2) -> Table:
     """Count and measure the foreground of each image.
 
     Parameters
@@ -69,6 +37,8 @@ def measure(images: Images, conn: Conn = 8, *, spacing: Spacing = None) -> Measu
         The objects' connectivity, 4 or 8. Holes have the other one.
     spacing
         A pixel's size, or its (height, width). `area` and `perimeter` are then floats in its unit.
+    ndim
+        Must be 2. Volumes have measures of their own, which `measure_volume` gives.
 
     Returns
     -------
@@ -78,24 +48,22 @@ def measure(images: Images, conn: Conn = 8, *, spacing: Spacing = None) -> Measu
     >>> int(measure([[1, 0, 1], [0, 1, 0], [1, 0, 1]], conn=4).objects)
     5
     """
-    require_choice("conn", conn, (4, 8))
+    _require_images(ndim, conn, "measure_volume(volume)")
     sizes = checked_spacing(spacing, 2)
     with as_batch(images) as batch:
-        return Measures(
-            *map(batch.shaped, measure_bits(batch.backend, batch.packed(), conn, sizes))
-        )
+        return measure_bits(batch.backend, batch.packed(), conn, sizes).map(batch.shaped)
 
 
 def measure_labels(
-    labels: Images, conn: Conn = 8, *, spacing: Spacing = None
-) -> LabelMeasures | BatchLabelMeasures:
+    labels: Images, conn: Conn = 8, *, spacing: Spacing = None, ndim: int = 2
+) -> Table:
     """`measure` each non-zero value as if it were alone, in ascending order.
 
     Parameters
     ----------
     labels
         Shape (..., height, width). Each non-zero value is a label.
-    conn, spacing
+    conn, spacing, ndim
         As for `measure`. Without `spacing`, areas and perimeters are in pixels.
 
     Returns
@@ -106,16 +74,23 @@ def measure_labels(
     >>> measure_labels([[1, 1, 7], [1, 0, 7]]).area.tolist()
     [3, 2]
     """
-    require_choice("conn", conn, (4, 8))
+    _require_images(ndim, conn, "measure_volume_labels(labels)")
     sizes = checked_spacing(spacing, 2)
     with as_batch(labels) as batch:
         table = measure_label_maps(batch.backend, batch.label_maps(), conn, sizes)
-        return table if batch.leading else LabelMeasures(*table[1:])
+        return table if batch.leading else Table(dict(list(table._asdict().items())[1:]))
+
+
+def _require_images(ndim: int, conn: int, instead: str) -> None:
+    if ndim == 3:
+        raise ValueError(f"volumes have other measures than images; call `{instead}`")
+    require_choice("ndim", ndim, (2,))
+    require_choice("conn", conn, (4, 8))
 
 
 def measure_bits(
     backend: Backend, bits: Bits, conn: int, spacing: tuple[float, ...] | None = None
-) -> Measures:
+) -> Table:
     """`measure` of packed images."""
     sums = backend.sum_products(bits)
     # Only the empty pattern depends on the image's size, and no measure counts that.
@@ -123,24 +98,24 @@ def measure_bits(
     holes = backend.count_holes(bits, Connectivity.of(conn))
     # A line enters and leaves the foreground once for each pixel that follows no other.
     crossings = 2 * (sums[:, :1] - sums.take(_PAIRS, axis=1))
-    return Measures(euler + holes, holes, euler, *_in_units(sums[:, 0].copy(), crossings, spacing))
+    return Table(_measures(euler + holes, euler, sums[:, 0].copy(), crossings, spacing))
 
 
 def measure_label_maps(
     backend: Backend, labels: Array, conn: int, spacing: tuple[float, ...] | None = None
-) -> BatchLabelMeasures:
+) -> Table:
     """`measure_labels` of (images, height, width)."""
     parts = Components.of(backend, labels, Connectivity.of(conn))
     groups, image, label = group_labels(parts.images(), parts.labels())
     objects, whole = sum_by(groups, len(label)), parts.grouped(groups, len(label))
     euler, crossings = whole.outlines()
-    sizes = _in_units(whole.sizes(), crossings, spacing)
-    return BatchLabelMeasures(image, label, objects, objects - euler, euler.copy(), *sizes)
+    measures = _measures(objects, euler.copy(), whole.sizes(), crossings, spacing)
+    return Table({"image": image, "label": label} | measures)
 
 
-def _in_units(
-    area: Array, crossings: Array, spacing: tuple[float, ...] | None
-) -> tuple[Array, Array]:
-    if spacing is None:
-        return area, boundary_size(crossings, (1.0, 1.0))
-    return area * math.prod(spacing), boundary_size(crossings, spacing)
+def _measures(
+    objects: Array, euler: Array, pixels: Array, crossings: Array, spacing: tuple[float, ...] | None
+) -> dict[str, Array]:
+    area = pixels * math.prod(spacing) if spacing else pixels
+    perimeter = boundary_size(crossings, spacing or (1.0, 1.0))
+    return dict(zip(COLUMNS, (objects, objects - euler, euler, area, perimeter), strict=True))
