@@ -3,6 +3,8 @@
 python score_peers.py matching PAIRS.npy       # the errors, and the median seconds for all pairs
 python score_peers.py betti PREDICTED TRUTH    # Dice and Betti errors of two NIfTI files
 python score_peers.py all PREDICTED TRUTH      # with clDice and HD95
+python score_peers.py instances PAIR.npy       # instance scores, and each peer's seconds
+python score_peers.py distances PAIR.npy Z,Y,X # each label's scores by MONAI, and the seconds
 """
 
 import json
@@ -11,12 +13,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from harness import median_seconds
+
+# StarDist and Cellpose hold several dense tables of all pairs, which is 3 GB each for 20,000 cells.
+MOST_DENSE_CELLS = 5_000
 
 
 def matching(path):
     """Betti-Matching-3D takes the low values for the foreground, which is 4- or 6-connected."""
-    from harness import median_seconds
-
     # The compiled module alone, since its package imports the libraries of every other loss.
     sys.path.append(str(Path(find_spec("topolosses").origin).parent / "losses/betti_matching/src"))
     import betti_matching
@@ -78,6 +82,93 @@ def volumes(paths, with_shapes):
     return row
 
 
+def by_bincount(predicted, truth):
+    """Only the pixels in both maps are paired, and only the pairs that occur get an IoU."""
+    predicted, truth = predicted.ravel(), truth.ravel()
+    ours, theirs = np.bincount(predicted), np.bincount(truth)
+    both = (predicted != 0) & (truth != 0)
+    table = np.bincount(predicted[both].astype(np.intp) * len(theirs) + truth[both])
+    keys = np.flatnonzero(table)
+    ious = table[keys] / (ours[keys // len(theirs)] + theirs[keys % len(theirs)] - table[keys])
+    # An object's two halves make one match.
+    matched = [np.unique(side[ious >= 0.5]) for side in np.divmod(keys, len(theirs))]
+    once = np.count_nonzero(ious >= 0.5)
+    return {"matched": int(sum(map(len, matched)) - once)}
+
+
+def instances(path):
+    """The peers are timed at one threshold, and `ap` takes ten."""
+    predicted, truth = np.load(path)
+    peers = {"bincount": lambda: by_bincount(predicted, truth)}
+    scores = by_bincount(predicted, truth)
+    if truth.max() <= MOST_DENSE_CELLS:
+        from cellpose.metrics import average_precision
+        from stardist.matching import matching
+
+        peers["StarDist"] = lambda: matching(truth, predicted)
+        peers["Cellpose"] = lambda: average_precision(truth, predicted, 0.5)
+        found = matching(truth, predicted, [each / 20 for each in range(10, 20)])
+        assert found[0].tp == scores["matched"] == peers["Cellpose"]()[1][0]
+        names = {"missed": "fn", "extra": "fp", "f1": "f1", "sq": "mean_matched_score"}
+        names["pq"] = "panoptic_quality"
+        scores |= {ours: float(getattr(found[0], theirs)) for ours, theirs in names.items()}
+        scores["ap"] = float(np.mean([each.accuracy for each in found]))
+    return {"scores": scores, "seconds": {name: median_seconds(run) for name, run in peers.items()}}
+
+
+def cropped(predicted, truth):
+    """Each label's two masks, within their box and a margin."""
+    from scipy.ndimage import find_objects
+
+    most = int(max(predicted.max(), truth.max()))
+    boxes = zip(find_objects(predicted, most), find_objects(truth, most), strict=True)
+    for label, both in enumerate(boxes, 1):
+        if all(both):
+            ends = zip(*both, strict=True)
+            box = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in ends)
+            yield label, [np.pad(side[box] == label, 1) for side in (predicted, truth)]
+
+
+def distances(path, spacing):
+    """Each peer is timed on finding the distances once. The scores are by MONAI's own functions."""
+    import surface_distance
+    import torch
+    from monai import metrics
+    from monai.metrics.utils import get_edge_surface_distance
+
+    torch.set_num_threads(1)
+    pair, spacing, scores = np.load(path), list(map(float, spacing.split(","))), {}
+    for label, masks in cropped(*pair):
+        both, options = [torch.from_numpy(each)[None, None] for each in masks], {"spacing": spacing}
+        options["include_background"] = True
+        table = metrics.get_confusion_matrix(*(each.float() for each in both))
+        found = {
+            "dice": metrics.compute_dice(*both),
+            "iou": metrics.compute_iou(*both),
+            "precision": metrics.compute_confusion_matrix_metric("precision", table),
+            "recall": metrics.compute_confusion_matrix_metric("recall", table),
+            "hd95": metrics.compute_hausdorff_distance(*both, percentile=95, **options),
+            "hd": metrics.compute_hausdorff_distance(*both, **options),
+            "assd": metrics.compute_average_surface_distance(*both, symmetric=True, **options),
+            "nsd": metrics.compute_surface_dice(*both, [1.0], **options),
+        }
+        scores[label] = {name: value.item() for name, value in found.items()}
+
+    def by_monai():
+        for _, masks in cropped(*pair):
+            both = map(torch.from_numpy, masks)
+            get_edge_surface_distance(*both, spacing=spacing, symmetric=True)
+
+    def by_deepmind():
+        for _, masks in cropped(*pair):
+            surface_distance.compute_surface_distances(*masks, spacing)
+
+    peers = {"MONAI": by_monai, "surface-distance": by_deepmind}
+    return {"scores": scores, "seconds": {name: median_seconds(run) for name, run in peers.items()}}
+
+
 if __name__ == "__main__":
-    task, *files = sys.argv[1:]
-    print(json.dumps(matching(*files) if task == "matching" else volumes(files, task == "all")))
+    task, *arguments = sys.argv[1:]
+    tasks = {"matching": matching, "instances": instances, "distances": distances}
+    result = tasks[task](*arguments) if task in tasks else volumes(arguments, task == "all")
+    print(json.dumps(result))

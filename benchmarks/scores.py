@@ -1,11 +1,13 @@
-"""`compare` against the Betti-Matching-3D library, and against nibabel, cc3d, scikit-image, MONAI.
+"""`compare` against Betti-Matching-3D, StarDist, Cellpose, MONAI, surface-distance and others.
 
 Everything runs on one core, and results must agree before they are timed. The peers may live in an
 environment of their own:
 
-    pip install torch monai nibabel connected-components-3d scikit-image
+    pip install ".[score-peers]"
     pip install --no-deps topolosses
     python benchmarks/scores.py --peer-python peers/bin/python --pair predicted.nii.gz truth.nii.gz
+
+`--organs` and `--cells` take two label maps of your own.
 """
 
 import json
@@ -17,9 +19,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import families
 import harness
 import nibabel
 import numpy as np
+import tifffile
 from scipy import ndimage
 
 import gpucurve
@@ -30,7 +34,7 @@ COMMAND_SECONDS = 10
 
 
 def output_of(*command):
-    return json.loads(subprocess.check_output(list(map(str, command))))
+    return json.loads(subprocess.check_output(list(map(str, command))).splitlines()[-1])
 
 
 def vessels(shape, random):
@@ -73,6 +77,76 @@ def matching(name, pairs, options, report, folder, timed=True):
         print(f"{name}: all {len(pairs)} pairs agree", flush=True)
 
 
+def segmented(truth, random):
+    """A prediction: shifted, with some cells missed, and some merged with a neighbour."""
+    predicted, count = np.roll(truth, (1, 2), (0, 1)), int(truth.max())
+    numbers = np.arange(count + 1)
+    numbers[random.integers(1, count, count // 20)] = 0
+    left, right = predicted[:, :-4], predicted[:, 4:]
+    meet = (left != right) & (left > 0) & (right > 0)
+    chosen = random.choice(meet.sum(), min(count // 20, meet.sum()), replace=False)
+    numbers[left[meet][chosen]] = right[meet][chosen]
+    return np.unique(numbers, return_inverse=True)[1].astype(truth.dtype)[predicted]
+
+
+def organs(shape, count, random):
+    """Ellipsoids of many sizes. Each prediction is off by a voxel or two."""
+    pair, axes = np.zeros((2, *shape), np.uint8), np.ogrid[tuple(map(slice, shape))]
+    for label, size in enumerate(np.geomspace(0.2, 0.04, count), 1):
+        centre = random.uniform(0.15, 0.85, 3) * shape
+        radii = size * random.uniform(0.6, 1.4, 3) * shape + 1
+        for side, error in zip(pair, (1, 0), strict=True):
+            places = zip(axes, centre + error * random.normal(size=3), radii, strict=True)
+            side[sum(((axis - at) / radius) ** 2 for axis, at, radius in places) < 1] = label
+    return pair
+
+
+def instances(name, pair, options, report, folder):
+    if not report.wants(name):
+        return
+    np.save(folder / "pair.npy", pair)
+    peer = output_of(options.peer_python, PEERS, "instances", folder / "pair.npy")
+    ours = partial(gpucurve.compare_instances, *pair, ndim=pair[0].ndim)
+    harness.require_agreement(name, agree(ours()._asdict(), peer["scores"]))
+    report.add(name, harness.median_seconds(ours), peer["seconds"])
+
+
+def distances(name, pair, spacing, options, report, folder):
+    if not report.wants(name):
+        return
+    np.save(folder / "pair.npy", pair)
+    arguments = folder / "pair.npy", ",".join(map(str, spacing))
+    peer = output_of(options.peer_python, PEERS, "distances", *arguments)
+    ours = partial(gpucurve.compare_labels, *pair, spacing=spacing, ndim=3)
+    labels, table = ours(scores="overlap,hd95,hd,assd,nsd")
+    for label, expected in peer["scores"].items():
+        at = labels.tolist().index(int(label))
+        row = {score: getattr(table, score)[at] for score in expected}
+        harness.require_agreement(name, agree(row, expected))
+    four, one = (
+        harness.median_seconds(partial(ours, scores=scores))
+        for scores in ("hd95,hd,assd,nsd", "hd95")
+    )
+    report.add(name, four, peer["seconds"], four_over_one=four / one)
+
+
+def scattered(side, report, random):
+    """Each label has specks all over the image. Time for a pixel should hardly grow with `side`."""
+    name = f"all scores, {side**2 // 1024} scattered labels in {side}²"
+    if report.wants(name):
+        labels = random.integers(1, side**2 // 1024 + 1, (side // 8,) * 2, np.int32)
+        truth = np.kron(labels, np.pad(np.ones((4, 4), np.int32), 2))
+        ours = partial(gpucurve.compare_labels, np.roll(truth, 1, 0), truth, scores="all")
+        ours()
+        seconds = harness.median_seconds(ours)
+        report.add(name, seconds, {}, ns_a_pixel=1e9 * seconds / side**2)
+
+
+def agree(row, expected):
+    # MONAI and StarDist compute in 32 bits.
+    return all(np.isclose(row[key], expected[key], rtol=1e-5) for key in expected)
+
+
 def commands(name, paths, options, report):
     """Whole processes, with their start-up."""
     ours = [sys.executable, "-m", "gpucurve", "compare", *paths, "--device", "cpu"]
@@ -88,9 +162,7 @@ def commands(name, paths, options, report):
             partial(output_of, options.peer_python, PEERS, task, *paths),
         )
         row, expected = (run() for run in runs)
-        # MONAI computes in 32 bits.
-        agrees = all(np.isclose(row[key], expected[key], rtol=1e-5) for key in expected)
-        harness.require_agreement(case, agrees)
+        harness.require_agreement(case, agree(row, expected))
         budget = 0 if options.tiny else COMMAND_SECONDS
         seconds, peer_seconds = (harness.median_seconds(run, budget=budget) for run in runs)
         report.add(case, seconds, {peer: peer_seconds})
@@ -108,6 +180,8 @@ def main():
         metavar=("PREDICTED", "TRUTH"),
         help="also two images, for matching, or two NIfTI files, for the command; may be repeated",
     )
+    for name, kind in (("--organs", "NIfTI file"), ("--cells", "TIFF file")):
+        parser.add_argument(name, nargs=2, type=Path, help=f"also a predicted and a true {kind}")
     options = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -133,6 +207,27 @@ def main():
                 nibabel.Nifti1Image(mask.T.astype(np.uint8), np.diag([0.7, 0.7, 1, 1])), path
             )
         commands("vessels {}×{}×{}".format(*shape), paths, options, report)
+
+        for side, count in ((128, 12),) if options.tiny else ((1024, 500), (4096, 20_000)):
+            truth = families.cells(side, count, options.seed)
+            pair = np.stack([segmented(truth, random), truth])
+            instances(f"instances, {count} cells in {side}²", pair, options, report, folder)
+        if options.cells:
+            pair = np.stack(list(map(tifffile.imread, options.cells)))
+            instances(f"instances, {options.cells[1].name}", pair, options, report, folder)
+
+        shape, count = ((20, 30, 30), 4) if options.tiny else ((160, 256, 256), 40)
+        name = "distances, {} organs in {}×{}×{}".format(count, *shape)
+        distances(name, organs(shape, count, random), (1.5, 0.8, 0.8), options, report, folder)
+        if options.organs:
+            scans = list(map(nibabel.load, options.organs))
+            pair = np.stack([np.asanyarray(scan.dataobj).T for scan in scans])
+            spacing = [float(size) for size in reversed(scans[1].header.get_zooms())]
+            distances(
+                f"distances, {options.organs[1].name}", pair, spacing, options, report, folder
+            )
+        for side in (64, 128) if options.tiny else (256, 1024, 2048):
+            scattered(side, report, random)
 
         for paths in options.pair:
             if paths[0].name.endswith((".nii", ".nii.gz")):

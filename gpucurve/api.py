@@ -23,7 +23,9 @@ from gpucurve.operations.polygons.outlines import outlines_labels as outlines_la
 from gpucurve.operations.polygons.rasterize import rasterize as rasterize
 from gpucurve.operations.preview import preview as preview
 from gpucurve.operations.scores.compare import compare as compare
+from gpucurve.operations.scores.compare import compare_instances as compare_instances
 from gpucurve.operations.scores.compare import compare_labels as compare_labels
+from gpucurve.operations.scores.compare import match_instances as match_instances
 from gpucurve.operations.volumes.euler import volume_euler_number as volume_euler_number
 from gpucurve.operations.volumes.euler import (
     volume_label_euler_numbers as volume_label_euler_numbers,

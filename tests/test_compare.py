@@ -11,10 +11,8 @@ from skimage.measure import euler_number
 from skimage.morphology import skeletonize
 
 import gpucurve
-from gpucurve.operations.scores import tiles
 from tests.oracles import grid
 
-ALL = ("matching", "cldice", "hd95")
 # For each connectivity: the axes, and SciPy's rank for the objects and for the background.
 RANKS = {4: (2, 1, 2), 8: (2, 2, 1), 6: (3, 1, 3), 26: (3, 3, 1)}
 
@@ -53,18 +51,35 @@ def topology(predicted, truth, conn):
 def overlap(predicted, truth, spacing):
     if not (predicted.any() and truth.any()):
         same = predicted.any() == truth.any()
-        return {"dice": float(same), "cldice": float(same), "hd95": 0 if same else math.nan}
-    shares = []
-    for mask, other in ((predicted, truth), (truth, predicted)):
-        skeleton = skeletonize(mask) if skeletonize(mask).any() else mask
-        shares.append((skeleton & other).sum() / skeleton.sum())
+        far = 0 if same else np.linalg.norm(np.multiply(truth.shape, spacing))
+        shares = ("dice", "cldice", "iou", "precision", "recall", "nsd")
+        return dict.fromkeys(shares, float(same)) | dict.fromkeys(("hd95", "hd", "assd"), far)
     edges = [mask & ~ndimage.binary_erosion(mask) for mask in (predicted, truth)]
     distances = cdist(*(np.argwhere(edge) * np.array(spacing) for edge in edges))
+    nearest = distances.min(0), distances.min(1)
+    shared = (predicted & truth).sum()
     return {
-        "dice": 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum()),
-        "cldice": 2 * math.prod(shares) / sum(shares) if sum(shares) else 0,
-        "hd95": max(np.percentile(distances.min(axis), 95) for axis in (0, 1)),
+        "dice": 2 * shared / (predicted.sum() + truth.sum()),
+        "iou": shared / (predicted | truth).sum(),
+        "precision": shared / predicted.sum(),
+        "recall": shared / truth.sum(),
+        "cldice": cldice(predicted, truth),
+        "hd95": max(np.percentile(each, 95) for each in nearest),
+        "hd": np.concatenate(nearest).max(),
+        "assd": np.concatenate(nearest).mean(),
+        "nsd": np.mean(np.concatenate(nearest) <= 1),
     }
+
+
+def cldice(predicted, truth):
+    """By scikit-image's skeletons, or NaN if an object has none."""
+    shares = []
+    for mask, other in ((predicted, truth), (truth, predicted)):
+        skeleton = skeletonize(mask)
+        if len(parts(skeleton, mask.ndim)) < len(parts(mask, mask.ndim)):
+            return math.nan
+        shares.append((skeleton & other).sum() / skeleton.sum())
+    return 2 * math.prod(shares) / sum(shares) if sum(shares) else 0
 
 
 def expected(predicted, truth, conn, tile, spacing):
@@ -78,7 +93,10 @@ def expected(predicted, truth, conn, tile, spacing):
 def assert_rows(result, rows):
     assert set(result._fields) == set(rows[0])
     for name, column in result._asdict().items():
-        np.testing.assert_allclose(column, [row[name] for row in rows], err_msg=name)
+        wanted = np.array([row[name] for row in rows])
+        known = ~np.isnan(wanted)
+        assert known.any()
+        np.testing.assert_allclose(column[known], wanted[known], err_msg=name)
 
 
 def label_pairs(conn):
@@ -94,7 +112,7 @@ def label_pairs(conn):
 
 def options_for(conn, tile):
     ndim = RANKS[conn][0]
-    return {"tile": tile, "scores": ALL, "spacing": (2.0, 0.5, 0.75)[-ndim:], "ndim": ndim}
+    return {"tile": tile, "scores": "all", "spacing": (2.0, 0.5, 0.75)[-ndim:], "ndim": ndim}
 
 
 @pytest.mark.parametrize("tile", [None, 5])
@@ -148,10 +166,74 @@ def test_the_first_objects_match_only_if_they_meet():
     assert gpucurve.compare([[1, 0, 0]], [[0, 0, 1]], scores="matching").objects_matching_error == 2
 
 
-def test_a_shape_that_thinning_erases_is_its_own_skeleton():
-    cube = np.pad(np.ones((2, 2, 2), bool), 1)
-    assert not skeletonize(cube).any()
-    assert gpucurve.compare(cube, cube, scores="cldice", ndim=3).cldice == 1
+@pytest.mark.parametrize("width", [2, 4])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_vessel_that_thinning_erases_still_counts(width, axis):
+    predicted = np.zeros((60, 14, 14), bool)
+    predicted[5:55, 9:12, 9:12] = True
+    truth = predicted.copy()
+    truth[5:55, 1 : 1 + width, 1 : 1 + width] = True
+    assert not skeletonize(truth & ~predicted).any()
+    pair = (np.moveaxis(each, 0, axis) for each in (predicted, truth))
+    # The two vessels are equally long, and one is found.
+    score = gpucurve.compare(*pair, scores="cldice", ndim=3).cldice
+    assert score == pytest.approx(2 / 3, abs=0.02)
+
+
+def test_every_object_keeps_a_skeleton_within_itself():
+    volumes = np.random.default_rng(0).random((20, 4, 4, 4)) < 0.12
+    volumes = volumes.repeat(2, 1).repeat(2, 2).repeat(2, 3)
+    masks = [np.isin(np.arange(512), np.ravel_multi_index(np.transpose(list(each)), (8, 8, 8)))
+             for volume in volumes for each in parts(volume, 3)]  # fmt: skip
+    masks = np.reshape(masks, (-1, 8, 8, 8))
+    assert sum(not skeletonize(mask).any() for mask in masks) > 10
+    assert (gpucurve.compare(masks, masks, scores="cldice", ndim=3).cldice == 1).all()
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_scattered_objects_are_thinned_apart_with_the_same_result(ndim):
+    truth = np.zeros((200, 200) if ndim == 2 else (40, 40, 40), bool)
+    truth[(slice(0, 5),) * ndim] = truth[(slice(-7, None),) * ndim] = True
+    predicted = truth.copy()
+    predicted[-4:], predicted[:3, :11] = False, truth[0, 0]
+    score = gpucurve.compare(predicted, truth, scores="cldice", ndim=ndim).cldice
+    assert 0 < score == pytest.approx(cldice(predicted, truth))
+
+
+@pytest.mark.parametrize(("penalty", "far"), [("diagonal", 10), (7, 7), ("none", math.nan)])
+def test_the_penalty(penalty, far):
+    truth = np.ones((3, 4))
+    found = gpucurve.compare(truth * 0, truth, scores="all", spacing=2, penalty=penalty)
+    np.testing.assert_equal([found.hd95, found.hd, found.assd, found.nsd], [far, far, far, 0])
+
+
+def test_a_boundary_at_exactly_the_nsd_distance_counts():
+    truth = np.eye(1, 50, 40)
+    options = {"scores": "nsd", "spacing": 0.1, "nsd_distance": 0.3}
+    scores = [gpucurve.compare(np.roll(truth, by), truth, **options).nsd for by in (3, 4)]
+    assert scores == [1, 0]
+
+
+def test_fields_keep_their_places():
+    assert len(gpucurve.compare([[1]], [[1]])) == 8
+    *_, dice, objects_matching, holes_matching, cldice, hd95 = gpucurve.compare(
+        [[1]], [[1]], scores="hd95"
+    )
+    assert (dice, objects_matching, holes_matching, cldice, hd95) == (1, None, None, None, 0)
+    assert len(gpucurve.compare([[[1]]], [[[1]]], ndim=3)) == 15
+
+
+@pytest.mark.parametrize(("conn", "tile"), [(8, None), (6, None), (4, 5)])
+def test_groups(run, conn, tile):
+    (predicted, truth), options = label_pairs(conn), options_for(conn, tile)
+    groups = {"all": [2, 5, 7], "some": [2], "none": [9]}
+    images, names, result = run(
+        gpucurve.compare_labels, predicted, truth, conn, groups=groups, **options
+    )
+    entries = list(product(range(5), groups))
+    assert list(zip(images, names, strict=True)) == entries
+    masks = [np.isin([predicted[at], truth[at]], groups[name]) for at, name in entries]
+    assert_rows(result, [expected(*pair, conn, tile, options["spacing"]) for pair in masks])
 
 
 def test_memory_order_changes_nothing():
@@ -161,17 +243,9 @@ def test_memory_order_changes_nothing():
     assert in_fortran_order == gpucurve.compare(*pair, 6, **options)
 
 
-def test_tiles_of_a_volume_may_come_in_parts(monkeypatch):
-    pair, options = label_pairs(26), {"tile": 2, "scores": "matching", "ndim": 3}
-    whole = gpucurve.compare(*pair, **options), gpucurve.compare_labels(*pair, **options)[2]
-    monkeypatch.setattr(tiles, "MOST_TILES", 11)
-    np.testing.assert_equal(gpucurve.compare(*pair, **options), whole[0])
-    np.testing.assert_equal(gpucurve.compare_labels(*pair, **options)[2], whole[1])
-
-
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_nothing_to_score(run, ndim):
-    blank, options = np.zeros((3,) * ndim, np.uint8), {"scores": ALL, "ndim": ndim}
+    blank, options = np.zeros((3,) * ndim, np.uint8), {"scores": "all", "ndim": ndim}
     labels, result = run(gpucurve.compare_labels, blank, blank, **options)
     assert {len(labels), *map(len, result)} == {0}
     none = blank[None][:0]
@@ -181,7 +255,9 @@ def test_nothing_to_score(run, ndim):
 @pytest.mark.parametrize(
     ("options", "text"),
     [
-        ({"scores": ["hausdorff"]}, "matching, cldice, hd95"),
+        ({"scores": ["hausdorff"]}, "matching, overlap, cldice, hd95"),
+        ({"penalty": -1}, "penalty must be"),
+        ({"nsd_distance": math.nan}, "nsd_distance must be"),
         ({"conn": 26}, "for volumes"),
         ({"conn": 8, "ndim": 3}, "6, 26"),
         ({"ndim": 3}, "depth, height, width"),
@@ -203,3 +279,26 @@ def test_the_truths_void_is_left_out_of_both_sides():
     assert truth[0, 1] == predicted[0, 4] == 255
     with pytest.raises(ValueError, match="ignore must be a finite number"):
         gpucurve.compare(predicted, truth, ignore="255")
+
+
+def test_the_rim_of_void_is_no_boundary(run):
+    predicted, truth = np.zeros((2, 2, 60, 60), np.uint8)
+    predicted[:, 20:40, 10:30], truth[:, 20:40, 10:33] = 1, 1
+    # Void hides all but the edge that is 3 off. In the second image it hides that too.
+    truth[:, :22], truth[:, 38:], truth[..., :12], truth[1, :, 28:] = 255, 255, 255, 255
+    options = {"scores": "all", "ignore": 255, "nsd_distance": 0}
+    for result in (
+        run(gpucurve.compare, predicted, truth, **options),
+        run(gpucurve.compare_labels, predicted, truth, **options)[2],
+    ):
+        assert (result.hd.tolist(), result.hd95.tolist()) == ([3, 0], [3, 0])
+        assert result.nsd[0] < 0.1
+        assert result.nsd[1] == result.iou[1] == 1
+
+
+def test_an_object_within_void_can_be_missed():
+    truth = np.uint8([[1, 255, 0, 0, 255, 1, 255]])
+    truth = np.pad(truth, 1, constant_values=255)
+    predicted = np.zeros_like(truth)
+    predicted[1, 1] = 1
+    assert gpucurve.compare(predicted, truth, scores="hd", ignore=255).hd == 5

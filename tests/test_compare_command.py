@@ -16,9 +16,9 @@ from gpucurve.commands.shared.compare_summary import ScoreSummary
 from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group, stem_of
 from gpucurve.files.pairing import Side, pair_by_name
-from gpucurve.operations.scores import pair_preview as colours
-from gpucurve.operations.scores.scoring import Scoring
-from tests.commands import RING, files_under, gpucurve, load, save
+from gpucurve.operations.scores import pictures as colours
+from gpucurve.operations.scores.options import Scoring
+from tests.commands import RING, ROOT, files_under, gpucurve, load, save
 
 pytestmark = pytest.mark.usefixtures("here")
 SHELL = np.pad(
@@ -63,10 +63,10 @@ def test_named_suffixes(suffix):
         paired("x_01", "x_01_gt", "", suffix)
 
 
-def nifti(path, volume=SHELL, sizes=(0.5, 1, 2)):
+def nifti(path, volume=SHELL, sizes=(0.5, 1, 2), unit="mm"):
     Path(path).parent.mkdir(exist_ok=True)
     image = nibabel.Nifti1Image(volume.T, np.diag([*sizes, 1]))
-    image.header.set_xyzt_units("mm")
+    image.header.set_xyzt_units(unit)
     nibabel.save(image, path)
 
 
@@ -87,8 +87,9 @@ def test_volumes_are_scored_only_when_aligned(per_label):
     for row in (array, moved):
         assert (row["cavities"], row["cavities_error"], row["cavities_matching_error"]) == (1, 0, 2)
         assert (row["depth"], row["conn"], row["unit"], row["hd95"]) == (7, 26, "mm", 2)
-    assert (empty["dice"], empty["hd95"], empty["error"]) == (0, None, None)
-    assert "hd95 leaves out 1 " in result.err
+    diagonal = np.linalg.norm(np.multiply(SHELL.shape, (2, 1, 0.5)))
+    assert (empty["dice"], empty["hd95"], empty["error"]) == (0, pytest.approx(diagonal), None)
+    assert "1 row where one side is empty took the penalty" in result.err
     for row, cause in zip(refused, ("shapes", "spacings", "orientations"), strict=True):
         assert f"the {cause} differ" in row["error"]
         assert row["dice"] is None
@@ -120,7 +121,7 @@ def test_either_image_may_state_the_spacing():
     a, b, c = gpucurve("compare", "p", "t", "--scores", "hd95", "--spacing", "file").rows
     assert (a["hd95"], a["unit"]) == ("0.25", "um")
     assert "spacings differ" in b["error"]
-    assert "--spacing Y,X" in c["error"]
+    assert "pass it as --spacing" in c["error"]
 
 
 def test_the_summary_weighs_labels_alike():
@@ -135,8 +136,10 @@ def test_the_summary_weighs_labels_alike():
     save("p/blank.png", truth * 0)
     save("t/blank.png", truth * 0)
     options = "--per-label", "--scores", "hd95", "--summary", "table.tsv", "--preview", "look"
-    result = gpucurve("compare", "p", "t", *options)
-    one, two, mean = csv.DictReader(Path("table.tsv").read_text().splitlines(), delimiter="\t")
+    result = gpucurve("compare", "p", "t", *options, "--penalty", "none")
+    one, two, cases, mean = csv.DictReader(
+        Path("table.tsv").read_text().splitlines(), delimiter="\t"
+    )
     dice = [1, 2 / 3, 2 / 3]
     assert [(row["label"], row["count"], row["hd95_count"]) for row in (one, two, mean)] == [
         ("1", "3", "3"),
@@ -146,29 +149,138 @@ def test_the_summary_weighs_labels_alike():
     assert float(one["dice_std"]) == pytest.approx(statistics.stdev(dice))
     assert (two["dice_mean"], two["dice_std"], two["hd95_mean"]) == ("0.0", "", "")
     assert float(mean["dice_mean"]) == pytest.approx(statistics.mean(dice) / 2)
+    of_cases = [1 / 2, 2 / 3, 2 / 3]
+    assert (cases["label"], cases["count"], mean["penalised"]) == ("cases", "3", "0")
+    assert float(cases["dice_mean"]) == pytest.approx(statistics.mean(of_cases))
+    assert float(cases["dice_std"]) == pytest.approx(statistics.stdev(of_cases))
     assert "mean over 2 labels" in result.err
     assert "dice 0.388889" in result.err
     assert (result.status, len(files_under("look"))) == (0, 4)
 
 
-def test_distances_in_two_units_get_no_mean():
-    how = Scoring(26, 3, scores=("hd95",))
-    summary = ScoreSummary(how, ("unit", *how.counts, *how.averaged))
-    summary.add([(unit, *[1] * 6, 0, 0, 0, 0, 1.0, 2.0) for unit in ("mm", "um")])
-    row = dict(zip(summary.columns, *summary.rows(), strict=True))
-    assert (row["dice_mean"], row["hd95_mean"]) == (1, None)
-    assert "units differ: mm, um" in list(summary.lines())[-1]
+def table(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+@pytest.mark.parametrize(("unit", "mean"), [("unknown", "0.5"), ("micron", ""), (None, "")])
+def test_distances_have_a_mean_unless_their_units_differ(unit, mean):
+    for folder, volume in (("p", np.roll(SHELL, 1, axis=2)), ("t", SHELL)):
+        nifti(f"{folder}/a.nii", volume)
+        if unit:
+            nifti(f"{folder}/b.nii", volume, unit=unit)
+        else:
+            np.save(f"{folder}/b.npy", volume)
+    result = gpucurve("compare", "p", "t", "--3d", "--scores", "hd", "--summary", "s.csv")
+    (row,) = table("s.csv")
+    assert (row["count"], row["hd_mean"], row["unit"]) == ("2", mean, mean and "mm")
+    assert ("units differ" in result.err) == (not mean)
 
 
 def test_the_summary_keeps_no_rows():
     how = Scoring(8, 2)
-    summary = ScoreSummary(how, ("label", *how.counts, *how.averaged))
+    summary = ScoreSummary(how, ("file", "truth", "label", *how.columns, "error"), False)
     tracemalloc.start()
     for index in range(10_000):
-        summary.add([(index % 3, 1, 1, 0, 0, index, 0, 0, 1 / (index + 1))])
+        summary.add([(index, "", index % 3, 1, 1, 0, 0, index, 0, 0, 1 / (index + 1), None)])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000
+
+
+@pytest.mark.parametrize("more", [[], ["--per-label"], ["--quiet"]])
+def test_ignoring_every_truth_gives_no_means(more):
+    save("p/a.png", ~RING & np.eye(5, 7, dtype=bool))
+    save("t/a.png")
+    result = gpucurve("compare", "p", "t", "--ignore", 255, "--summary", "s.csv", *more)
+    assert (result.status, table("s.csv")) == (1, [])
+    assert "--ignore leaves every truth empty" in result.err
+    assert "dice" not in result.err
+
+
+def recipe(name):
+    """Run it as docs/compare.md has it."""
+    text = (ROOT / "docs/compare.md").read_text("utf-8").partition(f"**{name}**")[2]
+    command = text.partition("```sh")[2].partition("```")[0].replace("\\\n", "")
+    result = gpucurve(*command.split()[1:])
+    assert result.status == 0, result.err
+    return result
+
+
+def test_the_recipe_for_nuclei():
+    truth = np.zeros((60, 120), np.uint16)
+    truth[20:30, 5:15], truth[20:30, 15:23], truth[20:30, 40:56] = 1, 2, 3
+    predicted = truth.copy()
+    predicted[truth == 2], predicted[20:30, 50:56], predicted[40:45, 100:105] = 1, 4, 5
+    for name, ours in (("a", predicted), ("b", truth), ("c", truth > 0)):
+        save(f"predictions/{name}.png", ours)
+        save(f"nuclei/{name}.png", truth)
+    recipe("Nuclei")
+    names = "objects", "matched", "missed", "extra", "splits", "merges"
+    found = [" ".join(map(row.get, names)) for row in table("images.csv")]
+    assert found == ["4 2 1 2 1 1", "3 3 0 0 0 0", "2 2 1 0 0 1"]
+
+    ious, (summary,) = np.array([10 / 18, 10 / 16, 1, 1, 1, 10 / 18, 1]), table("table.csv")
+    counts = [(ious >= each / 20).sum() for each in range(10, 20)]
+    pooled = {"matched": 7, "missed": 2, "extra": 2, "merges": 2, "f1": 14 / 18, "sq": ious.mean()}
+    pooled |= {"pq": ious.sum() / 9, "ap": np.mean([each / (18 - each) for each in counts])}
+    assert {name: float(summary[f"{name}_pooled"]) for name in pooled} == pytest.approx(pooled)
+
+    objects = table("objects.csv")
+    assert len(objects) == 18
+    assert [" ".join(list(row.values())[2:7]) for row in objects[4:7]] == [
+        f"truth 1 100 1 {10 / 18}",
+        "truth 2 80  0.0",
+        "truth 3 160 3 0.625",
+    ]
+    # The extra one and the missed one have rings, and the merge and the split have squares.
+    shown = load("look/a.png")
+    assert shown[40 - 4, 102] == shown[20 - 4, 13 - 4] == colours.PREDICTED_MARK
+    assert shown[20 - 6, 18] == shown[20 - 6, 47 - 6] == colours.TRUTH_MARK
+    assert (shown[29, 50], shown[29, 15]) == (colours.PREDICTED_MARK, colours.TRUTH_MARK)
+    assert colours.PREDICTED not in load("look/b.png")
+
+
+def test_the_recipe_for_brats():
+    truth = np.zeros((12, 20, 20), np.uint8)
+    truth[1:9, 1:9, 1:9], truth[3:7, 3:7, 3:7], truth[2:4, 14:16, 14:16] = 2, 1, 3
+    for name, predicted in (("a", truth), ("b", truth % 3)):
+        nifti(f"predictions/{name}.nii.gz", predicted, (1, 1, 1))
+        nifti(f"labels/{name}.nii.gz", truth, (1, 1, 1))
+    recipe("BraTS")
+    cases, summary = table("cases.csv")[3:], table("table.csv")
+    assert [row["label"] for row in summary] == ["WT", "TC", "ET", "cases", "mean"]
+    assert [float(row["dice"]) for row in cases] == [1024 / 1032, 128 / 136, 0]
+    assert [row["matched"] + row["missed"] for row in cases] == ["11", "11", "01"]
+    assert (cases[2]["hd95"], summary[2]["hd95_mean"]) == ("374.0", "187.0")
+    assert [row["penalised"] for row in summary] == ["0", "0", "1", "1", "1"]
+    missed = [(row["label"], row["size"]) for row in table("lesions.csv") if not row["partner"]]
+    assert missed == [("WT", "8"), ("TC", "8"), ("ET", "8")]
+
+
+def test_the_recipe_for_drive():
+    y, x = np.ogrid[-20:20, -20:20]
+    view, truth = x**2 + y**2 < 18**2, (abs(y) < 2) | (abs(x - 5) < 1)
+    predictions = {"01": np.roll(truth, 1, axis=0), "02": truth | (x**2 + y**2 > 25**2)}
+    for name, predicted in predictions.items():
+        save(f"predictions/{name}_test.png", predicted)
+        save(f"test/1st_manual/{name}_manual1.gif", truth)
+        save(f"test/mask/{name}_test_mask.gif", view)
+    recipe("DRIVE")
+    assert table("images.csv")[1]["precision"] == "1.0"
+    ours = np.stack(list(predictions.values())) & view
+    iou = (ours & truth).sum() / (ours | (truth & view)).sum()
+    assert float(table("table.csv")[0]["iou_pooled"]) == pytest.approx(iou)
+
+
+def test_batches_of_label_maps_keep_their_own_rows_and_pictures():
+    maps = np.zeros((3, 30, 40), np.uint8)
+    maps[:, 5:10, 5:10], maps[:, 5:10, 10:15], maps[1, 20, 30] = 1, 2, 3
+    for index, predicted in enumerate(maps):
+        save(f"p/{index}.png", predicted)
+        save(f"t/{index}.png", maps[0])
+    result = gpucurve("compare", "p", "t", "--per-label", "--preview", "look")
+    assert result.column("label") == list("1212312")
+    assert [colours.PREDICTED_MARK in load(f"look/{at}.png") for at in range(3)] == [0, 1, 0]
 
 
 def test_void_is_left_out_and_sides_must_agree():
@@ -215,7 +327,13 @@ def test_a_preview_marks_what_is_unmatched():
         ("p/a.png t/a.png --preview t --overwrite", "would replace the input t/a.png"),
         ("p t --summary t/a.png --overwrite", "is an input"),
         ("p t --summary x.csv -o ./x.csv", "other than that of the rows"),
-        ("p t --scores dice", "matching, cldice, hd95"),
+        ("p t --scores dice", "matching, overlap, cldice"),
+        ("p t --matches m.csv", "need --instances"),
+        ("p t --instances --matches x.csv --summary x.csv", "a place of their own"),
+        ("p t --instances --matches t/a.png --overwrite", "is an input"),
+        ("p t --group +1=1", "starts with a letter"),
+        ("p t --group a=1,b", "needs labels"),
+        ("p t --penalty far", "--penalty must be"),
     ],
 )
 def test_refusals_change_nothing(arguments, text):
@@ -232,7 +350,7 @@ def test_a_missing_extra_stops_only_the_scores_that_need_it():
     arguments = "compare", save("a.png"), "a.png", "--scores"
     result = gpucurve(*arguments, "cldice", before=hidden)
     assert (result.status, result.out) == (2, "")
-    assert "gpucurve[scores]" in result.err
+    assert '".[scores]"' in result.err
     assert gpucurve(*arguments, "matching", before=hidden).column("holes_matching_error") == ["0"]
 
 

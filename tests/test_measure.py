@@ -6,7 +6,6 @@ import gpucurve
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.core.bits import pack
 from gpucurve.operations.objects.measure import measure_bits
-from gpucurve.operations.scores import tiles
 from tests import oracles
 from tests.oracles import grid
 
@@ -65,8 +64,7 @@ def test_spacing(run):
 
 
 @pytest.mark.parametrize("tile", [None, 3])
-def test_batches_of_label_maps(run, monkeypatch, tile):
-    monkeypatch.setattr(tiles, "MOST_TILES", 20)
+def test_batches_of_label_maps(run, tile):
     maps = np.stack([oracles.label_map((7, 11), count, count) for count in (3, 0, 2, 1)])
     entries = [(index, label) for index in range(4) for label in np.unique(maps[index]) if label]
     expected = [[index, label, *measures(maps[index] == label, 8)] for index, label in entries]
@@ -78,14 +76,6 @@ def test_batches_of_label_maps(run, monkeypatch, tile):
     assert list(zip(image, labels, strict=True)) == entries
     expected = [scores(maps[at] == label, truth[at] == label, 8, tile) for at, label in entries]
     np.testing.assert_allclose(np.transpose(result), expected, 1e-12)
-
-
-@pytest.mark.parametrize("most", [2, 9, 50])
-def test_tiles_a_few_at_a_time(monkeypatch, most):
-    monkeypatch.setattr(tiles, "MOST_TILES", most)
-    predicted, truth = oracles.noise((11, 14)), oracles.noise((11, 14), seed=1)
-    expected = [scores(*pair, 8, 3) for pair in zip(predicted, truth, strict=True)]
-    np.testing.assert_allclose(np.transpose(gpucurve.compare(predicted, truth, tile=3)), expected)
 
 
 def test_probabilities_are_not_compared(run):

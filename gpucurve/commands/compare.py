@@ -1,130 +1,58 @@
-import math
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 import click
-import numpy as np
 
-from gpucurve.batch.devices import Device
+from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
-from gpucurve.batch.job import Job, Operation, Source
-from gpucurve.batch.results import Files, Results
+from gpucurve.batch.job import Job, Source
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.compare_previews import preview_sink, with_places
-from gpucurve.commands.shared.compare_summary import ScoreSummary
+from gpucurve.commands.shared.compare_rows import MATCH_COLUMNS, Compare, match_rows
+from gpucurve.commands.shared.compare_summary import OVER_CASES, OVER_LABELS, ScoreSummary
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.partners import is_one_item, series_of_pairs
 from gpucurve.commands.shared.running import CannotRun, exit_with, run_job, widest_path
 from gpucurve.commands.shared.tables import formatter_for, open_table
 from gpucurve.commands.shared.writing import made
-from gpucurve.core.arrays import Array
-from gpucurve.core.bits import Bits
 from gpucurve.core.errors import OptionError
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.volumes import holds_only_volumes
-from gpucurve.formats.writing import encode_labels
-from gpucurve.operations.scores import pair_preview
-from gpucurve.operations.scores.scoring import Scoring, checked_scores
-from gpucurve.operations.scores.sides import LabelSides, MaskSides
+from gpucurve.operations.scores.options import SCORES, Groups, Scoring
 from gpucurve.reading import questions
-from gpucurve.reading.original import Original
 from gpucurve.sources.paired import Paired
 
-
-@dataclass(frozen=True)
-class Compare(Operation[Items]):
-    """Its outputs, if any, are the previews."""
-
-    how: Scoring
-    shown: Shown
-    previews: bool = False
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.shown.around(["tile", *self.how.counts, *self.how.averaged])
-
-    def working_bytes(self, has_labels: bool) -> float:
-        if has_labels:
-            return 300
-        if self.how.scores or self.previews:
-            return 60
-        return 20 if self.how.tile or self.how.ndim == 3 else 2
-
-    def compute(self, device: Device, data: Items) -> Results:
-        backend, how, truth = device.backend, self.how, data.beside["truth"]
-        ours, theirs = data.pixels, truth.pixels
-        sides: MaskSides | LabelSides
-        if isinstance(ours, Bits):
-            assert isinstance(theirs, Bits)
-            bits = ours if truth.void is None else ours & ~truth.void
-            sides = MaskSides(backend, bits, theirs, how.conn, None)
-            columns = how.of_masks(sides, data.spacing)
-        else:
-            assert not isinstance(theirs, Bits)
-            if truth.void is not None:
-                ours = ours * backend.unpack(~truth.void)
-            sides = LabelSides(backend, ours, theirs, how.conn, None)
-            columns = how.of_labels(sides, data.spacing)
-            columns |= {"image": sides.image, "label": sides.label}
-        results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
-        if "hd95" in columns:
-            distances = results.columns["hd95"].tolist()
-            results.columns["hd95"] = [None if math.isnan(each) else each for each in distances]
-        if self.previews:
-            results.outputs = _previews(device, sides, data.count)
-        return results
+Writer = Callable[[Iterable[Row]], object]
+_TABLE = click.Path(dir_okay=False, readable=False)
 
 
-@dataclass(frozen=True)
-class PairPreview:
-    """An image. For a volume, its middle slice beside its projection, which has the marks."""
-
-    # The prediction, the truth, and where their labels differ, on the host.
-    predicted: Bits
-    truth: Bits
-    differing: Bits | None
-    marks: list[pair_preview.Marks]
-
-    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        return [(".png", encode_labels(self._indices(), pair_preview.PAIR_COLOURS, False, facts))]
-
-    def _indices(self) -> Array:
-        if len(self.truth) == 1:
-            return pair_preview.pair_indices(self.predicted, self.truth, self.differing, self.marks)
-        middle = slice(len(self.truth) // 2, len(self.truth) // 2 + 1)
-        differing = None if self.differing is None else self.differing[middle]
-        cut = pair_preview.overlap_indices(self.predicted[middle], self.truth[middle], differing)
-        ours, theirs = (
-            Bits(np.bitwise_or.reduce(side.words, keepdims=True), side.width)
-            for side in (self.predicted, self.truth)
-        )
-        divider = np.full((len(cut), 1), pair_preview.DIVIDER, np.uint8)
-        return np.hstack([cut, divider, pair_preview.pair_indices(ours, theirs, None, self.marks)])
+def _parse_groups(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    groups: dict[str, list[int]] = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        # A spreadsheet would take some other names for numbers or formulas.
+        if not name[:1].isalpha() or name in (*groups, OVER_CASES, OVER_LABELS):
+            raise click.BadParameter(
+                f"{text!r} needs a name of its own, as in core=1,3, that starts with a letter and "
+                f"is not {OVER_CASES} or {OVER_LABELS}"
+            )
+        groups[name] = [0]
+        with suppress(ValueError):
+            labels = map(str.strip, values.split(","))
+            groups[name] = [int(each[1:], 16) if each[:1] == "#" else int(each) for each in labels]
+        if 0 in groups[name]:
+            raise click.BadParameter(f"{text!r} needs labels other than 0, as in {name}=1,3")
+    return groups or None
 
 
-def _previews(device: Device, sides: MaskSides | LabelSides, items: int) -> list[PairPreview]:
-    marks = pair_preview.marks_of(sides)
-    if isinstance(sides, LabelSides):
-        ours, theirs = sides.maps
-        layers = [
-            device.download(device.backend.pack(each)) for each in (ours, theirs, ours != theirs)
-        ]
-    else:
-        layers = list(map(device.download, sides.masks))
-    previews, depth = [], len(layers[0]) // items
-    for item in range(items):
-        own, own_marks = (
-            slice(item * depth, (item + 1) * depth),
-            [each.of_item(item) for each in marks],
-        )
-        differing = layers[2][own] if len(layers) > 2 else None
-        previews.append(PairPreview(layers[0][own], layers[1][own], differing, own_marks))
-    return previews
+def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
 
 
 @click.command()
@@ -135,7 +63,32 @@ def _previews(device: Device, sides: MaskSides | LabelSides, items: int) -> list
     "--scores",
     metavar="NAMES",
     multiple=True,
-    help="Also these, with commas between them: matching, cldice, hd95.",
+    help=f"Also these, with commas between them: {', '.join(SCORES)}, or all.",
+)
+@click.option(
+    "--penalty",
+    metavar="D|none",
+    default="diagonal",
+    callback=_parse_penalty,
+    help="The distances where just one side is empty. By default, the image's diagonal.",
+)
+@click.option(
+    "--nsd-distance",
+    type=float,
+    metavar="D",
+    default=1.0,
+    help="How near a boundary counts for nsd, in the spacing's unit. By default, 1.",
+)
+@click.option("--instances", is_flag=True, help="Match numbered objects, or connected parts.")
+@click.option("--iou", type=float, metavar="T", help="The least IoU of a match. By default, 0.5.")
+@click.option("--matches", "matches_file", type=_TABLE, help="List each instance in this file.")
+@click.option(
+    "--group",
+    "groups",
+    metavar="NAME=1,3",
+    multiple=True,
+    callback=_parse_groups,
+    help="Give this union of labels a row. May be repeated.",
 )
 @options.spacing
 @click.option(
@@ -163,7 +116,7 @@ def _previews(device: Device, sides: MaskSides | LabelSides, items: int) -> list
 @click.option(
     "--summary",
     "summary_file",
-    type=click.Path(dir_okay=False, readable=False),
+    type=_TABLE,
     help="Write each score's mean and standard deviation to this file.",
 )
 @click.option(
@@ -178,6 +131,12 @@ def compare(
     truth: str,
     conn: int | None,
     scores: tuple[str, ...],
+    penalty: Any,
+    nsd_distance: float,
+    instances: bool,
+    iou: float | None,
+    matches_file: str | None,
+    groups: Groups | None,
     tile: int | None,
     pair: str,
     predicted_suffix: str,
@@ -185,7 +144,7 @@ def compare(
     summary_file: str | None,
     preview: str | None,
 ) -> None:
-    """Score predictions: Dice, Betti errors and matching, clDice, HD95.
+    """Score predictions: overlap, distances, topology and instances.
 
     PREDICTED and TRUTH are two folders or two files. Soft masks are cut at a half, and
     --threshold applies to PREDICTED alone.
@@ -193,16 +152,36 @@ def compare(
     \b
       gpucurve compare predictions/ labels/ --scores matching,cldice,hd95
       gpucurve compare predictions/ labels/ --per-label --summary table.csv
+      gpucurve compare predictions/ nuclei/ --instances --matches objects.csv
     """
+    if not instances and (iou is not None or matches_file is not None):
+        raise OptionError("{iou} and {matches} need {instances}")
+    if groups and (common.per_label or common.merge_labels):
+        raise OptionError(
+            "{group} chooses the rows, so leave out {per_label} and {merge_labels}; "
+            "a group may have one label, or all"
+        )
+    _require_own_places(common.report_file, summary_file, matches_file)
     # A model's .npy files are volumes if their truths are.
     in_3d = common.in_3d or holds_only_volumes([truth]) or holds_only_volumes([predicted])
-    inputs = Inputs.of(replace(common, in_3d=in_3d), [predicted, truth])
-    how = Scoring(inputs.conn(conn), inputs.ndim, tile, _checked_scores(scores))
-    source, has_unit = (
-        _source(inputs),
-        common.spacing is not None or (in_3d and "hd95" in how.scores),
-    )
-    _require_own_place(summary_file, common.report_file)
+    has_labels = common.per_label or bool(groups)
+    inputs = Inputs.of(replace(common, in_3d=in_3d, per_label=has_labels), [predicted, truth])
+    try:
+        how = Scoring.checked(
+            inputs.conn(conn),
+            inputs.ndim,
+            tile=tile,
+            scores=",".join(scores) or (),
+            penalty=penalty,
+            nsd_distance=nsd_distance,
+            iou=0.5 if instances and iou is None else iou,
+            per_label=common.per_label,
+            groups=groups,
+        )
+    except ImportError as error:
+        raise CannotRun(str(error)) from error
+    source = _source(inputs, instances)
+    has_unit = common.spacing is not None or (in_3d and bool(how.distances))
 
     skipped = [preview] if preview else []
     our_walk = Inputs(inputs.common, [predicted]).walk([truth, *skipped])
@@ -222,43 +201,51 @@ def compare(
             closing.enter_context(made([sink.folder]))
             series = with_places(series, sink, ours.groups, found)
             widths["output"] = len(sink.folder) + widest_path(ours.groups)
-        operation = Compare(
-            how,
-            inputs.shown._replace(unit=has_unit, label=common.per_label),
-            previews=sink is not None,
+        shown = inputs.shown._replace(unit=has_unit, label=has_labels)
+        job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
+        means = ScoreSummary(how, job.columns, bool(set(common.ignore) - {"none"}))
+
+        def table(path: str | None, flag: str, names: tuple[str, ...]) -> Writer | None:
+            if path is None:
+                return None
+            file = closing.enter_context(open_table(path, found, common.overwrite, flag))
+            formatter = formatter_for(file, path, common.format_name, names, widths)
+            file.write(formatter.heading())
+            return lambda rows: file.write(formatter.lines(rows))
+
+        first = ("file", "truth", "label") if has_labels else ("file", "truth")
+        write_matches = table(matches_file, "--matches", first + MATCH_COLUMNS)
+
+        def watch(rows: list[Row]) -> None:
+            means.add(rows)
+            if write_matches:
+                write_matches(match_rows(rows, job.columns, first))
+
+        write_summary = table(summary_file, "--summary", means.columns)
+        is_watched = not common.quiet or common.ignore or write_summary or write_matches
+        summary = run_job(
+            job, common, found, series, widths=widths, watch=watch if is_watched else None
         )
-        job = Job(source, operation, sink)
-        means = ScoreSummary(how, job.columns)
-        if summary_file is not None:
-            file = closing.enter_context(
-                open_table(summary_file, found, common.overwrite, "--summary")
-            )
-        watch = None if common.quiet and summary_file is None else means.add
-        summary = run_job(job, common, found, series, widths=widths, watch=watch)
-        if summary_file is not None:
-            table = formatter_for(file, summary_file, common.format_name, means.columns, {})
-            file.write(table.heading() + table.lines(means.rows()))
-    if not common.quiet:
+        if write_summary:
+            write_summary(means.rows())
+    if means.alarm or not common.quiet:
         for line in means.lines():
             click.echo(line, err=True)
-    exit_with(summary)
+    exit_with(summary, also_failed=bool(means.alarm))
 
 
-def _checked_scores(texts: Sequence[str]) -> tuple[str, ...]:
-    try:
-        return checked_scores(",".join(texts)) if texts else ()
-    except ImportError as error:
-        raise CannotRun(str(error)) from error
+def _require_own_places(report_file: str | None, *others: str | None) -> None:
+    places = [os.path.realpath(path) for path in (report_file or "-", *others) if path]
+    if len(set(places)) < len(places):
+        raise OptionError(
+            "{summary} and {matches} each need a place of their own, other than that of the rows"
+        )
 
 
-def _require_own_place(summary_file: str | None, report_file: str | None) -> None:
-    if summary_file and os.path.realpath(summary_file) == os.path.realpath(report_file or "-"):
-        raise OptionError("{summary} needs a place other than that of the rows; see -o")
-
-
-def _source(inputs: Inputs) -> Source[Items]:
+def _source(inputs: Inputs, instances: bool) -> Source[Items]:
     """--threshold is for a model's output. Beside it, --label is for the truth alone."""
-    common, asks = inputs.common, questions.CLASSES_OR_OBJECTS
+    common = inputs.common
+    asks: Any = "each" if instances else questions.CLASSES_OR_OBJECTS
     labels = common.labels if common.threshold is None else ()
     tolerance = common.tolerance if labels else None
     ours = inputs.files(label_maps=asks, labels=labels, tolerance=tolerance)

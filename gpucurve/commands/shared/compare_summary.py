@@ -1,18 +1,23 @@
-"""The mean and standard deviation of each score, for each label and over the labels."""
+"""The mean and standard deviation of each score, and the scores pooled over all pairs."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
+from itertools import groupby
+from operator import add, itemgetter
 from typing import Any
 
 from gpucurve.batch.entries import Row
 from gpucurve.batch.rows import Formatter
-from gpucurve.operations.scores.scoring import Scoring
+from gpucurve.formats.geometry import UNKNOWN
+from gpucurve.operations.scores.comparison import pooled_scores
+from gpucurve.operations.scores.options import DISTANCES, Scoring
 
 # Standard error lists no more than this many. A whole-body CT atlas has over a hundred.
 LISTED_LABELS = 128
-OVER_LABELS = "mean"
+OVER_CASES, OVER_LABELS = "cases", "mean"
+NO_SPACING = "pixels"
 
 
 @dataclass(slots=True)
@@ -40,120 +45,191 @@ class Spread:
         return math.sqrt(self.squares / (self.count - 1)) if self.count > 1 else None
 
 
-class ScoreSummary:
-    """It keeps three numbers for each score of each label, and no rows."""
+class Tally:
+    """What one row of the summary is made from."""
 
-    def __init__(self, how: Scoring, columns: tuple[str, ...]) -> None:
-        self._how, self._names = how, how.averaged
+    def __init__(self, scores: int) -> None:
+        self.spreads = [Spread() for _ in range(scores)]
+        # The sums of the rows' `counts`, for the pooled scores.
+        self.sums: Sequence[Any] = ()
+        # The rows in which the prediction has something, the truth has, and just one of them has.
+        self.predicted = self.true = self.one_sided = 0
+
+    def add(self, scores: Iterable[float | None]) -> None:
+        for spread, score in zip(self.spreads, scores, strict=True):
+            spread.add(score)
+
+
+class ScoreSummary:
+    """It keeps a few numbers for each score of each label, and no rows."""
+
+    def __init__(self, how: Scoring, columns: tuple[str, ...], ignores: bool) -> None:
+        self._how, self._names, self._ignores = how, how.averaged, ignores
+        self._at = {name: at for at, name in enumerate(columns)}
         self._scores_of = itemgetter(*map(columns.index, self._names))
-        self._label_at = columns.index("label") if "label" in columns else None
-        has_unit = "unit" in columns and "hd95" in columns
-        self._unit_at = columns.index("unit") if has_unit else None
-        self._by_label: dict[Any, list[Spread]] = {}
+        self._has_labels = "label" in columns
+        self._by_label: dict[Any, Tally] = defaultdict(lambda: Tally(len(self._names)))
+        self._cases, self._pairs = Tally(len(self._names)), 0
         self._units: set[str] = set()
-        self._objects_of = itemgetter(columns.index("objects"), columns.index("objects_truth"))
-        # The labels that any prediction has, and those that any truth has.
-        self._present: tuple[set[Any], set[Any]] = set(), set()
 
     def add(self, rows: list[Row]) -> None:
-        for row in rows:
-            scores = self._scores_of(row)
-            # A pair that failed, or that has no labels.
-            if scores[0] is None:
-                continue
-            label = None if self._label_at is None else row[self._label_at]
-            if label not in self._by_label:
-                self._by_label[label] = [Spread() for _ in scores]
-            for spread, score in zip(self._by_label[label], scores, strict=True):
-                spread.add(score)
-            if label is not None:
-                for present, objects in zip(self._present, self._objects_of(row), strict=True):
-                    if objects:
-                        present.add(label)
-            if self._unit_at is not None:
-                self._units.add(row[self._unit_at])
+        """They hold all the rows of their pairs."""
+        at = self._at
+        for _, of_pair in groupby(rows, itemgetter(at["file"], at["truth"])):
+            sound = [row for row in of_pair if row[at["error"]] is None]
+            self._pairs += bool(sound)
+            # A pair with no labels has one empty row.
+            scores = [self._add(row) for row in sound if row[at["dice"]] is not None]
+            if scores and self._has_labels:
+                self._cases.add(map(_mean, zip(*scores, strict=True)))
+
+    def _add(self, row: Row) -> Row:
+        at, scores = self._at, self._scores_of(row)
+        tally = self._by_label[row[at["label"]] if self._has_labels else None]
+        tally.add(scores)
+        has_predicted, has_true = row[at["objects"]] > 0, row[at["objects_truth"]] > 0
+        tally.predicted += has_predicted
+        tally.true += has_true
+        tally.one_sided += has_predicted != has_true
+        if self._how.pooled:
+            counts = row[at["conn"]].counts
+            tally.sums = tuple(map(add, tally.sums, counts)) if tally.sums else counts
+        if self._how.distances and "unit" in at:
+            self._units.add(row[at["unit"]] if row[at["conn"]].has_spacing else NO_SPACING)
+        return scores  # type: ignore[no-any-return]
+
+    @property
+    def alarm(self) -> str | None:
+        """Why there are no means, if they would mislead."""
+        if self._ignores and self._pairs and not any(each.true for each in self._by_label.values()):
+            return "no means: --ignore leaves every truth empty; give it only the value of void"
+        return None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        names = ["count", "conn", "tile"]
-        if self._label_at is not None:
-            names.insert(0, "label")
-        if self._unit_at is not None:
-            names.append("unit")
+        how = self._how
+        names = ["label"] * self._has_labels + ["count", "conn", "tile"]
+        names += ["unit"] * (bool(how.distances) and "unit" in self._at)
         names += [f"{name}_{kind}" for name in self._names for kind in ("mean", "std")]
-        return (*names, "hd95_count") if "hd95" in self._names else tuple(names)
+        names += [f"{name}_count" for name in self._penalised]
+        names += ["penalised"] * bool(self._penalised)
+        return (*names, *(f"{name}_pooled" for name in how.pooled))
 
     def rows(self) -> Iterator[Row]:
-        shared = {"conn": self._how.conn, "tile": self._how.tile, "unit": self._unit}
-        columns = self.columns
-        for label, spreads in self._table():
-            cells = shared | {"label": label, "count": spreads["dice"].count}
-            for name, spread in spreads.items():
-                cells |= {f"{name}_mean": spread.mean, f"{name}_std": spread.deviation}
-                cells[f"{name}_count"] = spread.count
-            yield tuple(cells[name] for name in columns)
+        return (tuple(map(cells.get, self.columns)) for cells in self._table())
 
     def lines(self) -> Iterator[str]:
         """For standard error."""
-        if not self._by_label:
+        if self.alarm:
+            yield self.alarm
+        if not (table := self._table()):
             return
-        *labels, (_, overall) = self._table()
+        labels, overall = table[:-2], table[-1]
         if len(labels) > LISTED_LABELS:
             yield f"--summary FILE lists each of the {len(labels):,} labels"
         elif labels:
-            yield from self._aligned(labels)
-        count = f"{overall['dice'].count:,}"
+            yield from self._aligned(table[:-1])
+        count = f"{overall['count']:,}"
         subject = f"over {count} label{'s' if len(labels) > 1 else ''}" if labels else f"of {count}"
-        yield f"mean {subject} ({self._protocol}): " + _listed(overall, "mean")
-        if overall["dice"].count > 1:
-            yield "standard deviation: " + _listed(overall, "deviation")
-        if len(self._units) > 1:
-            yield f"hd95 has no mean, as its units differ: {', '.join(sorted(self._units))}"
-        elif "hd95" in self._names:
-            # It comes last.
-            left_out = sum(each[0].count - each[-1].count for each in self._by_label.values())
-            if left_out:
-                yield f"hd95 leaves out {left_out:,} where one side is empty"
-        ours, theirs = self._present
-        if ours and theirs and ours.isdisjoint(theirs):
+        yield f"mean {subject} ({self._protocol}): " + _listed(overall, self._names, "mean")
+        if overall["count"] > 1:
+            yield "standard deviation: " + _listed(overall, self._names, "std")
+        if self._how.pooled:
+            title = "pooled over all pairs" + (", mean over labels" if labels else "")
+            yield f"{title}: " + _listed(overall, self._how.pooled, "pooled")
+        yield from self._remarks()
+
+    def _remarks(self) -> Iterator[str]:
+        how, tallies = self._how, self._by_label
+        one_sided = sum(each.one_sided for each in tallies.values())
+        if len(self._stated_units) > 1:
+            yield f"distances have no mean, as their units differ: {', '.join(self._stated_units)}"
+        elif self._penalised and one_sided:
+            rows = f"{one_sided:,} row{'s' if one_sided > 1 else ''} where one side is empty"
+            penalty = "the image's diagonal" if how.penalty is None else f"{how.penalty:g}"
+            fate = f"took the penalty, {penalty}, for" if how.penalises else "had no"
+            yield f"{rows} {fate} {', '.join(self._penalised)}"
+        ours = {label for label, tally in tallies.items() if tally.predicted}
+        theirs = {label for label, tally in tallies.items() if tally.true}
+        if absent := set(how.groups or ()) - ours - theirs:
+            yield f"no file has any label of --group {_some(absent)}, which so scores perfectly"
+        elif how.per_label and ours and theirs and ours.isdisjoint(theirs):
             yield (
                 f"the predictions ({_some(ours)}) and the truths ({_some(theirs)}) share no label; "
-                "number them alike, or leave out --per-label to compare them as masks"
+                "number them alike, or pass --merge-labels to compare them as masks"
             )
 
     @property
+    def _penalised(self) -> list[str]:
+        return [name for name in self._names if name in DISTANCES]
+
+    @property
+    def _stated_units(self) -> list[str]:
+        """A header that gives sizes but names no unit has the run's."""
+        has_unit = self._units - {UNKNOWN, NO_SPACING}
+        return sorted(self._units - {UNKNOWN} if has_unit else self._units)
+
+    @property
     def _unit(self) -> str | None:
-        return next(iter(self._units)) if len(self._units) == 1 else None
+        units = self._stated_units
+        return None if len(units) != 1 else UNKNOWN if units == [NO_SPACING] else units[0]
 
     @property
     def _protocol(self) -> str:
         how = self._how
         whole = "whole volumes" if how.ndim == 3 else "whole images"
         text = f"conn {how.conn}, " + (f"tile {how.tile}" if how.tile else whole)
+        text += "" if how.iou is None else f", iou {how.iou:g}"
+        text += f", nsd distance {how.nsd_distance:g}" if "nsd" in how.scores else ""
         return f"{text}, unit {self._unit}" if self._unit else text
 
-    def _table(self) -> Iterator[tuple[Any, dict[str, Spread]]]:
-        """Each label in order and then the spread of their means, or the one entry of masks."""
-        over_labels = {name: Spread() for name in self._names}
-        for label in _in_order(self._by_label):
-            spreads = dict(zip(self._names, self._by_label[label], strict=True))
-            if len(self._units) > 1:
-                spreads["hd95"] = Spread()
-            for name, spread in spreads.items():
-                over_labels[name].add(spread.mean)
-            yield label, spreads
-        if self._label_at is not None and self._by_label:
-            yield OVER_LABELS, over_labels
+    def _table(self) -> list[dict[str, Any]]:
+        """Each label, and then the rows over cases and over labels. Masks have just one row."""
+        if self.alarm or not self._by_label:
+            return []
+        groups = list(self._how.groups or ())
+        labels = [*_in_order(self._by_label.keys() - groups), *groups]
+        table = [self._cells(label, self._by_label[label]) for label in labels]
+        for cells, label in zip(table, labels, strict=True):
+            pooled = pooled_scores(self._how, self._by_label[label].sums)
+            cells |= {f"{name}_pooled": value for name, value in pooled.items()}
+        if not self._has_labels:
+            return table
+        over_labels = Tally(len(self._names))
+        for cells in table:
+            over_labels.add(cells[f"{name}_mean"] for name in self._names)
+        over_labels.one_sided = sum(each.one_sided for each in self._by_label.values())
+        self._cases.one_sided = over_labels.one_sided
+        last = self._cells(OVER_LABELS, over_labels)
+        for name in self._how.pooled:
+            last[f"{name}_pooled"] = _mean([cells[f"{name}_pooled"] for cells in table])
+        return [*table, self._cells(OVER_CASES, self._cases), last]
 
-    def _aligned(self, labels: list[tuple[Any, dict[str, Spread]]]) -> list[str]:
-        columns = ("label", "count", *self._names)
-        rows = [
-            (str(label), str(spreads["dice"].count), *map(_plus_minus, spreads.values()))
-            for label, spreads in labels
-        ]
+    def _cells(self, label: Any, tally: Tally) -> dict[str, Any]:
+        how = self._how
+        cells = {"label": label, "count": tally.spreads[0].count, "conn": how.conn}
+        cells |= {"tile": how.tile, "unit": self._unit}
+        cells["penalised"] = tally.one_sided if how.penalises else 0
+        for name, spread in zip(self._names, tally.spreads, strict=True):
+            if name in how.distances and len(self._stated_units) > 1:
+                spread = Spread()
+            cells |= {f"{name}_mean": spread.mean, f"{name}_std": spread.deviation}
+            cells[f"{name}_count"] = spread.count
+        return cells
+
+    def _aligned(self, table: list[dict[str, Any]]) -> list[str]:
+        columns, rows = ("label", "count", *self._names), []
+        for cells in table:
+            scores = (_plus_minus(cells, name) for name in self._names)
+            rows.append((str(cells["label"]), str(cells["count"]), *scores))
         widths = {name: max(len(row[at]) for row in rows) for at, name in enumerate(columns)}
-        table = Formatter("table", columns, widths)
-        return (table.heading() + table.lines(rows)).decode().splitlines()
+        lines = Formatter("table", columns, widths)
+        return (lines.heading() + lines.lines(rows)).decode().splitlines()
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
 
 
 def _in_order(labels: Iterable[Any]) -> list[Any]:
@@ -166,10 +242,11 @@ def _some(labels: set[Any]) -> str:
     return f"{first}, ..." if len(labels) > 3 else first
 
 
-def _listed(spreads: dict[str, Spread], field: str) -> str:
-    values = {name: getattr(spread, field) for name, spread in spreads.items()}
+def _listed(cells: dict[str, Any], names: Sequence[str], kind: str) -> str:
+    values = {name: cells[f"{name}_{kind}"] for name in names}
     return ", ".join(f"{name} {value:.6g}" for name, value in values.items() if value is not None)
 
 
-def _plus_minus(spread: Spread) -> str:
-    return " ± ".join(f"{each:.4g}" for each in (spread.mean, spread.deviation) if each is not None)
+def _plus_minus(cells: dict[str, Any], name: str) -> str:
+    both = cells[f"{name}_mean"], cells[f"{name}_std"]
+    return " ± ".join(f"{each:.4g}" for each in both if each is not None)

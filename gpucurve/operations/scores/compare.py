@@ -1,45 +1,27 @@
-"""Dice, Betti errors, Betti matching, clDice and HD95, of a prediction against the truth."""
+"""Score predicted masks, label maps and instances against their truths."""
 
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
-from gpucurve.core.arrays import namespace
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.denormals import is_nonzero
 from gpucurve.core.errors import OptionError
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
     Batch,
-    Conn,
     Images,
     Spacing,
     as_batch,
-    checked_conn,
     checked_spacing,
-    require_count,
 )
-from gpucurve.operations.scores.comparisons import (
-    AnyComparison,
-    Comparison,
-    ScoredComparison,
-    VolumeComparison,
-)
-from gpucurve.operations.scores.scoring import Columns, Scoring, checked_scores
-from gpucurve.operations.scores.sides import LabelSides, MaskSides
+from gpucurve.operations.scores.comparison import Comparison
+from gpucurve.operations.scores.options import Groups, Penalty, Scoring
 
 
-@overload
-def compare(
-    predicted: Images,
-    truth: Images,
-    conn: Conn | None = None,
-    *,
-    tile: int | None = None,
-    ignore: float | None = None,
-) -> Comparison: ...
-@overload
 def compare(
     predicted: Images,
     truth: Images,
@@ -50,18 +32,9 @@ def compare(
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
     ignore: float | None = None,
-) -> Any: ...
-def compare(
-    predicted: Images,
-    truth: Images,
-    conn: AnyConn | None = None,
-    *,
-    tile: int | None = None,
-    scores: str | Iterable[str] = (),
-    spacing: Spacing = None,
-    ndim: Literal[2, 3] = 2,
-    ignore: float | None = None,
-) -> AnyComparison:
+    penalty: Penalty = "diagonal",
+    nsd_distance: float = 1.0,
+) -> Table:
     """Score each predicted mask against its truth.
 
     Parameters
@@ -73,34 +46,35 @@ def compare(
         The objects' connectivity: 4 or 8 (the default), and for volumes 6 or 26 (the default).
     tile
         Count the topology in each block of this many pixels a side, partial ones too, and give
-        the means over the blocks. `dice`, `cldice` and `hd95` stay those of the whole.
+        the means over the blocks. Other scores stay those of the whole.
     scores
-        Any of "matching", "cldice" and "hd95". The last two need the extra `gpucurve[scores]`,
-        and are computed on the host.
+        Any of "matching", "overlap", "cldice", "hd95", "hd", "assd" and "nsd", or "all". The last
+        five need the extra `scores`, and are computed on the host.
     spacing
-        A pixel's size, or one for each axis. `hd95` is then in its unit.
+        A pixel's size, or one for each axis. Distances are then in its unit.
     ndim
         3 makes the last three axes a volume, (depth, height, width).
     ignore
-        Where the truth has this value it is void, and both masks are taken as background.
+        Where the truth has this value it is void, and stays out of every score.
+    penalty
+        `hd95`, `hd` and `assd` where just one mask is empty: a distance, the image's "diagonal",
+        or "none" for NaN.
+    nsd_distance
+        How near the other boundary a pixel must be to count for `nsd`.
 
     Returns
     -------
-    Named fields in the shape of the leading axes. Of the last three, those not asked for are None.
+    Named fields in the shape of the leading axes. Two empty masks get the best of each score.
 
     objects, holes, objects_truth, holes_truth
         The Betti numbers. Volumes have `tunnels` and `cavities` in place of `holes`.
-    objects_error, holes_error, euler_error
-        Absolute differences.
-    dice
-        1 for two empty masks.
-    objects_matching_error, holes_matching_error
-        How many of either side have no match in the other. Volumes have `cavities_matching_error`,
-        and their tunnels are not matched.
-    cldice
-        1 for two empty masks, and 0 if one is empty.
-    hd95
-        0 for two empty masks, and NaN if one is empty.
+    objects_error, holes_error, euler_error, dice
+        Errors are absolute differences.
+    objects_matching_error, holes_matching_error, cldice, hd95
+        Volumes have these, with `cavities_matching_error`, and so do images with any `scores`.
+        Those not asked for are None.
+    iou, precision, recall, hd, assd, nsd
+        Only if they are asked for.
 
     >>> int(compare([[1, 0, 1]], [[1, 1, 1]]).objects_error)
     1
@@ -108,14 +82,11 @@ def compare(
     >>> int(moved.objects_error), int(moved.objects_matching_error), float(moved.hd95)
     (0, 2, 1.0)
     """
-    how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
-    with _as_pair(predicted, truth, ndim) as (ours, theirs):
-        if ignore is not None:
-            ours, theirs = _without(ignore, theirs, ours), _without(ignore, theirs, theirs)
-        masks = ours.packed("predicted"), theirs.packed("truth")
-        sides = MaskSides(ours.backend, *masks, how.conn, ours.depth)
-        columns = how.of_masks(sides, sizes)
-        return _named(how, {name: ours.shaped(column) for name, column in columns.items()})
+    how = Scoring.checked(
+        conn, ndim, tile=tile, scores=scores, penalty=penalty, nsd_distance=nsd_distance
+    )
+    with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
+        return _fields(comparison).map(batch.shaped)
 
 
 def compare_labels(
@@ -123,11 +94,16 @@ def compare_labels(
     truth: Images,
     conn: AnyConn | None = None,
     *,
+    groups: Groups | None = None,
+    instances: bool = False,
+    iou: float = 0.5,
     tile: int | None = None,
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
     ignore: float | None = None,
+    penalty: Penalty = "diagonal",
+    nsd_distance: float = 1.0,
 ) -> tuple[Any, ...]:
     """`compare` each non-zero value of two label maps as if it were alone.
 
@@ -135,62 +111,168 @@ def compare_labels(
     ----------
     predicted, truth
         Shape (..., height, width), or with `ndim=3` (..., depth, height, width).
-    conn, tile, scores, spacing, ndim
+    groups
+        Names, each with a list of labels. These unions are scored in place of the labels.
+    instances, iou
+        Also match the connected parts of each label or group, as `compare_instances` does.
+    conn, tile, scores, spacing, ndim, penalty, nsd_distance
         As for `compare`.
     ignore
-        This value is no label on either side. Where the truth has it, both maps are background.
+        This value is no label on either side. Where the truth has it, both maps are void.
 
     Returns
     -------
-    `(labels, scores)`: the labels of either map in ascending order, and the fields of `compare`
-    with an entry for each. A batch gives `(image, labels, scores)`, where `image` indexes the
-    flattened leading axes.
+    `(labels, scores)`: the labels of either map in ascending order, or a NumPy array of the groups'
+    names, and the fields of `compare` with an entry for each. A batch gives
+    `(image, labels, scores)`, where `image` indexes the flattened leading axes.
 
     >>> labels, scores = compare_labels([[1, 0, 2]], [[1, 3, 0]])
     >>> labels.tolist(), scores.dice.tolist()
     ([1, 2, 3], [1.0, 0.0, 0.0])
-    >>> labels, scores = compare_labels([[1, 1, 2]], [[1, 255, 255]], ignore=255)
-    >>> labels.tolist(), scores.dice.tolist()
-    ([1], [1.0])
+    >>> names, scores = compare_labels([[1, 1, 2]], [[1, 2, 2]], groups={"both": [1, 2]})
+    >>> names.tolist(), scores.dice.tolist()
+    (['both'], [1.0])
     """
-    how, sizes = _checked(conn, tile, scores, ndim), checked_spacing(spacing, ndim)
-    with _as_pair(predicted, truth, ndim) as (ours, theirs):
-        if ignore is not None:
-            ours = _without(ignore, ours, ours)
-            ours, theirs = _without(ignore, theirs, ours), _without(ignore, theirs, theirs)
-        maps = ours.label_maps(), theirs.label_maps()
-        sides = LabelSides(ours.backend, *maps, how.conn, ours.depth)
-        table = sides.image, sides.label, _named(how, how.of_labels(sides, sizes))
-        return table if ours.leading else table[1:]
+    how = Scoring.checked(
+        conn,
+        ndim,
+        tile=tile,
+        scores=scores,
+        penalty=penalty,
+        nsd_distance=nsd_distance,
+        iou=iou if instances else None,
+        per_label=True,
+        groups=groups,
+    )
+    with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
+        assert comparison.label is not None
+        rows = slice(0 if 0 in batch.leading else None)
+        table = _fields(comparison).map(lambda values: values[rows])
+        result = comparison.item[rows], comparison.label[rows], table
+        return result if batch.leading else result[1:]
 
 
-def _checked(conn: int | None, tile: int | None, scores: str | Iterable[str], ndim: int) -> Scoring:
-    if tile is not None:
-        require_count("tile", tile, 1)
-    return Scoring(checked_conn(conn, ndim), ndim, tile, checked_scores(scores))
+def compare_instances(
+    predicted: Images,
+    truth: Images,
+    iou: float = 0.5,
+    *,
+    conn: AnyConn | None = None,
+    scores: str | Iterable[str] = (),
+    spacing: Spacing = None,
+    ndim: Literal[2, 3] = 2,
+    ignore: float | None = None,
+    penalty: Penalty = "diagonal",
+    nsd_distance: float = 1.0,
+) -> Table:
+    """Match the predicted instances of each image with the true ones, one to one.
+
+    Parameters
+    ----------
+    predicted, truth
+        Shape (..., height, width). Each non-zero value is an instance. An image with only one such
+        value is a mask, and its connected parts are the instances.
+    iou
+        The least IoU of a match. Under 0.5, this needs the extra `scores`.
+    conn, scores, spacing, ndim, ignore, penalty, nsd_distance
+        As for `compare`.
+
+    Returns
+    -------
+    The fields of `compare`, for all instances as one mask, but with these:
+
+    objects, objects_truth, objects_error, matched, missed, extra
+        Counts of instances.
+    splits, merges
+        The predicted instances beyond the first that lie in a true one, and the reverse.
+    f1, sq, pq, ap
+        F1, the matches' mean IoU, the product of the two, and the mean of
+        matched / (matched + missed + extra) at IoUs of 0.5, 0.55, ... 0.95.
+
+    >>> merged = compare_instances([[1, 1, 1, 1, 1]], [[4, 4, 4, 7, 7]])
+    >>> int(merged.matched), int(merged.missed), int(merged.merges), float(merged.sq)
+    (1, 1, 1, 0.6)
+    """
+    how = Scoring.checked(
+        conn, ndim, scores=scores, penalty=penalty, nsd_distance=nsd_distance, iou=iou
+    )
+    with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
+        return _fields(comparison).map(batch.shaped)
+
+
+def match_instances(
+    predicted: Images,
+    truth: Images,
+    iou: float = 0.5,
+    *,
+    conn: AnyConn | None = None,
+    per_label: bool = False,
+    groups: Groups | None = None,
+    ndim: Literal[2, 3] = 2,
+    ignore: float | None = None,
+) -> Table:
+    """List each instance of either side, with the one that it matches.
+
+    Parameters
+    ----------
+    predicted, truth, iou, conn, ndim, ignore
+        As for `compare_instances`.
+    per_label, groups
+        The instances are the connected parts of each label, or of each union of labels.
+
+    Returns
+    -------
+    NumPy arrays, whatever the device: `image` for a batch, `label` for labels or groups, `side`,
+    `object`, `size` in pixels, `partner`, `iou` and `dice`. With no partner, the last three are 0.
+
+    >>> found = match_instances([[1, 1, 1, 1, 1]], [[4, 4, 4, 7, 7]])
+    >>> found.side.tolist(), found.object.tolist(), found.partner.tolist()
+    (['predicted', 'truth', 'truth'], [1, 4, 7], [4, 1, 0])
+    """
+    how = Scoring.checked(conn, ndim, iou=iou, per_label=per_label, groups=groups)
+    with _compared(how, predicted, truth, None, ignore) as (batch, comparison):
+        columns = comparison.matches()._asdict()
+        if not batch.leading:
+            del columns["image"]
+        return Table(columns)
 
 
 @contextmanager
-def _as_pair(predicted: Images, truth: Images, ndim: int) -> Iterator[tuple[Batch, Batch]]:
-    with as_batch(predicted, item_axes=ndim) as ours, as_batch(truth, item_axes=ndim) as theirs:
+def _compared(
+    how: Scoring, predicted: Images, truth: Images, spacing: Spacing, ignore: float | None
+) -> Iterator[tuple[Batch, Comparison]]:
+    sizes, has_labels = checked_spacing(spacing, how.ndim), how.per_label or bool(how.groups)
+    if ignore is not None and not (isinstance(ignore, Real) and math.isfinite(ignore)):
+        raise OptionError("{ignore} must be a finite number, not {value!r}", value=ignore)
+    with (
+        as_batch(predicted, item_axes=how.ndim) as ours,
+        as_batch(truth, item_axes=how.ndim) as theirs,
+    ):
         shapes = [batch.leading + batch.size for batch in (ours, theirs)]
         if shapes[0] != shapes[1]:
             raise ValueError(f"the prediction has shape {shapes[0]}, and the truth {shapes[1]}")
         if ours.backend is not theirs.backend:
             raise ValueError("the prediction and the truth are on different devices")
-        yield ours, theirs
+        void = None
+        if ignore is not None:
+            is_void = theirs.array == ignore if ignore else ~is_nonzero(theirs.array)
+            ours = _blanked(ours, is_void | (ours.array == ignore) if has_labels else is_void)
+            theirs, void = _blanked(theirs, is_void), theirs._replace(array=is_void).packed()
+        read = Batch.label_maps if has_labels or how.iou is not None else Batch.packed
+        sides = read(ours, "predicted"), read(theirs, "truth")
+        yield ours, Comparison(how, ours.backend, *sides, ours.depth, void, sizes)
 
 
-def _without(void: float, marked: Batch, batch: Batch) -> Batch:
-    """A copy of `batch`, with 0 wherever `marked` is `void`."""
-    if not isinstance(void, Real) or not math.isfinite(void):
-        raise OptionError("{ignore} must be a finite number, not {value!r}", value=void)
+def _blanked(batch: Batch, where: Array) -> Batch:
     xp, values = namespace(batch.array), batch.array
-    is_void = marked.array == void if void else ~is_nonzero(marked.array)
-    return batch._replace(array=xp.where(is_void, xp.zeros((), values.dtype), values))
+    return batch._replace(array=xp.where(where, xp.zeros((), values.dtype), values))
 
 
-def _named(how: Scoring, columns: Columns) -> AnyComparison:
-    if how.ndim == 3:
-        return VolumeComparison(**columns)
-    return ScoredComparison(**columns) if how.scores else Comparison(**columns)
+def _fields(comparison: Comparison) -> Table:
+    """The columns, with four that keep their places, as None if need be, for those who unpack."""
+    how = comparison.how
+    table = comparison.table()
+    if not how.scores and how.ndim == 2:
+        return table
+    first = (*how.columns[: how.columns.index("dice") + 1], *how.matching_errors, "cldice", "hd95")
+    return Table(dict.fromkeys(first) | table._asdict())

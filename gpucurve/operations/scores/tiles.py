@@ -1,46 +1,40 @@
-"""Pairs of images or volumes cut into squares or cubes, a bounded number at a time."""
-
-import math
-from collections.abc import Iterator
-from itertools import product
+"""Pairs cut into squares or cubes, each of which is then a pair of its own."""
 
 from gpucurve.core.arrays import Array, ceil_div, namespace
-
-# Each tile costs some hundred bytes however small it is, so only this many are held at once.
-MOST_TILES = 2**17
-
-
-def count_tiles(shape: tuple[int, ...], size: int) -> int:
-    """In an image or volume of this shape, partial ones too."""
-    return math.prod(ceil_div(side, size) for side in shape)
+from gpucurve.core.runs import Grid, Runs, sum_by
+from gpucurve.core.table import Table
+from gpucurve.operations.scores.betti import BettiColumns
+from gpucurve.operations.scores.pairs import Pairs, RunPairs, regrouped
 
 
-def in_tiles(predicted: Array, truth: Array, size: int) -> Iterator[tuple[slice, Array, Array]]:
-    """Some items at a time, or part of one, with the tiles of both sides.
+def means_over_tiles(pairs: Pairs, size: int, names: list[str]) -> Table:
+    """Those `BettiColumns` for each pair, over its tiles of `size` pixels a side, or partial."""
+    grid, xp = pairs.grid, namespace(pairs.runs.bounds)
+    size = min(size, max(grid[1:]))
+    runs = _cut_every(size, pairs.runs)
+    tiles, tiles_each = runs.images % grid.images, 1
+    for place, side in zip(grid.coordinates(runs.starts), grid[1:], strict=True):
+        tiles = tiles * ceil_div(side, size) + place // size
+        tiles_each *= ceil_div(side, size)
 
-    Both have shape (items, height, width) or (items, depth, height, width), and so do the tiles.
-    """
-    room, steps = MOST_TILES, []
-    for side in reversed(truth.shape[1:]):
-        tiles = min(ceil_div(side, size), room)
-        steps.append(tiles * size)
-        room //= tiles
-    cuts = [
-        [slice(start, min(start + step, side)) for start in range(0, side, step)]
-        for side, step in zip(truth.shape, [room, *reversed(steps)], strict=True)
-    ]
-    for part in product(*cuts):
-        yield part[0], _tiles(predicted[part], size), _tiles(truth[part], size)
+    small = Grid(runs.grid.images, *(min(side, size) for side in grid[1:]))
+    starts = small.position(runs.images, *(place % size for place in grid.coordinates(runs.starts)))
+    # A tile that is blank on both sides adds nothing.
+    used, own = xp.unique(tiles, return_inverse=True)
+    runs = regrouped(Runs.between(small, starts, starts + runs.ends - runs.starts), own, len(used))
+    table = BettiColumns(RunPairs(pairs.backend, pairs.conn, runs)).table(names)
+    pair = used // tiles_each
+    return table.map(lambda counts: sum_by(pair, grid.images, counts[: len(pair)]) / tiles_each)
 
 
-def _tiles(items: Array, size: int) -> Array:
-    """Each item's tiles in reading order. Zeros complete the partial ones, and add nothing."""
-    tile, padding, split = [], [(0, 0)], [len(items)]
-    for side in items.shape[1:]:
-        tile.append(min(size, side))
-        padding.append((0, -side % tile[-1]))
-        split += ceil_div(side, tile[-1]), tile[-1]
-    grid = namespace(items).pad(items, padding).reshape(split)
-    which_tile, within_tile = range(1, len(split), 2), range(2, len(split), 2)
-    tiles: Array = grid.transpose(0, *which_tile, *within_tile).reshape(-1, *tile)
-    return tiles
+def _cut_every(size: int, runs: Runs) -> Runs:
+    """So that none crosses a column that is a multiple of `size`."""
+    xp, column = namespace(runs.bounds), runs.grid.coordinates(runs.starts)[2]
+    tile_starts = runs.starts - column % size
+    pieces = (runs.ends - 1 - tile_starts) // size + 1
+    upto = xp.cumsum(pieces)
+    index: Array = xp.arange(int(pieces.sum()))
+    run = xp.searchsorted(upto, index, side="right")
+    left = tile_starts[run] + (index - (upto - pieces)[run]) * size
+    starts, ends = xp.maximum(runs.starts[run], left), xp.minimum(runs.ends[run], left + size)
+    return Runs.between(runs.grid, starts, ends)

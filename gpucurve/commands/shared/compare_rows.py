@@ -1,0 +1,106 @@
+"""The operation of `compare`: its rows, its previews, and what `--matches` lists."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from gpucurve.batch.devices import Device
+from gpucurve.batch.entries import Row
+from gpucurve.batch.items import Items
+from gpucurve.batch.job import Operation
+from gpucurve.batch.results import Files, Results
+from gpucurve.commands.shared.columns import Shown, results_for
+from gpucurve.core.bits import Bits
+from gpucurve.core.table import Table
+from gpucurve.formats.writing import encode_labels
+from gpucurve.operations.scores.comparison import Comparison
+from gpucurve.operations.scores.options import DISTANCES, Scoring
+from gpucurve.operations.scores.pictures import PAIR_COLOURS, PairPicture, pictures_of
+from gpucurve.reading.original import Original
+
+MATCH_COLUMNS = ("side", "object", "size", "partner", "iou", "dice")
+
+
+class ConnWithDetails(int):
+    """A row's `conn`. Only rows leave a worker, so it carries what the row itself does not show."""
+
+    has_spacing: bool
+    # For the pooled scores, and for --matches.
+    counts: tuple[Any, ...]
+    matches: Table
+
+
+@dataclass(frozen=True)
+class Compare(Operation[Items]):
+    """Its outputs, if any, are the previews."""
+
+    how: Scoring
+    shown: Shown
+    previews: bool = False
+    lists_matches: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.shown.around(["tile", *self.how.columns])
+
+    def working_bytes(self, has_labels: bool) -> float:
+        how = self.how
+        if has_labels or how.iou is not None or how.distances:
+            return 300
+        if how.scores or how.tile or self.previews:
+            return 100
+        return 20 if how.ndim == 3 else 2
+
+    def compute(self, device: Device, data: Items) -> Results:
+        backend, how, truth = device.backend, self.how, data.beside["truth"]
+        ours, void = data.pixels, truth.void
+        if void is not None:
+            ours = ours & ~void if isinstance(ours, Bits) else ours * backend.unpack(~void)
+        comparison = Comparison(how, backend, ours, truth.pixels, data.depth, void, data.spacing)
+        columns = comparison.table()._asdict()
+        if comparison.label is not None:
+            label = comparison.label.tolist() if how.groups else comparison.label
+            columns |= {"image": comparison.item, "label": label}
+        results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
+        if how.pooled or how.distances:
+            results.columns["conn"] = self._details(comparison, bool(data.spacing))
+        for name in columns.keys() & DISTANCES:
+            distances = results.columns[name].tolist()
+            results.columns[name] = [None if math.isnan(each) else each for each in distances]
+        if self.previews:
+            results.outputs = list(map(PairPreview, pictures_of(comparison, ours, truth.pixels)))
+        return results
+
+    def _details(self, comparison: Comparison, has_spacing: bool) -> list[ConnWithDetails]:
+        cells = [ConnWithDetails(self.how.conn) for _ in range(len(comparison.item))]
+        for cell, counts in zip(cells, comparison.counts(), strict=True):
+            cell.has_spacing, cell.counts = has_spacing, counts
+        if self.lists_matches:
+            listing = comparison.instances.listing()
+            firsts = np.searchsorted(listing.pair, np.arange(len(cells) + 1))
+            for cell, ends in zip(cells, pairwise(firsts), strict=True):
+                cell.matches = listing.map(itemgetter(slice(*ends)))
+        return cells
+
+
+@dataclass(frozen=True)
+class PairPreview:
+    picture: PairPicture
+
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
+        return [(".png", encode_labels(self.picture.indices(), PAIR_COLOURS, False, facts))]
+
+
+def match_rows(rows: list[Row], columns: tuple[str, ...], first: tuple[str, ...]) -> Iterator[Row]:
+    """For each instance: the `first` of its row's `columns`, and then `MATCH_COLUMNS`."""
+    start_of, conn_at = itemgetter(*map(columns.index, first)), columns.index("conn")
+    for row in rows:
+        if row[conn_at] is not None:
+            cells = (getattr(row[conn_at].matches, name).tolist() for name in MATCH_COLUMNS)
+            for side, number, size, partner, iou, dice in zip(*cells, strict=True):
+                yield *start_of(row), side, number, size, partner or None, iou, dice
