@@ -19,15 +19,11 @@ from PIL import Image
 
 from gpucurve.core.errors import ImageError
 from gpucurve.files.volumes import find_volumes, holds_only_volumes
-from gpucurve.formats.calibration import spacing_of
-from gpucurve.formats.volumes import (
-    encode_image_tiff,
-    encode_volume,
-    numpy_files,
-    open_volume,
-    read_mark,
-    require_aligned,
-)
+from gpucurve.formats.items import PLAIN_IMAGE, Selection, encode_item, open_item
+from gpucurve.formats.picture import Form
+from gpucurve.formats.volumes import numpy_files, open_volume
+from gpucurve.formats.volumes.alignment import alignment
+from gpucurve.formats.volumes.writing import read_mark
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -109,8 +105,8 @@ def made(name):
     return name
 
 
-def read(path, thickness=3, threads=1, **options):
-    with open_volume(path, **options) as volume:
+def read(path, thickness=3, threads=1, max_pixels=2**31, **chosen):
+    with open_volume(path, Selection(**chosen), max_pixels) as volume:
         samples = np.concatenate([slab.samples for slab in volume.slabs(thickness, threads)])
         return samples.reshape(volume.shape + samples.shape[2:])
 
@@ -121,10 +117,24 @@ def refusal(path, **options):
     return caught.value
 
 
-def written(name, values, palette=None, **options):
-    with open_volume(name) as volume:
+def require_aligned(one, other):
+    assert alignment(one.layout, other.layout).is_identity
+
+
+def spacing_of(path):
+    with open_item(path, 2) as image:
+        return image.stated_geometry()
+
+
+def written(
+    name, values, palette=None, as_colours=False, keeps_labels=False, facts=FACTS, **chosen
+):
+    form = Form("uint8" if as_colours else values.dtype.name, None, as_colours)
+    if palette is not None:
+        form = form._replace(palette=palette.tobytes())
+    with open_volume(name, Selection(**chosen)) as volume:
         like = pickle.loads(pickle.dumps(volume.layout))
-    files = encode_volume(like, values, palette, FACTS, **options)
+    files = encode_item(like, values, form, facts, keeps_labels)
     for ending, data in files:
         Path("out" + ending).parent.mkdir(exist_ok=True)
         Path("out" + ending).write_bytes(data)
@@ -263,29 +273,25 @@ class TestRefusals:
 
     def test_arrays_that_are_no_volume(self):
         np.save("cells_seg.npy", {"masks": VALUES})
-        np.save("four.npy", [VALUES, VALUES])
+        np.save("six.npy", np.zeros((2,) * 6))
         np.save("complex.npy", VALUES * 1j)
         np.savez("two.npz", image=VALUES, mask=VALUES)
         assert "pickled" in str(refusal("cells_seg.npy"))
-        assert "(2, 7, 9, 11)" in str(refusal("four.npy"))
+        assert "(2, 2, 2, 2, 2, 2)" in str(refusal("six.npy"))
         assert "not real numbers" in str(refusal("complex.npy"))
         assert "image, mask" in str(refusal("two.npz"))
 
     @pytest.mark.parametrize(
         ("name", "start", "way"),
         [
-            ("IM0001", bytes(128) + b"DICM", "dcm2niix"),
-            ("series/1.dcm", b"", "dcm2niix"),
-            ("a.h5", b"\x89HDF\r\n", "h5py"),
-            ("a.zarr/zarr.json", b"{}", "zarr.open"),
-            ("a.mha", b"ObjectType = Image", "SimpleITK"),
+            ("a.czi", b"ZISRAWFILE", "OME-TIFF"),
             ("a.raw", bytes(99), "fromfile"),
+            ("a.nii.gz", b"version https://git-lfs.github.com/spec/v1", "git lfs"),
         ],
     )
-    def test_other_formats_say_how_to_convert(self, name, start, way):
-        Path(name).parent.mkdir(exist_ok=True)
+    def test_other_files_get_a_way_out(self, name, start, way):
         Path(name).write_bytes(start)
-        assert way in refusal(name.split("/")[0]).remedy
+        assert way in refusal(name).remedy
 
 
 class TestFolders:
@@ -357,11 +363,24 @@ class TestFinding:
         paths = [made("scan") + "/", made("imagej.tif"), made("tiffs"), "empty", slices("007")]
         assert self.found(*paths) == [(path, "") for path in (*paths[:-1], "./007")]
 
-    def test_formats_that_are_not_read_are_listed(self):
+    def test_each_volume_is_listed_once(self):
         os.mkdir("in")
-        for name in ("a.nii", "a.mha", "b.mha", "s1.dcm", "s2.dcm"):
+        for name in (
+            "a.ccp4",
+            "a.raw",
+            "b.hdr",
+            "b.img",
+            "c.czi",
+            "d.raw",
+            "e.raw",
+            "1.dcm",
+            "2.dcm",
+        ):
             Path("in", name).touch()
-        assert [path for path, _ in self.found("in")] == ["in/a.nii", "in/b.mha", "in/s1.dcm"]
+        Path("in/f.mhd").write_text("NDims = 3\nElementDataFile = e.raw\n")
+        os.makedirs("in/g.zarr/0")
+        names = ["a.ccp4", "b.hdr", "c.czi", "d.raw", "f.mhd", "g.zarr"]
+        assert [path for path, _ in self.found("in")] == ["in", *(f"in/{name}" for name in names)]
 
     def test_a_loop_of_links(self):
         os.mkdir("in")
@@ -393,7 +412,7 @@ class TestAlignment:
         [
             (VALUES[1:], AFFINE, "shapes differ: 7×9×11 and 6×9×11"),
             (VALUES, AFFINE * [1, 1, 1.01, 1], "spacings differ: 2×0.6×0.5 mm and 2.02×0.6×0.5 mm"),
-            (VALUES, AFFINE * [-1, 1, 1, 1], "orientations differ: LPS and RPS"),
+            (VALUES, AFFINE + np.eye(4, k=1) / 4, "orientations differ: LPS and LPS tilted"),
             (
                 VALUES,
                 AFFINE + np.eye(4, k=3) / 4,
@@ -410,7 +429,7 @@ class TestAlignment:
         image.set_sform(AFFINE * [2, 2, 2, 1])
         image.header.set_zooms(SPACING[::-1])
         nibabel.save(image, "b.nii")
-        with pytest.raises(ImageError, match=r"sform differ: 2×0\.6×0\.5 mm and 4×1\.2×1 mm"):
+        with pytest.raises(ImageError, match=r"2×0\.6×0\.5 mm and 4×1\.2×1 mm by the sform"):
             require_aligned(open_volume("a.nii"), open_volume("b.nii"))
 
     def test_origins_that_are_rounded_or_not_stated(self):
@@ -431,7 +450,7 @@ class TestWriting:
             assert after.geometry.spacing == pytest.approx(before.geometry.spacing)
             assert after.geometry.unit == before.geometry.unit
             if before.layout.format == "MRC" and values.itemsize == 4:
-                assert path == f"out{before.layout.suffix}.tif"
+                assert path == f"out{before.layout.suffix}.nrrd"
             else:
                 assert after.layout[:2] == before.layout[:2]
                 assert after.geometry[2:] == before.geometry[2:]
@@ -486,12 +505,12 @@ class TestWriting:
         assert kept["Segment0_Name"] == "liver"
         assert "Segment0_Name" not in nrrd.read_header(written("a.seg.nrrd", BYTES))
 
-    @pytest.mark.parametrize("name", ["imagej.tif", "a.ome.tif", "scan", "a.nii"])
+    @pytest.mark.parametrize("name", ["imagej.tif", "a.ome.tif", "scan", "a.nii", "a.nrrd"])
     def test_palettes_and_colours(self, name):
         colours = VALUES * np.uint32(16001)
         after = open_volume(written(made(name), colours, as_colours=True))
         assert np.array_equal(after.slice_at(2).colours, colours[2])
-        if name != "a.nii":
+        if name not in ("a.nii", "a.nrrd"):
             palette = np.random.default_rng(1).integers(0, 256, (256, 3), np.uint8)
             after = open_volume(written(name, BYTES, palette))
             assert np.array_equal(after.slice_at(2).rgb(), palette[BYTES[2]])
@@ -505,7 +524,9 @@ class TestWriting:
 
     def test_a_label_map_past_16_bits(self):
         labels = VALUES[0] * np.int32(999)
-        Path("a.tif").write_bytes(encode_image_tiff(labels[..., None], FACTS))
+        Path("a.tif").write_bytes(
+            encode_item(PLAIN_IMAGE, labels[None], Form("int32", None), FACTS)[0][1]
+        )
         assert np.array_equal(tifffile.imread("a.tif"), labels)
         assert np.array_equal(Image.open("a.tif"), labels)
         assert read_mark("a.tif", "labels").replaceable
@@ -544,17 +565,19 @@ def test_a_pngs_resolution_is_no_calibration():
 def test_the_layers_of_a_segmentation():
     directions = np.vstack([[np.nan] * 3, LPS["space directions"]])
     fields = {"kinds": ["list", *["domain"] * 3], "space directions": directions}
+    fields |= {"Segment0_Name": "liver", "Segment0_Layer": "0", "Segment1_Layer": "1"}
+    fields |= {"Segment1_Name": "tumour", "Segment1_Color": "1 0 0"}
     save_nrrd("a.seg.nrrd", np.stack([BYTES, BYTES // 2], axis=-1), **fields)
     assert refusal("a.seg.nrrd").option == "--channel"
     assert np.array_equal(read("a.seg.nrrd", channel=1), BYTES // 2)
-    layer = open_volume("a.seg.nrrd", channel=1)
-    Path("out.nrrd").write_bytes(encode_volume(layer.layout, BYTES, None, FACTS)[0][1])
-    assert np.array_equal(nrrd.read_header("out.nrrd")["space directions"], directions[1:])
+    fields = nrrd.read_header(written("a.seg.nrrd", BYTES, channel=1, keeps_labels=True))
+    assert np.array_equal(fields["space directions"], directions[1:])
+    assert (fields["Segment0_Name"], fields["Segment0_Color"]) == ("tumour", "1 0 0")
+    assert (fields["Segment0_Layer"], "Segment1_Name" in fields) == ("0", False)
 
 
 def test_one_time_point_of_a_nifti_is_written_as_a_volume():
-    like = open_volume(nifti("a.nii", np.stack([VALUES, VALUES])), time=1).layout
-    Path("out.nii").write_bytes(encode_volume(like, BYTES, None, FACTS)[0][1])
+    written(nifti("a.nii", np.stack([VALUES, VALUES])), BYTES, time=1)
     assert np.array_equal(nibabel.load("out.nii").dataobj, BYTES.T)
 
 

@@ -50,8 +50,6 @@ class MeasureVolume(Operation[Slabs]):
 )
 @options.label_maps
 @options.spacing
-@options.channel
-@options.time
 @options.report_file
 @options.reads_images
 def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:

@@ -130,12 +130,12 @@ def describe(error: Exception) -> str:
 
 
 @contextmanager
-def library_errors() -> Iterator[None]:
-    """Decoders raise errors of every kind on bad bytes."""
+def library_errors(cause: str = "its header cannot be read") -> Iterator[None]:
+    """Decoders raise errors of every kind on bad bytes, in words that only their authors know."""
     try:
         yield
     except Exception as error:
         from_system = isinstance(error, OSError) and error.errno is not None
         if from_system or isinstance(error, ImageError | MemoryError):
             raise
-        raise damaged(error) from error
+        raise damaged("cut short" if isinstance(error, EOFError) else cause) from error

@@ -25,7 +25,7 @@ def inspect(path: str, kind: str) -> Existing:
     elif path.lower().endswith(("json", ".txt")):
         found = _inspect_text(path, kind)
     else:
-        from gpucurve.formats.volumes import read_mark
+        from gpucurve.formats.volumes.writing import read_mark
 
         found = read_mark(path, kind)
     # The keys of another format may mean something else.

@@ -62,7 +62,7 @@ def walk(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
     skipped = identities(skip)
     for path in map(as_text, paths):
         if os.path.isdir(path):
-            yield from walk_folder(top_of(path, paths), skipped, EXTENSIONS, in_groups)
+            yield from walk_folder(top_of(path, paths), skipped, (*EXTENSIONS, ".npy"), _in_images)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []
@@ -143,6 +143,18 @@ def _list(path: str, endings: tuple[str, ...]) -> Listing:
     is_padded = len(set("\0".join(names).translate(_ZEROED).split("\0"))) == 1
     names.sort(key=None if is_padded else natural_key)
     return Listing(names, folders, links)
+
+
+def _in_images(place: Subfolder, listing: Listing) -> Contents:
+    """An array is an image, unless it lies beside images, as Cellpose's sidecars do."""
+    files = [name for name in listing.names if name not in listing.folders]
+    arrays = {name for name in files if name[-4:].lower() == ".npy"}
+    if arrays:
+        from gpucurve.formats.volumes.numpy_files import is_image_array
+
+        if len(arrays) < len(files) or not is_image_array(os.path.join(place.path, files[0])):
+            listing = listing._replace(names=[name for name in listing.names if name not in arrays])
+    return in_groups(place, listing)
 
 
 def in_groups(place: Subfolder, listing: Listing) -> Contents:

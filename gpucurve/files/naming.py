@@ -22,9 +22,12 @@ class Naming(NamedTuple):
         if self.ending:
             return [stem + self.ending]
         if not self.in_3d:
-            return [stem + ".png", stem + ".tif"] if self.may_need_tiff else [stem + ".png"]
+            is_tiff = not name.endswith(".png")
+            return (
+                [stem + ".png", stem + ".tif"] if self.may_need_tiff or is_tiff else [stem + ".png"]
+            )
         usual = stem + output_ending(name)
-        return [usual, usual + ".tif"]
+        return [usual, usual + ".nrrd"]
 
     def previews(self, name: str) -> list[str]:
         return [self.stem(name) + ".png"]

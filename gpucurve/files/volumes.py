@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
-    EXTENSIONS,
     Contents,
     Group,
     Listing,
@@ -19,22 +18,22 @@ from gpucurve.files.finding import (
     walk_folder,
 )
 from gpucurve.formats.names import (
-    DICOM_ENDINGS,
     ONLY_VOLUMES,
     TIFF_ENDINGS,
     UNREAD_FILES,
-    VOLUME_FILES,
     ends_in,
     is_image_name,
     is_volume_name,
+    name_of,
     volume_stem,
 )
 from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
+from gpucurve.formats.volumes.companions import dicom_among, input_files, is_zarr
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:
-    """Whether there are NIfTI, NRRD or MRC files and no other inputs. The first image ends it."""
+    """Whether all inputs are in formats for volumes alone. The first image ends it."""
     found = False
     for name in file_names(paths):
         if not name.lower().endswith(ONLY_VOLUMES):
@@ -52,12 +51,19 @@ def file_names(paths: Sequence[str]) -> Iterator[str]:
         if identity(folder) in seen:
             continue
         seen.add(identity(folder))
+        if is_zarr(folder):
+            yield name_of(folder).removesuffix(".zarr") + ".zarr"
+            continue
+        others = []
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if is_image_name(entry.name) or is_volume_name(entry.name):
                     yield entry.name
                 elif not entry.name.startswith(".") and os.path.isdir(entry):
                     pending.append(entry.path)
+                else:
+                    others.append(entry.name)
+        yield from (f"{name}.dcm" for name in dicom_among(folder, others)[:1])
 
 
 def find_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
@@ -75,8 +81,7 @@ def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Gro
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)
         if is_folder:
-            endings = (*EXTENSIONS, *VOLUME_FILES, *UNREAD_FILES)
-            groups = list(walk_folder(top_of(path, paths), skipped, endings, _in_volumes))
+            groups = list(walk_folder(top_of(path, paths), skipped, ("",), _in_volumes))
         yield from groups
         if not any(group.names for group in groups):
             yield _alone(path, "")._replace(is_named=not is_folder, is_slices=is_folder)
@@ -98,36 +103,36 @@ def _alone(path: str, relative: str) -> Group:
 
 def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
     folder = os.path.join(place.path, "")
+    own = _alone(place.path, os.path.join(os.path.dirname(place.relative.rstrip(os.sep)), ""))
+    links = [os.path.join(own.names[0], name) for name in listing.links]
+    own = own._replace(links=[*own.links, *links], is_slices=True)
+    if is_zarr(folder) or name_of(folder).endswith(".zarr"):
+        return [own]
     files = [name for name in listing.names if name not in listing.folders]
-    volumes = set(filter(is_volume_name, files))
+    dicom = set(dicom_among(folder, files))
+    volumes = set(filter(is_volume_name, files)) - dicom
     tiffs = [name for name in files if ends_in(name, TIFF_ENDINGS)]
     if _are_stacks([folder + name for name in tiffs]):
         volumes.update(tiffs)
     # Any other file that is named like a volume is its preview, or what it was converted from.
     stems = set(map(volume_stem, volumes))
     others = [name for name in files if not stems or volume_stem(name) not in stems]
-    images = list(filter(is_image_name, others))
+    if unread := {name for name in others if ends_in(name, UNREAD_FILES)}:
+        data = {os.path.normpath(each) for name in volumes for each in input_files(folder + name)}
+        volumes.update(name for name in unread if os.path.normpath(folder + name) not in data)
 
-    contents: Contents = []
-    if are_numbered(images):
-        parent = os.path.join(os.path.dirname(place.relative.rstrip(os.sep)), "")
-        own = _alone(place.path, parent)
-        links = [os.path.join(own.names[0], name) for name in listing.links]
-        contents.append(own._replace(links=[*own.links, *links], is_slices=True))
-        # Folders within a folder of slices hold what was made from them.
-        if not volumes:
-            return contents
-    else:
+    has_slices = are_numbered(list(filter(is_image_name, others)))
+    # Folders within a folder of slices hold what was made from them.
+    if has_slices and not volumes:
+        return [own]
+    if not has_slices:
         # A damaged stack must get its row, and so must one among single images.
         volumes.update(name for name in tiffs if name in volumes or _pages(folder + name) != 1)
-    # One row stands for all the files of a DICOM series.
-    unread = [name for name in others if ends_in(name, UNREAD_FILES)]
-    dicom = [name for name in unread if ends_in(name, DICOM_ENDINGS)]
-    volumes.update(set(unread) - set(dicom[1:]))
-    # A Zarr store is listed, so that its row says how to convert it.
-    folders = {name for name in listing.folders if not name.endswith(".zarr")}
+    if len(dicom) == 1:
+        volumes |= dicom
     names = [name for name in listing.names if name in volumes or name in listing.folders]
-    return contents + in_groups(place, Listing(names, folders, listing.links))
+    contents = in_groups(place, listing._replace(names=names))
+    return [own, *contents] if has_slices or len(dicom) > 1 else contents
 
 
 def _are_stacks(paths: list[str]) -> bool:

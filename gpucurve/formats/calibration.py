@@ -1,14 +1,22 @@
-"""The size of a pixel, as ImageJ, OME and plain TIFF files state it."""
+"""The size and place of a TIFF's pixels, as GeoTIFF, ImageJ, OME and plain files state them."""
 
+import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import UNKNOWN, Geometry, converted, sizes_or_none, unit_named
 
 # The codes of TIFF's ResolutionUnit.
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 # What programs write when they know nothing.
 _DEFAULT_DOTS_PER_INCH = (72, 96)
+_IMAGEJ_FIELDS = ("unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin")
+_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _POLYNOMIALS = 33550, 33922, 34264, 34735, 50844
+_GEO_TAGS = (_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _GEO_KEYS + 1, _GEO_KEYS + 2, _POLYNOMIALS)
+# Three of GeoTIFF's keys, and some of their values.
+_MODEL, _PROJECTION, _LINEAR_UNIT = 1024, 3072, 3076
+_GEOGRAPHIC, _UTM_ZONES = 2, range(32601, 32762)
+_LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 
 
 class Calibration(NamedTuple):
@@ -20,53 +28,78 @@ class Calibration(NamedTuple):
     width: float
     unit: str
 
-    def of_volume(self) -> Geometry:
-        if self.depth is None:
-            return Geometry(lacks_depth=True)
-        return Geometry((self.depth, self.height, self.width), self.unit)
+
+class TiffHeader(NamedTuple):
+    """What an output keeps of a TIFF."""
+
+    # "GeoTIFF", "OME" or "ImageJ", or "" for a plain file.
+    kind: str = ""
+    calibration: Calibration | None = None
+    # The tags for the width, the height and the unit, which are all that ITK reads.
+    resolution: tuple[Any, ...] = ()
+    imagej_fields: tuple[tuple[str, Any], ...] = ()
+    # Each one's code, type, count and value.
+    geo_tags: tuple[tuple[int, int, int, Any], ...] = ()
+
+    @property
+    def needs_tiff(self) -> bool:
+        """Whether a PNG would lose more than a number of dots an inch."""
+        return bool(self.geo_tags or (self.kind and self.calibration))
+
+    def geometry(self, ndim: int) -> Geometry:
+        if self.calibration is None:
+            return Geometry()
+        depth, height, width, unit = self.calibration
+        if ndim == 2:
+            return Geometry((height, width), unit)
+        return Geometry((depth, height, width), unit) if depth else Geometry(lacks_depth=True)
 
 
-def spacing_of(path: str) -> Geometry:
-    """The (height, width) of one pixel of the image at `path`, with its unit.
-
-    Raises an `ImageError` if the file states none. The resolution of a PNG, JPEG or BMP file is a
-    size for printing, so it does not count.
-    """
-    calibration = calibration_at(path)
-    if calibration is None:
-        raise ImageError(
-            "its header gives no pixel size", "pass the size as --spacing Y,X", "--spacing"
-        )
-    return Geometry((calibration.height, calibration.width), calibration.unit)
-
-
-def calibration_at(path: str) -> Calibration | None:
-    with open(path, "rb") as stream:
-        if stream.read(2) not in (b"II", b"MM"):
-            return None
-    import tifffile
-
-    with library_errors(), tifffile.TiffFile(path) as file:
-        return calibration_of(file)
-
-
-def calibration_of(file: Any) -> Calibration | None:
+def header_of(file: Any) -> TiffHeader:
     """Of an open `tifffile.TiffFile`."""
-    if file.is_ome and (calibration := _of_ome(file.ome_metadata)):
-        return calibration
-    page = file.pages.first
-    fractions = [page.tags.valueof(name, (1, 1)) for name in ("YResolution", "XResolution")]
-    if not all(pixels and length for pixels, length in fractions):
-        return None
-    height, width = (length / pixels for pixels, length in fractions)
-    unit = RESOLUTION_UNITS.get(page.resolutionunit, UNKNOWN)
-    imagej = file.imagej_metadata or {}
+    tags, imagej = file.pages.first.tags, file.imagej_metadata or {}
+    resolution = tuple(map(tags.valueof, ("XResolution", "YResolution")))
+    is_stated = all(isinstance(each, tuple) and len(each) == 2 and all(each) for each in resolution)
+    resolution = (*resolution, int(file.pages.first.resolutionunit)) if is_stated else ()
+    found = filter(None, map(tags.get, _GEO_TAGS))
+    geo_tags = tuple((tag.code, int(tag.dtype), tag.count, tag.value) for tag in found)
+    kind = "GeoTIFF" if geo_tags else "OME" if file.is_ome else "ImageJ" if imagej else ""
+    calibration = None
+    # The pixels are sound, whatever nonsense describes their size.
+    with suppress(ValueError, TypeError, LookupError, SyntaxError):
+        if geo_tags:
+            calibration = _of_geotiff(tags)
+        else:
+            calibration = _of_ome(file.ome_metadata) if file.is_ome else None
+            calibration = calibration or _of_resolution(resolution, imagej)
+    fields = tuple((name, imagej[name]) for name in _IMAGEJ_FIELDS if name in imagej)
+    return TiffHeader(kind, calibration, resolution, fields, geo_tags)
+
+
+def _of_geotiff(tags: Any) -> Calibration | None:
+    if _MATRIX in tags:
+        matrix = tags.valueof(_MATRIX)
+        sizes = [math.hypot(matrix[1], matrix[5]), math.hypot(matrix[0], matrix[4])]
+    else:
+        sizes = tags.valueof(_SCALE)[1::-1]
+    entries = tags.valueof(_GEO_KEYS, ())
+    keys = dict(zip(entries[4::4], entries[7::4], strict=False))
+    unit = "m" if keys.get(_PROJECTION) in _UTM_ZONES else UNKNOWN
+    unit = _LINEAR_UNITS.get(keys.get(_LINEAR_UNIT, 0), unit)
+    if keys.get(_MODEL) == _GEOGRAPHIC:
+        unit = "degree"
+    spacing = sizes_or_none(sizes)
+    return Calibration(None, spacing[0], spacing[1], unit) if spacing else None
+
+
+def _of_resolution(resolution: tuple[Any, ...], imagej: dict[str, Any]) -> Calibration | None:
+    *fractions, code = resolution or ((1, 1), (1, 1), 1)
+    width, height = (length / pixels for pixels, length in fractions)
+    unit = RESOLUTION_UNITS.get(code, UNKNOWN)
     if "unit" in imagej or "spacing" in imagej:
-        return _of_imagej(imagej, height, width)
-    if height == width == 1:
-        return None
+        return _of_imagej(imagej, height, width, unit)
     # With no unit, TIFF's resolution is only the pixel's aspect ratio.
-    if unit == UNKNOWN and not imagej:
+    if height == width == 1 or (unit == UNKNOWN and not imagej):
         return None
     dots_per_inch = round(1 / converted(width, unit, "inch"), 1)
     if height == width and dots_per_inch in _DEFAULT_DOTS_PER_INCH:
@@ -74,8 +107,13 @@ def calibration_of(file: Any) -> Calibration | None:
     return Calibration(None, height, width, unit)
 
 
-def _of_imagej(fields: dict[str, Any], height: float, width: float) -> Calibration | None:
+def _of_imagej(
+    fields: dict[str, Any], height: float, width: float, tags_unit: str
+) -> Calibration | None:
     unit = unit_named(fields.get("unit"))
+    # ImageJ takes the tags in its own unit, but for this one case.
+    if (tags_unit, unit) == ("cm", "um"):
+        height, width = height * 1e4, width * 1e4
     # In a stack, ImageJ leaves out a spacing of 1.
     depth = fields.get("spacing", 1 if fields.get("images", 1) > 1 else 0)
     if unit == UNKNOWN and height == width == 1 and depth in (0, 1):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array
+from gpucurve.core.errors import damaged
 
 UNKNOWN = "unknown"
 METRES = {
@@ -33,6 +34,8 @@ _SPELLINGS = {
 _LONGEST_UNIT = 20
 # Headers hold 32-bit numbers or a few decimals.
 SPACING_TOLERANCE = 1e-3
+# Past this, in any unit, a header is at fault, and volumes would overflow.
+LARGEST_SIZE = 1e30
 
 Vector = tuple[float, ...]
 
@@ -51,6 +54,33 @@ class Geometry(NamedTuple):
     sform_spacing: Vector | None = None
     # There is no `spacing`, although the header gives the height and the width.
     lacks_depth: bool = False
+    # A voxel's volume over the product of its sizes, which is less than 1 if its axes are tilted.
+    skew: float = 1.0
+    # The three directions are a patient's, and not merely x, y and z.
+    is_anatomical: bool = False
+
+    @classmethod
+    def placed(
+        cls, steps: Array, origin: Iterable[float] | None, unit: str, is_anatomical: bool = False
+    ) -> "Geometry":
+        """`steps` lead from a voxel to the next along the depth, the height and the width.
+
+        >>> Geometry.placed(np.array([[0, 3, 4], [0, 1, 0], [2, 0, 0]]), None, "mm").skew
+        0.8
+        """
+        lengths = [math.hypot(*step) for step in steps.tolist()]
+        sized = cls.of_sizes([float(f"{length:.12g}") for length in lengths], unit)
+        if sized.spacing is None:
+            return sized
+        directions = steps / np.array(lengths)[:, None]
+        skew = round(abs(float(np.linalg.det(directions))), 12)
+        corner = () if origin is None else tuple(map(float, origin))
+        return sized._replace(
+            orientation=tuple(map(tuple, directions.tolist())),
+            origin=corner if corner and math.isfinite(sum(corner)) else None,
+            skew=skew if 0 < skew < 1 - 1e-6 else 1.0,
+            is_anatomical=is_anatomical,
+        )
 
     @classmethod
     def of_sizes(cls, sizes: Sequence[float], unit: str) -> "Geometry":
@@ -86,13 +116,11 @@ def sizes_or_none(sizes: Iterable[float]) -> Vector | None:
     return spacing if all(0 < size < math.inf for size in spacing) else None
 
 
-def are_same_sizes(one: Sequence[float], other: Sequence[float]) -> bool:
+def are_same_sizes(one: Sequence[float] | Array, other: Sequence[float] | Array) -> bool:
     return np.allclose(one, other, rtol=SPACING_TOLERANCE, atol=0)
 
 
-def unit_vectors(steps: Array) -> tuple[Vector, ...] | None:
-    """The direction of each row, or None if one has no length."""
-    lengths = np.linalg.norm(steps, axis=1)
-    if sizes_or_none(lengths) is None:
-        return None
-    return tuple(map(tuple, (steps / lengths[:, None]).tolist()))
+def require_sound(geometry: Geometry) -> None:
+    for size in geometry.spacing or ():
+        if not 1 / LARGEST_SIZE < size < LARGEST_SIZE:
+            raise damaged(f"its header gives a spacing of {size:g}")

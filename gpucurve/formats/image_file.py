@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.calibration import TiffHeader
 from gpucurve.formats.picture import Picture
 
 FOR_A_VOLUME = "for a volume pass --3d, or use `gpucurve volume` where there is no such option"
@@ -17,20 +17,15 @@ class ImageFile(ABC):
     height: int
     pixel_bits: int
     pages = 1
-    geometry = Geometry()
+    # Only a TIFF has one. Another format's resolution is a size for printing.
+    header: TiffHeader | None = None
 
     @abstractmethod
     def picture(self, page: int = 0) -> Picture: ...
 
     @property
-    def decoded_size(self) -> tuple[int, int]:
-        """The width and height that decoding a page takes, which a TIFF's tiles can enlarge."""
-        return self.width, self.height
-
-    @property
     def decoded_bytes(self) -> int:
-        width, height = self.decoded_size
-        return width * height * max(self.pixel_bits // 8, 1)
+        return self.width * self.height * max(self.pixel_bits // 8, 1)
 
     def digest(self) -> str:
         with open(self.path, "rb") as file:

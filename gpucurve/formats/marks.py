@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from imagecodecs import deflate_crc32
 
-from gpucurve.formats import png_format
-
 FORMAT = 1
 # Version 0.2 gave this key to an output in its input's own values, where white need not be the
 # foreground. Such a PNG has a keyword of its own, which readers take no notice of.
@@ -80,7 +78,3 @@ def how_to_read(mark: str, has_checksum: Callable[[int], bool]) -> tuple[bool, s
 
 def how_to_read_png(mark: bytes, compressed: Any) -> tuple[bool, str]:
     return how_to_read(mark.decode("latin-1"), lambda stated: stated == deflate_crc32(compressed))
-
-
-def keyword_for(facts: dict[str, Any]) -> bytes:
-    return AS_INPUT_KEYWORD if AS_INPUT in facts else png_format.MARK_KEYWORD

@@ -5,17 +5,28 @@ import re
 
 EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 _NUMBER = re.compile(r"0*([0-9]+)")
-# These formats are for volumes alone. A longer ending comes before one that it ends in.
-ONLY_VOLUMES = (
-    *(".nii.gz", ".nii"),
-    *(".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
-    *(".mrc.gz", ".map.gz", ".mrc", ".mrcs", ".map", ".rec"),
-)
-VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
-# Formats that are not read. Their files are listed, so that a row says how to convert each.
-DICOM_ENDINGS = (".dcm", ".ima")
-UNREAD_FILES = (*DICOM_ENDINGS, ".mha", ".mhd", ".h5", ".hdf5", ".hdr")
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
+MRC_ENDINGS = (".mrc", ".mrcs", ".map", ".rec", ".ccp4", ".st", ".ali", ".preali")
+DICOM_ENDINGS = (".dcm", ".ima")
+# An output of these has the same format. A longer ending comes before one that it ends in.
+_WRITTEN = (
+    *(ending + packing for ending in (".nii", *MRC_ENDINGS) for packing in ("", ".gz", ".bz2")),
+    *(".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
+)
+_ONLY_READ = (
+    *(".ome.zarr", ".zarr", ".h5", ".hdf5", ".hdf", ".mha", ".mhd", ".mgz", ".mgh"),
+    *(".hdr", ".hdr.gz", ".gipl", ".gipl.gz", *DICOM_ENDINGS),
+)
+# These formats are for volumes alone.
+ONLY_VOLUMES = (*_WRITTEN, *_ONLY_READ)
+VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
+# Volumes that are not read. They are listed, so that a row says how to convert each.
+RAW_ENDINGS = (".raw", ".vol", ".img", ".img.gz")
+UNREAD_FILES = (
+    *RAW_ENDINGS,
+    *(".aim", ".am", ".czi", ".dm3", ".dm4", ".em", ".ims", ".isq", ".lif", ".mnc", ".nd2", ".vti"),
+)
+_ENDINGS = (*VOLUME_FILES, *UNREAD_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
 
 
 def natural_key(name: str) -> str:
@@ -35,7 +46,7 @@ def stem_of(name: str) -> str:
 
 
 def is_volume_name(name: str) -> bool:
-    """Whether it names a NIfTI, NRRD, MRC or NumPy file. A TIFF's name does not tell.
+    """Whether its format is one for volumes, or NumPy's. A TIFF's name does not tell.
 
     >>> is_volume_name("liver.nii.gz"), is_volume_name("stack.tif")
     (True, False)
@@ -58,21 +69,24 @@ def volume_stem(name: str) -> str:
     ['a.1', 'b', 'c', 'scan.v2']
     """
     name = name_of(name)
-    return name[: len(name) - len(_ending_of(name))]
+    return name[: len(name) - len(ending_of(name))]
 
 
 def output_ending(name: str) -> str:
     """Of the output for a volume of this name. It goes by the name, so it is known beforehand.
 
-    >>> [output_ending(name) for name in ("a.NII.gz", "b.seg.nhdr", "c.gif", "scan/")]
-    ['.nii.gz', '.seg.nrrd', '.tif', '']
+    >>> [output_ending(name) for name in ("a.NII.gz", "b.seg.nhdr", "c.gif", "d.mgz", "scan/")]
+    ['.nii.gz', '.seg.nrrd', '.tif', '.nrrd', '']
     """
-    ending = _ending_of(name_of(name))
+    ending = ending_of(name)
     if ending in EXTENSIONS and ending not in TIFF_ENDINGS:
         return ".tif"
-    return ending.replace(".nhdr", ".nrrd")
+    if ending in (*_ONLY_READ, *UNREAD_FILES):
+        return ".nrrd"
+    return ending.replace(".nhdr", ".nrrd").replace(".bz2", ".gz")
 
 
-def _ending_of(name: str) -> str:
-    endings = (*VOLUME_FILES, *UNREAD_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
-    return next((each for each in endings if ends_in(name, (each,))), "")
+def ending_of(path: str) -> str:
+    """In lower case, or "" if it is that of no known format."""
+    name = name_of(path).lower()
+    return next((each for each in _ENDINGS if name.endswith(each) and name[0] != "."), "")

@@ -23,10 +23,10 @@ _SIGNATURES = {
 }
 
 
-def read_start(path: str) -> bytes:
+def read_start(path: str, length: int = FIRST_READ) -> bytes:
     descriptor = os.open(path, _READ_FLAGS)
     try:
-        return os.read(descriptor, FIRST_READ)
+        return os.read(descriptor, length)
     finally:
         os.close(descriptor)
 
@@ -71,11 +71,10 @@ def read_picture(path: str, max_pixels: int, compiled: bool = False) -> Picture:
         return file.picture()
 
 
-def require_size(file: ImageFile, max_pixels: int) -> None:
-    width, height = file.decoded_size
+def require_size(height: int, width: int, max_pixels: int, what: str = "") -> None:
     if width * height > max_pixels:
         raise ImageError(
-            "{width}×{height} is over the limit of {limit} pixels",
+            what + "{width}×{height} is over the limit of {limit} pixels",
             "raise --max-pixels to read it",
             "--max-pixels",
             width=width,
@@ -85,6 +84,6 @@ def require_size(file: ImageFile, max_pixels: int) -> None:
 
 
 def require_one_image(file: ImageFile, max_pixels: int) -> None:
-    require_size(file, max_pixels)
+    require_size(file.height, file.width, max_pixels)
     if file.pages > 1:
         raise several_pages(file.pages)

@@ -26,7 +26,7 @@ class PillowFile(ImageFile):
             try:
                 self._image = _READERS[format_name](path)
             except (SyntaxError, OSError) as error:
-                raise ImageError(f"not an image, or a damaged one ({error})") from error
+                raise ImageError("not an image, or a damaged one") from error
             self.pages = getattr(self._image, "n_frames", 1)
             if format_name == "BMP":
                 _keep_indices(self._image)
@@ -34,7 +34,7 @@ class PillowFile(ImageFile):
         self.pixel_bits = 8 * len(self._image.getbands())
 
     def picture(self, page: int = 0) -> Picture:
-        with self._lock, library_errors():
+        with self._lock, library_errors("its pixels do not decode"):
             image = self._image
             image.seek(page)
             image.load()

@@ -162,9 +162,9 @@ def true_values(slices: Array, scaling: tuple[float, float] | None = None) -> Ar
     array([1.       , 0.7843138], dtype=float32)
     """
     # This is how IMOD stores unsigned bytes, and ImageJ signed words.
-    if (slices.dtype.name, scaling) in (("int8", (1, 128)), ("uint16", (1, -32768))):
-        other = np.uint8 if slices.itemsize == 1 else np.int16
-        return (slices ^ np.array(1 << 8 * slices.itemsize - 1).astype(slices.dtype)).view(other)
+    if scaling and (slices.dtype.name, scaling) in (("int8", (1, 128)), ("uint16", (1, -32768))):
+        other = np.dtype(np.uint8 if slices.itemsize == 1 else np.int16)
+        return np.asarray(slices.view(other) ^ other.type(scaling[1]))
     error = 0.0
     if scaling:
         slope, intercept = scaling

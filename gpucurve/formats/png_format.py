@@ -97,9 +97,8 @@ def assemble(
     mark: bytes,
     palette: bytes = b"",
     opacity: bytes = b"",
-    keyword: bytes = MARK_KEYWORD,
 ) -> bytes:
-    start = _opening(header) + _chunk(b"tEXt" + keyword + mark)
+    start = _opening(header) + _chunk(b"tEXt" + MARK_KEYWORD + mark)
     if palette:
         start += _chunk(b"PLTE" + palette)
     if opacity:

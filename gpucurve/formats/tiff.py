@@ -13,10 +13,9 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from gpucurve.core.arrays import Array
+from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged, library_errors
-from gpucurve.formats.calibration import calibration_of
-from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.calibration import TiffHeader, header_of
 from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
 from gpucurve.formats.marks import MARK_TAG, how_to_read, marked_text
@@ -35,9 +34,12 @@ _MAYBE_LOSSY = {
     COMPRESSION.JPEG_2000_LOSSY: is_lossy_jpeg_2000,
     COMPRESSION.APERIO_JP2000_RGB: is_lossy_jpeg_2000,
 }
-_GDAL_NODATA = 42113
-# A tile may well be larger than a small image. Beyond this it counts towards --max-pixels.
-LARGEST_USUAL_TILE = 1024**2
+# GDAL's.
+NODATA_TAG = 42113
+# A tile may well be larger than a small image.
+LARGEST_USUAL_TILE_BYTES = 2**26
+_UNSPECIFIED = (EXTRASAMPLE.UNSPECIFIED,)
+_OTHER_AXES = re.compile(r'"axes": "\w*[CT]')
 _reading = threading.local()
 # A program's own tag, from 32768 on, may have a type that no one else knows.
 _UNKNOWN_TYPE = re.compile(r"TiffTag (\d+) .*invalid data type")
@@ -49,7 +51,7 @@ def _stop_at_damage(record: logging.LogRecord) -> bool:
     if complaints is not None and record.levelno >= logging.ERROR:
         tag = _UNKNOWN_TYPE.search(record.getMessage())
         if not tag or int(tag[1]) < 32768:
-            complaints.append(record.getMessage().rpartition("> ")[2])
+            complaints.append(record)
     return complaints is None
 
 
@@ -57,22 +59,27 @@ logging.getLogger("tifffile").addFilter(_stop_at_damage)
 
 
 @contextmanager
-def _strictly() -> Iterator[None]:
+def _strictly(cause: str) -> Iterator[None]:
     _reading.complaints = []
     try:
-        with library_errors():
+        with library_errors(cause):
             yield
         if _reading.complaints:
-            raise damaged(_reading.complaints[0])
+            raise damaged("some of its tags or pages are broken")
     finally:
         _reading.complaints = None
 
 
 class TiffFile(ImageFile):
+    header: TiffHeader
+    # Of a file whose pixels have several values that are not colours, the one to read.
+    channel: int | None = None
+
     def __init__(self, path: str) -> None:
         self.path, self._lock = path, threading.Lock()
-        with _strictly():
-            self._file = tifffile.TiffFile(path)
+        self._layer: tuple[object, Array | None] = None, None
+        with _strictly("its header cannot be read"):
+            self.file: Any = tifffile.TiffFile(path)
             try:
                 self._survey()
             except BaseException:
@@ -80,73 +87,89 @@ class TiffFile(ImageFile):
                 raise
 
     def _survey(self) -> None:
-        pages: Any = self._file.pages
+        file, pages = self.file, self.file.pages
         if not pages:
             raise damaged("cut short")
-        # Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
-        self._indices = [n for n in range(len(pages)) if _is_whole(pages[n].aspage())]
-        if not self._indices and pages.first.subifds:
+        found = _whole_pages(pages)
+        if not found and pages.first.subifds:
             # A thumbnail comes first, and holds the image as its child.
             pages = pages.first.pages
-            self._indices = [n for n in range(len(pages)) if _is_whole(pages[n].aspage())]
-        self._pages, self._indices = pages, self._indices or [0]
+            found = _whole_pages(pages)
+        self._pages, self._indices = pages, list(found) or [0]
         first = pages[self._indices[0]].aspage()
-        self.width, self.height = first.imagewidth, first.imagelength
+        self.width, self.height, self._depth = first.imagewidth, first.imagelength, first.imagedepth
         self.pixel_bits = 8 * first.dtype.itemsize * first.samplesperpixel
-        self._tile = first.tilewidth, first.tilelength * first.tiledepth
-        self.pages = len(self._indices)
+        self.channels = 1 if _colour_channels(first) else first.samplesperpixel
+        self.stored_pages = self.pages = len(self._indices) * self._depth
+        # The sizes of the axes that the pages run through, the slowest first.
+        self.axes: list[tuple[str, int]] = []
         # A slice that was cut from a stack often keeps the stack's description, but not its bytes.
-        has_room = self._file.filehandle.size >= first.dataoffsets[0] + 2 * first.nbytes
-        if self.pages > 1 or (first.is_contiguous and has_room and not first.is_ome):
-            series = self._file.series[0]
-            axes = zip(series.axes, series.shape, strict=True)
-            self.pages = max(self.pages, math.prod(n for axis, n in axes if axis not in "YXS"))
+        has_room = file.filehandle.size >= first.dataoffsets[0] + 2 * first.nbytes
+        if sum(found.values()) > 1 and not _OTHER_AXES.search(first.description):
+            # It was written a part at a time, and listing those as series would take very long.
+            self.axes = [("Z", self.pages)]
+        elif self.pages > 1 or (first.is_contiguous and has_room and not first.is_ome):
+            axes = zip(file.series[0].axes, file.series[0].shape, strict=True)
+            self.axes = [(name, size) for name, size in axes if name not in "YXS" and size > 1]
+            self.pages = max(self.pages, math.prod(size for _, size in self.axes))
         # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
-        self._means_values = self._file.is_imagej or first.software.startswith("tifffile")
-        if calibration := calibration_of(self._file):
-            self.geometry = Geometry((calibration.height, calibration.width), calibration.unit)
+        self._means_values = file.is_imagej or first.software.startswith("tifffile")
+        self.header, imagej = header_of(file), file.imagej_metadata or {}
+        # ImageJ's straight line from stored values to true ones.
+        is_scaled = imagej.get("cf") == 0 and first.dtype == np.uint16
+        self.scaling = (float(imagej["c1"]), float(imagej["c0"])) if is_scaled else None
         self.mark = marked_text(str(first.tags.valueof(MARK_TAG, "")).encode())
         # Editors drop a private tag.
         self._own, self._read_as = how_to_read(self.mark, lambda _: True)
 
-    @property
-    def decoded_size(self) -> tuple[int, int]:
-        width, height = self._tile
-        if width * height > max(LARGEST_USUAL_TILE, self.width * self.height):
-            return width, height
-        return self.width, self.height
-
     def picture(self, page: int = 0) -> Picture:
-        with self._lock, _strictly():
-            if self.pages > len(self._indices):
+        with self._lock, _strictly("its pixels do not decode"):
+            if self.pages > self.stored_pages:
                 raise ImageError("its slices share one page; save it with a page for each slice")
-            stored: Any = self._pages[self._indices[page]].aspage()
-            ends = map(sum, zip(stored.dataoffsets, stored.databytecounts, strict=True))
-            if max(ends) > self._file.filehandle.size:
-                raise damaged("cut short")
+            stored: Any = self._pages[self._indices[page // self._depth]].aspage()
+            _require_decodable(stored, self.file.filehandle.size)
             if stored.compression in _FAX:
                 from gpucurve.formats.fax import decode_fax
 
                 samples = decode_fax(stored)
             else:
-                samples = np.moveaxis(stored.asarray(squeeze=False, maxworkers=1)[:, 0], 0, 2)
+                samples = np.moveaxis(self._planes(stored, page % self._depth), 0, 2)
             picture = self._interpret(stored, samples)
             return replace(picture, own=self._own, read_as=self._read_as)
 
+    def _planes(self, page: Any, index: int) -> Array:
+        """One slice, as (planes, height, width, channels). A page's tiles may be slices deep."""
+        if page.imagedepth == 1:
+            return np.asarray(page.asarray(squeeze=False, maxworkers=1)[:, 0])
+        number, within = divmod(index, page.tiledepth)
+        key, layer = self._layer
+        if layer is None or key != (page.offset, number):
+            planes, depth, *others = page.shaped
+            layer = np.zeros((planes, page.tiledepth, *others), page.dtype)
+            tiles = np.arange(len(page.dataoffsets)).reshape(
+                planes, ceil_div(depth, page.tiledepth), -1
+            )
+            for tile in tiles[:, number].ravel().tolist():
+                self.file.filehandle.seek(page.dataoffsets[tile])
+                data = self.file.filehandle.read(page.databytecounts[tile])
+                values, (plane, _, top, left, _), size = page.decode(data or None, tile)
+                if values is not None:
+                    part = layer[plane, : size[0], top : top + size[1], left : left + size[2]]
+                    part[...] = values[tuple(map(slice, part.shape))]
+            self._layer = (page.offset, number), layer
+        return layer[:, within].copy()
+
     def _interpret(self, page: Any, samples: Array) -> Picture:
         samples = samples.reshape(*samples.shape[:2], -1)
-        lossy = self._is_lossy(page)
-        is_rgb = page.photometric == PHOTOMETRIC.RGB or (
-            page.compression in _JPEG and page.photometric == PHOTOMETRIC.YCBCR
-        )
-        if not is_rgb and page.photometric not in _GREY:
+        lossy, colours = self._is_lossy(page), _colour_channels(page)
+        is_rgb = colours == 3
+        if not is_rgb and page.photometric not in (*_GREY, PHOTOMETRIC.RGB):
             raise ImageError(f"its colours are {page.photometric.name}; save it as grey or RGB")
-        channels = 3 if is_rgb else 1
-        extra = samples.shape[-1] - channels
-        has_alpha = extra == 1 and page.extrasamples != (EXTRASAMPLE.UNSPECIFIED,)
-        is_padded = extra == 1 and is_rgb
-        if (extra and not has_alpha and not is_padded) or samples.dtype.kind == "c":
+        if (not colours and self.channel is None) or samples.dtype.kind == "c":
             raise ImageError("has several channels that are not colours; save each as a file")
+        if not colours:
+            samples = samples[..., [self.channel or 0]]
+        has_alpha = samples.shape[-1] == colours + 1 > 1 and page.extrasamples != _UNSPECIFIED
 
         if samples.dtype == bool:
             samples = samples.view(np.uint8)
@@ -162,26 +185,52 @@ class TiffFile(ImageFile):
         if page.photometric == PHOTOMETRIC.MINISWHITE and white and not self._means_values:
             tones = white - tones
             nodata = None if nodata is None else white - nodata
-        return Picture(true_values(tones[None])[0], white, alpha, lossy=lossy, nodata=nodata)
+        tones = true_values(tones[None], self.scaling)[0]
+        return Picture(tones, None if self.scaling else white, alpha, lossy=lossy, nodata=nodata)
 
     def _is_lossy(self, page: Any) -> bool:
         if page.compression not in _MAYBE_LOSSY:
             return page.compression in _ALWAYS_LOSSY
-        self._file.filehandle.seek(max(page.dataoffsets))
-        return _MAYBE_LOSSY[page.compression](self._file.filehandle.read(512))
+        self.file.filehandle.seek(max(page.dataoffsets))
+        return _MAYBE_LOSSY[page.compression](self.file.filehandle.read(512))
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
 
-def _is_whole(page: Any) -> bool:
-    return not (page.is_reduced or page.is_mask)
+def _whole_pages(pages: Any) -> dict[int, bool]:
+    """For each, whether tifffile began a new array there.
+
+    Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
+    """
+    parsed = ((index, pages[index].aspage()) for index in range(len(pages)))
+    return {at: page.is_shaped for at, page in parsed if not (page.is_reduced or page.is_mask)}
+
+
+def _colour_channels(page: Any) -> int:
+    """3 for colours and 1 for greys, besides any alpha. 0 if a pixel's values are neither."""
+    is_ycbcr = page.compression in _JPEG and page.photometric == PHOTOMETRIC.YCBCR
+    if page.photometric == PHOTOMETRIC.RGB or is_ycbcr:
+        return 3 if page.samplesperpixel in (3, 4) else 0
+    has_alpha = page.samplesperpixel == 2 and page.extrasamples != _UNSPECIFIED
+    return 1 if page.samplesperpixel == 1 or has_alpha or page.photometric not in _GREY else 0
+
+
+def _require_decodable(page: Any, file_size: int) -> None:
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file_size:
+        raise damaged("cut short")
+    if math.prod(page.chunks) * page.dtype.itemsize > max(
+        LARGEST_USUAL_TILE_BYTES, 8 * page.nbytes
+    ):
+        raise ImageError("its tiles are far larger than its image", "save it without tiles")
+    if page.compression not in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise ImageError("its compression is not read", "save it with deflate or LZW")
 
 
 def _nodata(page: Any, dtype: np.dtype[Any]) -> float | None:
     """GDAL keeps it as text. NaN is void without being declared."""
     try:
-        value = float(page.tags.valueof(_GDAL_NODATA))
+        value = float(page.tags.valueof(NODATA_TAG))
     except (TypeError, ValueError):
         return None
     if math.isnan(value):

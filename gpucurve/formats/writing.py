@@ -8,7 +8,7 @@ from isal import isal_zlib
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import Bits, reversed_bits, unpack
 from gpucurve.formats import png_format
-from gpucurve.formats.marks import keyword_for, make_mark
+from gpucurve.formats.marks import make_mark
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Header
 
@@ -57,7 +57,7 @@ def marked_png(
     opacity: bytes = b"",
 ) -> bytes:
     mark = make_mark(compressed, facts)
-    return png_format.assemble(header, compressed, mark, palette, opacity, keyword_for(facts))
+    return png_format.assemble(header, compressed, mark, palette, opacity)
 
 
 def _deflate(rows: Array) -> bytes:

@@ -164,7 +164,7 @@ class FileSource(ItemSource):
 
     def open(self, path: str, use_numba: bool | None = None) -> Volume:
         def opened(selection: Selection) -> Volume:
-            return open_item(path, self.ndim, selection, self.max_pixels, use_numba)
+            return open_item(path, self.ndim, selection, self.max_pixels, use_numba, not self.role)
 
         # --channel picks the mask's plane, and leaves the raw image all of its own.
         chosen = (
@@ -227,7 +227,9 @@ class FileSource(ItemSource):
                 for entry in alike:
                     entry.folder_digest = digest
             # No PNG file has a calibration, which only its own row can say.
-            needs_header = (self.spacing == "file" and not self.role) or any(self.selection)
+            needs_header = not self.role and (
+                self.spacing == "file" or self.selection != Selection()
+            )
             is_settled = bool(folder.conventions) or wanted.options.name_the_values
             if context.use_numba and self.reads_folders and is_settled and not needs_header:
                 geometry = Geometry() if self.spacing == "file" else self.spacing

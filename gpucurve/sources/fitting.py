@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.items import Layout
-from gpucurve.formats.volumes.alignment import require_aligned
+from gpucurve.formats.volumes.alignment import alignment
 from gpucurve.reading.labels import swapped
 from gpucurve.reading.original import PLAIN, Original
 
@@ -59,11 +60,11 @@ def fitted(
     if role == "within" and theirs.shape == (1, *ours.shape[1:]) != ours.shape:
         # One disc serves all the slices of a core.
         return ours, theirs.changed(lambda disc: np.broadcast_to(disc, ours.shape))
-    if not ignores_geometry and (ours.layout.ndim == 3 or spacing == "file"):
-        if ours.layout.ndim == 3:
-            require_aligned(ours.layout, theirs.layout)
-        elif ours.shape == theirs.shape:
-            require_aligned(*(each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs)))
+    if ours.layout.ndim == 3:
+        ours, theirs = _aligned(ours, theirs, role, ignores_geometry, spacing)
+    elif spacing == "file" and ours.shape == theirs.shape:
+        one, other = (each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs))
+        alignment(one, other, ignores_geometry)
     if ours.shape != theirs.shape:
         noun = {"truth": "the truth's", "intensity": "the raw image's"}.get(
             role, "that of --within"
@@ -78,7 +79,33 @@ def fitted(
     ours = ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing))
     if _are_labels(ours) and _are_labels(theirs) and _are_matched_by_colour(ours, theirs):
         return _in_colours(ours), _in_colours(theirs)
-    return ours, theirs
+    return _by_names(ours, theirs.layout.segments), theirs
+
+
+def _aligned(
+    ours: Side, theirs: Side, role: str, ignores_geometry: bool, spacing: object
+) -> tuple[Side, Side]:
+    """Only a prediction is padded. Any other item keeps its own grid, as its output must."""
+    grid = alignment(ours.layout, theirs.layout, ignores_geometry)
+    if role != "truth":
+        return ours, theirs if grid.is_identity else theirs.changed(grid.onto_ours)
+    if not grid.is_identity:
+        ours, theirs = ours.changed(grid.ours), theirs.changed(grid.theirs)
+    if isinstance(spacing, Geometry):
+        return ours, theirs
+    return ours._replace(geometry=grid.geometry), theirs._replace(geometry=grid.geometry)
+
+
+def _by_names(side: Side, wanted: dict[str, int]) -> Side:
+    """Slicer numbers segments in the order of drawing, so each takes its namesake's value."""
+    own = side.layout.segments
+    if not _are_labels(side) or not own.keys() & wanted.keys():
+        return side
+    shared = {value: wanted[name] for name, value in own.items() if name in wanted} | {0: 0}
+    values, unused = _used(side), count(max(wanted.values()) + 1)
+    table = np.array([shared[each] if each in shared else next(unused) for each in values.tolist()])
+    table = table.astype(np.min_scalar_type(table.max()))
+    return side.changed(lambda labels: table[np.searchsorted(values, labels)], also_void=False)
 
 
 def _size(side: Side) -> str:

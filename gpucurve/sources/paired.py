@@ -128,6 +128,7 @@ class Paired(ItemSource):
                     # The truth names the labels.
                     entry.reading_truth, entry.original = partner.reading, other.original
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
+                entry.height, entry.width = one.shape[1:]
                 assert one.items is not None
                 assert other.items is not None
                 key = one.items.pixels.shape[1:], one.items.kind, other.items.kind, one.geometry

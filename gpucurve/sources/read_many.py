@@ -19,8 +19,8 @@ from gpucurve.core.bits import Bits
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import find_images
-from gpucurve.files.volume_names import is_volume_name
 from gpucurve.files.volumes import file_names
+from gpucurve.formats.names import is_volume_name
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.operations.arguments import require_choice
 from gpucurve.reading.options import ReadingOptions

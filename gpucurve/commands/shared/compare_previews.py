@@ -15,7 +15,7 @@ from gpucurve.files import targets
 from gpucurve.files.atomic import new_run_id
 from gpucurve.files.finding import EXTENSIONS, Group, as_text, identity
 from gpucurve.files.naming import Naming
-from gpucurve.files.volume_names import is_volume_name
+from gpucurve.formats.names import is_volume_name
 
 
 def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int) -> Sink:

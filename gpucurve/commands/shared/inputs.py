@@ -15,13 +15,13 @@ from gpucurve.commands.shared.columns import Shown
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.partners import is_one_item, partners_by_name
 from gpucurve.commands.shared.running import CannotRun, run_job
-from gpucurve.core.errors import Failure, ImageError, OptionError, describe
+from gpucurve.core.errors import Failure, OptionError
 from gpucurve.files.finding import Group, stem_of, walk
 from gpucurve.files.pairing import Side
-from gpucurve.files.volume_names import is_volume_name, volume_stem
 from gpucurve.files.volumes import file_names, holds_only_volumes, walk_volumes
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.items import Selection
+from gpucurve.formats.names import is_volume_name, volume_stem
 from gpucurve.operations.arguments import checked_spacing
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
@@ -88,23 +88,26 @@ class Inputs:
         """With a group of no names wherever a folder was skipped."""
         skip = [*skip, *self._partners.values()]
         groups = list(walk_volumes(self.paths, skip) if self.in_3d else walk(self.paths, skip))
-        if not self.in_3d and all(is_volume_name(name) for each in groups for name in each.names):
+        paths = (group.folder + name for group in groups for name in group.names)
+        if not self.in_3d and all(map(self._is_volume, paths)):
             raise CannotRun(printable(self._why_no_images()))
         return groups
 
-    def _why_no_images(self) -> str:
-        from gpucurve.formats.volumes.unread import refuse_known_folder
+    def _is_volume(self, path: str) -> bool:
+        """An array may be an image, or have one as a channel."""
+        if not path.lower().endswith((".npy", ".npz")):
+            return is_volume_name(os.path.basename(path))
+        from gpucurve.formats.volumes.numpy_files import is_image_array
 
+        return self.common.channel is None and not is_image_array(path)
+
+    def _why_no_images(self) -> str:
         message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {', '.join(self.paths[:3])}"
         if len(self.paths) > 3:
             message += ", ..."
         if any(map(is_volume_name, file_names(self.paths))):
             remedy = "pass --3d" if self.takes_either else "use `gpucurve volume`"
-            return f"{message}; for NIfTI, NRRD, MRC and NumPy files, {remedy}"
-        try:
-            refuse_known_folder(self.paths[0])
-        except ImageError as error:
-            return f"{message}: {describe(error)}"
+            return f"{message}; for volumes, {remedy}"
         return message
 
     def find(self, skip: Sequence[str] = ()) -> list[Group]:
@@ -122,18 +125,20 @@ class Inputs:
         if common.merge_labels and not keeps_values:
             label_maps = "merged"
         wanted = Wanted(common.reading(**reading), kind, label_maps, keeps_values)
-        selection = Selection(common.channel, common.time)
+        selection = Selection(common.channel, common.time, common.dataset)
         return FileSource(wanted, self.ndim, common.max_pixels, self.spacing, selection)
 
     def source(self, items: ItemSource | None = None) -> ItemSource:
         """The items, by default as masks or each label alone, with their partners."""
-        source = items or self.files()
+        source, ignores_geometry = items or self.files(), self.common.ignore_geometry
+        if isinstance(source, Paired):
+            source = replace(source, ignores_geometry=ignores_geometry)
         for role in self._partners:
             wanted = Wanted(ReadingOptions(foreground="light"))
             if role == "intensity":
                 wanted = Wanted(ReadingOptions(), "values")
             partners = replace(source.files, wanted=wanted, role="partner", spacing=None)
-            source = Paired(source, partners, role)
+            source = Paired(source, partners, role, ignores_geometry)
         return source
 
     def streams(self, files: FileSource | None = None) -> "Streamed":

@@ -41,6 +41,8 @@ class Common:
     in_3d: bool = False
     channel: int | None = None
     time: int | None = None
+    dataset: str | None = None
+    ignore_geometry: bool = False
 
     def reading(self, **more: Any) -> ReadingOptions:
         if self.per_label and self.merge_labels:
@@ -137,12 +139,6 @@ spacing = click.option(
     help="A pixel's size: one number, Y,X or Z,Y,X, with any unit as in 0.65um. Or file, for the "
     "header's.",
 )
-channel = click.option(
-    "--channel", type=click.IntRange(0), metavar="N", help="Read this channel of a volume, from 0."
-)
-time = click.option(
-    "--time", type=click.IntRange(0), metavar="N", help="Read this time point of a volume, from 0."
-)
 _THREE_D = click.option(
     "--3d",
     "in_3d",
@@ -216,6 +212,20 @@ _VOID = (
         help="All outside this mask is void. A folder of masks is paired by name.",
     ),
 )
+_PARTS = (
+    click.option(
+        "--channel", type=click.IntRange(0), metavar="N", help="Read this channel, from 0."
+    ),
+    click.option(
+        "--time", type=click.IntRange(0), metavar="N", help="Read this time point, from 0."
+    ),
+    click.option("--dataset", metavar="NAME", help="Read this array of a file that has several."),
+    click.option(
+        "--ignore-geometry",
+        is_flag=True,
+        help="Pair two volumes voxel by voxel, wherever their headers place them.",
+    ),
+)
 _RUNNING = (
     click.option(
         "--max-pixels",
@@ -251,7 +261,7 @@ _RUNNING = (
 
 
 def also_volumes(command: Command) -> Command:
-    decorated: Command = _THREE_D(channel(time(command)))
+    decorated: Command = _THREE_D(command)
     return decorated
 
 
@@ -263,12 +273,12 @@ def label_maps(command: Command) -> Command:
 
 def reads_images(command: Command) -> Command:
     """Add the shared options, and pass them to the command as `common`."""
-    return _gathered(command, (*_FOREGROUND, *_VOID, *_RUNNING))
+    return _gathered(command, (*_FOREGROUND, *_VOID, *_PARTS, *_RUNNING))
 
 
 def reads_greys(command: Command) -> Command:
     """The same, without the options that choose a foreground."""
-    return _gathered(command, (*_VOID, *_RUNNING))
+    return _gathered(command, (*_VOID, *_PARTS, *_RUNNING))
 
 
 def runs(command: Command) -> Command:

@@ -24,7 +24,7 @@ from gpucurve.files.existing import inspect
 from gpucurve.files.finding import EXTENSIONS, as_text, identity, name_of
 from gpucurve.files.naming import Naming
 from gpucurve.files.targets import refusals, with_endings_kept
-from gpucurve.files.volume_names import is_volume_name
+from gpucurve.formats.names import is_volume_name
 
 _FOLDER = click.Path(file_okay=False, readable=False)
 _PREVIEW = click.option(
@@ -176,7 +176,8 @@ def _reading_options(inputs: Inputs) -> dict[str, Any]:
     options["label"] = "+".join(map(str, options.pop("labels", ()))) or None
     options["ignore"] = "+".join(map(str, common.ignore)) or None
     options |= {"merge_labels": common.merge_labels or None, "within": bool(common.within) or None}
-    options |= {"channel": common.channel, "time": common.time}
+    options |= {"channel": common.channel, "time": common.time, "dataset": common.dataset}
+    options |= {"ignore_geometry": common.ignore_geometry or None}
     if inputs.in_3d:
         options["ndim"] = 3
     return {name: value for name, value in options.items() if value is not None}

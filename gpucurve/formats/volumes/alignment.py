@@ -1,53 +1,164 @@
-"""Whether two volumes can be compared voxel by voxel."""
+"""Lay two volumes on one grid, where their headers show that flips, swaps and padding do it."""
 
 import math
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, are_same_sizes, converted
-from gpucurve.formats.volumes.volume import Layout, Volume
+from gpucurve.formats.volumes.volume import Layout
 
 # NIfTI's quaternions are good to about 0.001.
 DIRECTION_TOLERANCE = 2e-3
 # In voxels. It allows for rounded decimals, and not for a corner in place of a centre.
 ORIGIN_TOLERANCE = 0.1
-_RESAMPLE = "resample one onto the other's grid"
 
 
-def require_aligned(one: Volume | Layout, other: Volume | Layout) -> None:
-    """Raise an `ImageError` that says whether shape, spacing, orientation or origin differs.
+@dataclass(frozen=True)
+class Move:
+    """What puts an array on the common grid, in this order."""
 
-    What one of the two does not state is no difference.
+    # For each of the grid's axes, the array's.
+    axes: tuple[int, ...] = (0, 1, 2)
+    flipped: tuple[int, ...] = ()
+    # Zeros before and after, along each axis.
+    padding: tuple[tuple[int, int], ...] = ((0, 0), (0, 0), (0, 0))
+
+    def __call__(self, array: Array) -> Array:
+        if self == Move():
+            return array
+        turned = np.flip(np.moveaxis(array, self.axes, (0, 1, 2)), self.flipped)
+        return np.ascontiguousarray(np.pad(turned, [*self.padding, (0, 0)][: array.ndim]))
+
+
+class Alignment(NamedTuple):
+    """The common grid has the axes of ours, and the voxel size of theirs if that states one."""
+
+    shape: tuple[int, ...]
+    geometry: Geometry
+    # Each takes a (depth, height, width) array, or one with channels last.
+    ours: Move = Move()
+    theirs: Move = Move()
+
+    @property
+    def is_identity(self) -> bool:
+        return self.ours == self.theirs == Move()
+
+    def onto_ours(self, array: Array) -> Array:
+        """Their array on our own grid, which may be only a part of the common one."""
+        margins = zip(self.ours.padding, self.shape, strict=True)
+        return self.theirs(array)[
+            *(slice(before, size - after) for (before, after), size in margins)
+        ]
+
+
+def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Alignment:
+    """Ours may be cropped from their grid, and theirs from ours if it is a Slicer segmentation.
+
+    What one of the two does not state is no difference. Raises an `ImageError` that says what is.
     """
-    first, second = one.geometry, other.geometry
-    if one.shape != other.shape:
-        raise _differs("shapes", _product(one.shape), _product(other.shape))
-    # A turned volume's spacing differs too, but that is not the cause.
-    if first.orientation and second.orientation:
-        turn = np.abs(np.subtract(first.orientation, second.orientation)).max()
-        if turn > DIRECTION_TOLERANCE:
-            raise _differs(
-                "orientations", _directions(first.orientation), _directions(second.orientation)
-            )
-    _require_same_spacing("spacings", first, second)
-    placed = (each._replace(spacing=each.sform_spacing or each.spacing) for each in (first, second))
-    _require_same_spacing("voxel sizes by the sform", *placed)
-    if first.origin and second.origin:
-        origin = [converted(place, second.unit, first.unit) for place in second.origin]
-        if math.dist(first.origin, origin) > ORIGIN_TOLERANCE * min(first.spacing or [1]):
-            raise _differs("origins", _origin(first), _origin(second))
+    if ignore_geometry or not (_states_geometry(ours) and _states_geometry(theirs)):
+        moves = _voxel_by_voxel(ours, theirs)
+    else:
+        moves = _by_either_transform(ours, theirs)
+    shape = tuple(size + sum(pad) for size, pad in zip(ours.shape, moves[0].padding, strict=True))
+    stating, other = theirs.geometry, ours.geometry
+    if stating.spacing is None or (_states_geometry(ours) and not _states_geometry(theirs)):
+        stating, other = other, stating
+    elif moves[1] != Move():
+        spacing = tuple(stating.spacing[axis] for axis in moves[1].axes)
+        stating = Geometry(spacing, stating.unit, skew=stating.skew)
+    if stating.unit == UNKNOWN and _states_geometry(ours) and _states_geometry(theirs):
+        stating = stating if ignore_geometry else stating._replace(unit=other.unit)
+    return Alignment(shape, stating, *moves)
 
 
-def _require_same_spacing(what: str, first: Geometry, second: Geometry) -> None:
-    if first.spacing and second.spacing:
-        sizes = [converted(size, second.unit, first.unit) for size in second.spacing]
-        if not are_same_sizes(first.spacing, sizes):
-            raise _differs(what, _spacing(first), _spacing(second))
+def _states_geometry(layout: Layout) -> bool:
+    """Voxels of size 1, with no unit and no place, are what programs write for none."""
+    geometry = layout.geometry
+    is_default = geometry.unit == UNKNOWN and set(geometry.spacing or ()) == {1}
+    return geometry.spacing is not None and not (is_default and geometry.origin is None)
 
 
-def _differs(what: str, one: str, other: str) -> ImageError:
-    return ImageError(f"the {what} differ: {{one}} and {{other}}", _RESAMPLE, one=one, other=other)
+def _voxel_by_voxel(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+    if ours.shape != theirs.shape:
+        remedy = "resample one, as even --ignore-geometry needs one shape"
+        raise _differs("shapes", _product(ours.shape), _product(theirs.shape), remedy)
+    return Move(), Move()
+
+
+def _by_either_transform(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+    """A NIfTI file has two, and programs differ in which they copy."""
+    found, errors = set(), []
+    for first, second in product([ours.geometry, *ours.qform], [theirs.geometry, *theirs.qform]):
+        try:
+            found.add(_moves(ours._replace(geometry=first), theirs._replace(geometry=second)))
+        except ImageError as error:
+            errors.append(error)
+        if not errors and found == {(Move(), Move())}:
+            break
+    if len(found) > 1:
+        raise _differs("qform and sform", "one has the voxels in the same order", "one does not")
+    if not found:
+        raise errors[0]
+    return found.pop()
+
+
+def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+    first, second = ours.geometry, theirs.geometry
+    sizes, other = (np.array(each.sform_spacing or each.spacing, float) for each in (first, second))
+    other *= converted(1, second.unit, first.unit)
+    # MRC's x, y and z say nothing about a patient's left and right.
+    is_placed = first.is_anatomical == second.is_anatomical
+    if not (first.orientation and second.orientation and is_placed):
+        if not are_same_sizes(sizes, other):
+            raise _differs("spacings", _spacing(first), _spacing(second))
+        return _voxel_by_voxel(ours, theirs)
+
+    own, turned = np.array(first.orientation), np.array(second.orientation)
+    cosines = own @ turned.T
+    axes = np.abs(cosines).argmax(axis=1)
+    is_flipped = cosines[range(3), axes] < 0
+    steps = turned[axes] * np.where(is_flipped, -1, 1)[:, None]
+    if len(set(axes)) < 3 or np.abs(steps - own).max() > DIRECTION_TOLERANCE:
+        raise _differs("orientations", _directions(own), _directions(turned))
+    if not are_same_sizes(sizes, other[axes]):
+        raise _differs("spacings", _spacing(first), _spacing(second))
+    turn = Move(tuple(axes.tolist()), tuple(np.flatnonzero(is_flipped).tolist()))
+    shape = np.array(theirs.shape)[axes]
+    if not (first.origin and second.origin):
+        _voxel_by_voxel(ours, theirs._replace(shape=tuple(shape.tolist())))
+        return Move(), turn
+
+    steps *= other[axes, None]
+    corner = np.multiply(second.origin, converted(1, second.unit, first.unit))
+    corner -= ((shape - 1) * is_flipped) @ steps
+    # Where our first voxel lies among theirs.
+    place = np.linalg.lstsq(steps.T, first.origin - corner)[0]
+    before = np.rint(place)
+    margins = np.column_stack([before, shape - ours.shape - before])
+    if math.dist(place, before) <= ORIGIN_TOLERANCE:
+        if (margins >= 0).all():
+            return Move(padding=_pairs(margins)), turn
+        if (margins <= 0).all() and theirs.named_labels:
+            return Move(), replace(turn, padding=_pairs(-margins))
+    if sorted(ours.shape) != sorted(theirs.shape):
+        _voxel_by_voxel(ours, theirs)
+    raise _differs("origins", _origin(first), _origin(second))
+
+
+def _pairs(margins: Array) -> tuple[tuple[int, int], ...]:
+    return tuple((int(before), int(after)) for before, after in margins)
+
+
+def _differs(what: str, one: str, other: str, remedy: str = "") -> ImageError:
+    remedy = remedy or "resample one, or pass --ignore-geometry to pair them voxel by voxel"
+    kind = f"the {what} differ: {{one}} and {{other}}"
+    return ImageError(kind, remedy, "--ignore-geometry", one=one, other=other)
 
 
 def _product(sizes: Vector) -> str:
@@ -55,7 +166,8 @@ def _product(sizes: Vector) -> str:
 
 
 def _spacing(geometry: Geometry) -> str:
-    return _with_unit(_product(geometry.spacing or ()), geometry)
+    text = _with_unit(_product(geometry.sform_spacing or geometry.spacing or ()), geometry)
+    return f"{text} by the sform" if geometry.sform_spacing else text
 
 
 def _origin(geometry: Geometry) -> str:
@@ -67,10 +179,10 @@ def _with_unit(text: str, geometry: Geometry) -> str:
     return text if geometry.unit == UNKNOWN else f"{text} {geometry.unit}"
 
 
-def _directions(orientation: tuple[Vector, ...]) -> str:
+def _directions(orientation: Array) -> str:
     """Such as "LPS": where the width, the height and the depth run to, as viewers name it."""
     letters, least_cosine = "", 1.0
-    for direction in reversed(orientation):
+    for direction in orientation[::-1]:
         axis = int(np.abs(direction).argmax())
         letters += "RAS"[axis] if direction[axis] > 0 else "LPI"[axis]
         least_cosine = min(least_cosine, abs(direction[axis]))

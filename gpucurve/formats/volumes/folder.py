@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.calibration import Calibration
+from gpucurve.formats.calibration import TiffHeader
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import ImageFile, format_of, open_image, read_start, require_size
+from gpucurve.formats.opening import ImageFile, open_image, require_size
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.slice_names import in_sequence
 from gpucurve.formats.volumes.slices import Slices
@@ -19,7 +19,7 @@ SECONDS_SAVED_PER_BYTE = 2.5e-9
 
 class FolderHeader(NamedTuple):
     names: list[str]
-    calibration: Calibration | None
+    tiff: TiffHeader | None
 
 
 class SliceFolder(Slices):
@@ -30,10 +30,10 @@ class SliceFolder(Slices):
         if odd:
             self.notes = (f"{odd} is not named like the slices, and is left out",)
         with self._naming(0), self._open(0) as first:
-            calibration = _calibration_of(first.path)
+            header = first.header
         shape = (len(self._names), first.height, first.width)
-        geometry = calibration.of_volume() if calibration else Geometry()
-        self.layout = Layout("slices", shape, geometry, FolderHeader(self._names, calibration))
+        geometry = header.geometry(3) if header else Geometry()
+        self.layout = Layout("slices", shape, geometry, FolderHeader(self._names, header))
         self.decoded_bytes = first.decoded_bytes
         if use_numba is None:
             use_numba = repays_numba(shape[0] * self.decoded_bytes * SECONDS_SAVED_PER_BYTE)
@@ -43,7 +43,7 @@ class SliceFolder(Slices):
     def _open(self, index: int) -> ImageFile:
         file = open_image(self.paths[index], self._use_numba)
         try:
-            require_size(file, self._max_pixels)
+            require_size(file.height, file.width, self._max_pixels)
             if file.pages > 1:
                 raise ImageError(
                     "has {count} pages", "move it away from the slices", count=file.pages
@@ -59,11 +59,3 @@ class SliceFolder(Slices):
 
     def _name(self, index: int) -> str:
         return f"slice {self._names[index]}"
-
-
-def _calibration_of(path: str) -> Calibration | None:
-    if format_of(read_start(path)) != "TIFF":
-        return None
-    from gpucurve.formats.volumes.tiff import calibration_in
-
-    return calibration_in(path)

@@ -11,7 +11,7 @@ from gpucurve.formats.geometry import Geometry, sizes_or_none
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 # IMOD stamps its files, and sets the lowest bit of the next word if their bytes are signed.
 _IMOD_STAMP, _IMOD_STAMP_AT = 1146047817, 152
@@ -32,18 +32,25 @@ def open_mrc(source: ByteSource, selection: Selection) -> Volume:
         raise ImageError(
             "its MRC mode {mode} is not read", "save it in mode 0, 1, 2 or 6", mode=header["mode"]
         ) from error
-    stamp, flags = np.frombuffer(block, order + "i4", 2, _IMOD_STAMP_AT)
-    if dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1:
-        dtype = np.dtype(np.uint8)
+    scaling = None
+    if dtype == np.int8:
+        # The standard's bytes are signed, but ITK's and old IMOD's are not.
+        stamp, flags = np.frombuffer(block, order + "i4", 2, _IMOD_STAMP_AT)
+        is_imods = stamp == _IMOD_STAMP
+        if (not flags & 1) if is_imods else 0 <= header["dmin"] <= header["dmax"] > 127:
+            dtype = np.dtype(np.uint8)
+        elif is_imods and header["dmin"] < 0:
+            # IMOD stores its 0 to 255 less 128.
+            scaling = (1, 128)
     if header["nsymbt"] < 0:
         raise damaged("its extended header has a negative length")
 
     axes = {"T": 1, "Z": int(header["nz"]), "Y": int(header["ny"]), "X": int(header["nx"])}
     if utils.spacegroup_is_volume_stack(header["ispg"]) and header["mz"] > 0:
         axes["T"], axes["Z"] = axes["Z"] // int(header["mz"]), int(header["mz"])
-    voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes)
+    voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes, scaling)
     native = np.array(header).astype(dtypes.HEADER_DTYPE).tobytes()
-    layout = Layout("MRC", voxels.shape, _geometry(header), native)
+    layout = Layout("MRC", shape_of(axes), _geometry(header), native)
     return StoredVolume(
         layout,
         voxels,
@@ -67,17 +74,28 @@ def _geometry(header: Any) -> Geometry:
     steps = np.array([header["mx"], header["my"], header["mz"]], np.float32)
     if not steps.all():
         return Geometry()
-    spacing = sizes_or_none((np.array(header["cella"].tolist(), np.float32) / steps)[along])
-    if spacing is None:
+    sizes = sizes_or_none(np.array(header["cella"].tolist(), np.float32) / steps)
+    if sizes is None:
         return Geometry()
-    orientation = tuple(map(tuple, np.eye(3)[along].tolist()))
-    # Programs that know no origin leave it 0.
-    origin = header["origin"].tolist()
-    return Geometry(spacing, "angstrom", orientation, origin if any(origin) else None)
+    axes = (_cell_directions(header["cellb"].tolist()) * np.array(sizes)[:, None])[along]
+    # Programs place the first voxel by one of these two, and leave both 0 if they know no place.
+    origin = np.array(header["origin"].tolist())
+    if not origin.any():
+        origin = [header[name] for name in ("nzstart", "nystart", "nxstart")] @ axes
+    return Geometry.placed(axes, origin if origin.any() else None, "angstrom")
+
+
+def _cell_directions(angles: tuple[float, ...]) -> Array:
+    """Of a crystal's three edges. Programs that know no angles leave them 0."""
+    alpha, beta, gamma = np.cos(np.radians(angles)).round(9)
+    cosines = np.array([[1, gamma, beta], [gamma, 1, alpha], [beta, alpha, 1]])
+    return np.linalg.cholesky(cosines) if np.linalg.det(cosines) > 1e-6 else np.eye(3)
 
 
 def in_mrc_type(values: Array) -> Array | None:
     """MRC has no unsigned bytes, and no integers past 16 bits. None if it cannot hold them."""
+    if values.ndim == 4:
+        return None
     if values.dtype in (np.int8, np.int16, np.uint16, np.float16, np.float32):
         return values
     for dtype in (np.int8, np.int16, np.uint16):

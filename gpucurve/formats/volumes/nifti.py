@@ -1,25 +1,23 @@
-"""NIfTI-1 and NIfTI-2 in one file, whose header nibabel parses. Its axes are ours reversed."""
+"""NIfTI, Analyze and MGH, whose headers nibabel parses. Their axes are ours reversed."""
 
 import io
 import math
+import os
+import struct
 from typing import Any
 
 import numpy as np
-from nibabel.nifti1 import Nifti1Extension, Nifti1Header
-from nibabel.nifti2 import Nifti2Header
+from nibabel import nifti1, nifti2
+from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 
 from gpucurve.core.errors import ImageError, damaged
-from gpucurve.formats.geometry import (
-    Geometry,
-    are_same_sizes,
-    sizes_or_none,
-    unit_named,
-    unit_vectors,
-)
+from gpucurve.formats.geometry import Geometry, are_same_sizes, unit_named
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
+from gpucurve.formats.opening import read_start
+from gpucurve.formats.volumes.companions import of_pair
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 # The low bits of `xyzt_units`.
 _UNITS = {1: "m", 2: "mm", 3: "um"}
@@ -28,45 +26,79 @@ _LABEL_INTENTS = (1002, 1003)
 _MOST_HEADER_BYTES = 2**26
 
 
-def open_nifti(source: ByteSource, version: int, selection: Selection) -> Volume:
-    header = _read_header(source, Nifti1Header if version == 1 else Nifti2Header)
+def open_nifti(source: ByteSource, start: bytes, selection: Selection) -> Volume:
+    """Analyze's header is NIfTI's without the signature, the unit and the transforms."""
+    kind = nifti2.Nifti2Header if start[4:8] in (b"n+2\0", b"ni2\0") else nifti1.Nifti1Header
+    if len(start) < kind.sizeof_hdr:
+        raise damaged("cut short")
+    # nibabel's checks log their findings, and refuse files that viewers open.
+    header = kind(start[: kind.sizeof_hdr], check=False)
+    paths, offset, mark = [source.path], header.get_data_offset(), ""
+    if header["magic"] == kind.single_magic:
+        # Some programs leave it 0, for voxels that follow the header.
+        name, offset = "NIfTI", max(offset, kind.single_vox_offset)
+        mark = unless_edited(_read_extensions(source, header, offset), _placing(header))
+    else:
+        name, path = "NIfTI pair", of_pair(source.path, "img")
+        if not os.path.exists(path):
+            raise ImageError("its data file {name} is missing", name=os.path.basename(path))
+        # Raw voxels may start as gzip does.
+        source = ByteSource.of(path, read_start(path) if path.endswith(".gz") else b"")
+        paths.append(path)
+        if header["magic"] != kind.pair_magic:
+            name, header["intent_code"], header["qform_code"] = "Analyze", 0, 0
+            header["sform_code"], header["xyzt_units"] = 0, 2
+
     width, height, depth, times, channels, *further = list(header.get_data_shape()) + [1] * 4
     if any(size != 1 for size in further):
         raise ImageError("has more than five axes", "save one volume as a file")
     axes = {"C": channels, "T": times, "Z": depth, "Y": height, "X": width}
-    dtype, scaling = header.get_data_dtype(), header.get_slope_inter()
+    dtype, scaling = header.get_data_dtype(), _scaling(header)
     if dtype.names == ("R", "G", "B"):
-        dtype, axes["S"], scaling = np.dtype(np.uint8), 3, (None, None)
-    if scaling in ((None, None), (1, 0)):
-        scaling = None
-    voxels = Voxels(source, _data_offset(header), dtype, axes, scaling)
-
-    marks = [each for each in header.extensions if marked_text(each.content)]
-    for each in marks:
-        header.extensions.remove(each)
-    mark = unless_edited(marked_text(marks[0].content), _placing(header)) if marks else ""
-    layout = Layout("NIfTI", voxels.shape, _geometry(header), header)
-    layout = layout._replace(says_labels=header["intent_code"] in _LABEL_INTENTS)
-    return StoredVolume(layout, voxels, selection, mark)
+        dtype, axes["S"], scaling = np.dtype(np.uint8), 3, None
+    geometry, *qform = _geometries(header)
+    says_labels = header["intent_code"] in _LABEL_INTENTS
+    layout = Layout(name, shape_of(axes), geometry, header, says_labels=says_labels)
+    layout = layout._replace(qform=tuple(qform))
+    volume = StoredVolume(layout, Voxels(source, offset, dtype, axes, scaling), selection, mark)
+    volume.paths = paths
+    return volume
 
 
-def _read_header(source: ByteSource, kind: Any) -> Any:
+def open_mgh(source: ByteSource, start: bytes, selection: Selection) -> Volume:
+    if len(start) < DATA_OFFSET or int.from_bytes(start[:4]) != 1:
+        raise damaged("no MGH header")
+    header = MGHHeader(start[:DATA_OFFSET], check=False)
+    axes = dict(zip("TZYX", header["dims"][::-1].tolist(), strict=True))
+    affine = header.get_affine()
+    geometry = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], "mm", is_anatomical=True)
+    voxels = Voxels(source, DATA_OFFSET, header.get_data_dtype(), axes)
+    return StoredVolume(Layout("MGH", shape_of(axes), geometry), voxels, selection)
+
+
+def _read_extensions(source: ByteSource, header: Any, end: int) -> str:
+    """Give the header all but our mark, which is returned. Any padding may follow them."""
+    if end > _MOST_HEADER_BYTES:
+        raise damaged("its header is too long")
     with source.open() as stream:
-        start = read_exactly(stream, kind.sizeof_hdr)
-        # nibabel's checks log their findings, and refuse files that viewers open.
-        header = kind(start, check=False)
-        offset = _data_offset(header)
-        if offset > _MOST_HEADER_BYTES:
-            raise damaged("its header is too long")
-        rest = read_exactly(stream, offset - len(start))
-    if header["vox_offset"] > kind.single_vox_offset:
-        return kind.from_fileobj(io.BytesIO(start + rest), check=False)
-    return header
+        data = read_exactly(stream, end)
+    at, mark = header.single_vox_offset, ""
+    while data[header.sizeof_hdr] and at + 8 <= end:
+        size, code = struct.unpack_from(header.endianness + "ii", data, at)
+        if not 8 <= size <= end - at:
+            break
+        content, at = data[at + 8 : at + size], at + size
+        if content.startswith(MARK_START):
+            mark = marked_text(content)
+        else:
+            header.extensions.append(nifti1.Nifti1Extension(code, content.rstrip(b"\0")))
+    return mark
 
 
-def _data_offset(header: Any) -> int:
-    """Some programs leave it 0, for voxels that follow the header."""
-    return int(max(header.get_data_offset(), header.single_vox_offset))
+def _scaling(header: Any) -> tuple[float, float] | None:
+    """A header says that it has no slope with 0 or NaN, and no intercept with NaN."""
+    slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]], posinf=0).tolist()
+    return (slope, intercept) if slope and (slope, intercept) != (1, 0) else None
 
 
 def _placing(header: Any) -> bytes:
@@ -75,23 +107,27 @@ def _placing(header: Any) -> bytes:
     return b"".join(header[name].tobytes() for name in header if name.startswith(starts))
 
 
-def _geometry(header: Any) -> Geometry:
+def _geometries(header: Any) -> list[Geometry]:
+    """By the sform and then by the qform, as far as it has them. The spacing is always pixdim's."""
     unit = unit_named(_UNITS.get(int(header["xyzt_units"]) & 7))
     sized = Geometry.of_sizes(header["pixdim"][3:0:-1], unit)
-    spacing = sized.spacing
-    if header["sform_code"] > 0:
-        affine = header.get_sform()
-    elif header["qform_code"] > 0 and spacing:
+    affines = [header.get_sform()] if header["sform_code"] > 0 else []
+    if header["qform_code"] > 0 and sized.spacing:
         mended = header.copy()
-        mended["pixdim"][:4] = -1 if header["pixdim"][0] < 0 else 1, *spacing[::-1]
-        affine = mended.get_qform()
-    else:
-        return sized
-    steps = affine[:3, 2::-1].T
-    lengths = sizes_or_none(np.linalg.norm(steps, axis=1))
-    if spacing and lengths and not are_same_sizes(spacing, lengths):
-        sized = sized._replace(sform_spacing=lengths)
-    return sized._replace(orientation=unit_vectors(steps), origin=tuple(affine[:3, 3].tolist()))
+        mended["pixdim"][:4] = -1 if header["pixdim"][0] < 0 else 1, *sized.spacing[::-1]
+        # Rounded decimals can make a half turn's quaternion longer than 1.
+        names = ("quatern_b", "quatern_c", "quatern_d")
+        length = max(math.hypot(*(header[name] for name in names)), 1)
+        for name in names:
+            mended[name] /= length
+        affines.append(mended.get_qform())
+    found = []
+    for affine in affines:
+        placed = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], unit, is_anatomical=True)
+        if sized.spacing and placed.spacing and not are_same_sizes(sized.spacing, placed.spacing):
+            placed = placed._replace(sform_spacing=placed.spacing, skew=1.0)
+        found.append(placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth))
+    return found or [sized]
 
 
 def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
@@ -103,16 +139,14 @@ def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     # Further axes of length 1 stay, so that the arrays of input and output have one shape.
     if math.prod(header.get_data_shape()[3:]) > 1:
         header["dim"][0], header["dim"][4:] = 3, 1
-    if values.ndim == 4:
-        header.set_data_dtype("RGB")
-    else:
-        header.set_data_dtype(values.dtype)
+    header.set_data_dtype("RGB" if values.ndim == 4 else values.dtype)
     header.set_slope_inter(1, 0)
     header["cal_min"] = header["cal_max"] = header["vox_offset"] = 0
     # A map of statistics or of vectors is one no longer.
     if not output.keeps_labels or like.header["dim"][0] > 3:
         header.set_intent("none")
-    header.extensions.append(Nifti1Extension("comment", MARK_START + output.mark(_placing(header))))
+    mark = MARK_START + output.mark(_placing(header))
+    header.extensions.append(nifti1.Nifti1Extension("comment", mark))
     start = io.BytesIO()
     header.write_to(start)
     if like.suffix.endswith(".gz"):

@@ -11,11 +11,12 @@ import nrrd
 import numpy as np
 
 from gpucurve.core.errors import ImageError, damaged
-from gpucurve.formats.geometry import Geometry, converted, sizes_or_none, unit_named, unit_vectors
+from gpucurve.formats.geometry import Geometry, converted, unit_named
 from gpucurve.formats.marks import unless_edited
+from gpucurve.formats.volumes.companions import MOST_HEADER_BYTES
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 _ENCODINGS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -28,11 +29,11 @@ _SIGNS = {
     "left-posterior-superior": (-1, -1, 1),
     "lps": (-1, -1, 1),
 }
-# The fields with an entry for each axis that place the voxels.
-_PER_AXIS = ("space directions", "spacings", "axis mins", "axis maxs", "centerings", "units")
+# The fields with an entry for each axis that place the voxels, and the entry for colours.
+_PER_AXIS: dict[str, Any] = {"space directions": None, "centerings": "???", "units": ""}
+_PER_AXIS |= dict.fromkeys(("spacings", "axis mins", "axis maxs"), "nan")
 _SPACE = ("space", "space dimension", "space units", "space origin")
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
-_MOST_HEADER_BYTES = 2**24
 _MARK_KEY = b"gpucurve:="
 
 Fields = dict[str, Any]
@@ -47,8 +48,11 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     source = _source(path, fields, len(text))
     voxels = Voxels(source, 0, _dtype(fields), axes)
     skip = fields.get("byte skip") or fields.get("byteskip", 0)
-    if skip == -1 and source.encoding == "raw":
-        skip = max(os.path.getsize(source.path) - source.start - voxels.length, 0)
+    # The voxels end the stream.
+    if skip == -1:
+        with source.open() as stream:
+            length = source.finish(stream, voxels.length)
+        skip = max((length or os.path.getsize(source.path) - source.start) - voxels.length, 0)
 
     spatial = [index for index, name in enumerate(names) if name in "XYZ"]
     for name in fields.keys() & _PER_AXIS:
@@ -59,7 +63,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     fields["dimension"] = len(spatial)
     mark = unless_edited(fields.pop("gpucurve", ""), text.partition(_MARK_KEY)[0])
     named = tuple((each.get("Name", ""), int(each.get("LabelValue", 1))) for each in segments)
-    layout = Layout("NRRD", voxels.shape, _geometry(fields), fields)
+    layout = Layout("NRRD", shape_of(axes), _geometry(fields), fields)
     layout = layout._replace(says_labels=bool(named), named_labels=named)
     volume = StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
     volume.paths = list(dict.fromkeys([path, source.path]))
@@ -70,9 +74,9 @@ def _read_header(path: str) -> tuple[Fields, bytes]:
     """The fields, and their text. Given bytes, pynrrd would drop the µ of µm."""
     lines = []
     with open(path, "rb") as file:
-        while (line := file.readline(_MOST_HEADER_BYTES)).strip():
+        while (line := file.readline(MOST_HEADER_BYTES)).strip():
             lines.append(line.decode(errors="replace"))
-            if file.tell() >= _MOST_HEADER_BYTES:
+            if file.tell() >= MOST_HEADER_BYTES:
                 raise damaged("its header has no end")
         fields = dict(nrrd.read_header(lines))
         for name in ("sizes", "type", "encoding"):
@@ -90,7 +94,7 @@ def _dtype(fields: Fields) -> np.dtype[Any]:
     for size in (1, 2, 4, 8):
         with suppress(ValueError, nrrd.NRRDError):
             voxel = io.BytesIO(gzipped(b"", np.zeros(size, np.uint8)))
-            return np.dtype(nrrd.read_data(one, voxel).dtype)
+            return np.asarray(nrrd.read_data(one, voxel)).dtype
     raise damaged("its header gives no type of number, or no byte order")
 
 
@@ -141,7 +145,7 @@ def _source(path: str, fields: Fields, header_end: int) -> ByteSource:
     with open(path, "rb") as file:
         file.seek(start)
         for _ in range(fields.get("line skip") or fields.get("lineskip", 0)):
-            if not file.readline(_MOST_HEADER_BYTES):
+            if not file.readline(MOST_HEADER_BYTES):
                 raise damaged("cut short")
         return ByteSource(path, encoding, file.tell())
 
@@ -159,28 +163,50 @@ def _geometry(fields: Fields) -> Geometry:
             else Geometry(None, units[0])
         )
     steps = np.array(fields["space directions"])[::-1]
-    if len(steps) < 3:
-        return Geometry()
-    spacing = sizes_or_none(np.linalg.norm(steps, axis=1))
     signs = _SIGNS.get(fields.get("space", "").lower())
     # Slicer and ITK state no unit, because a patient's space is in millimetres.
     unit = unit_named(fields.get("space units", ["mm" if signs else None])[0])
-    if signs is None:
-        return Geometry(spacing, unit)
-    origin = tuple((fields["space origin"] * signs).tolist()) if "space origin" in fields else None
-    return Geometry(spacing, unit, unit_vectors(steps * signs), origin)
+    if len(steps) < 3:
+        return Geometry()
+    origin, toward = fields.get("space origin"), np.array(signs or (1, 1, 1))
+    origin = None if origin is None else origin[:3] * toward
+    return Geometry.placed(steps[:, :3] * toward, origin, unit, signs is not None)
+
+
+def _fields_of(geometry: Geometry) -> Fields:
+    """For a volume from another format."""
+    fields: Fields = {"dimension": 3}
+    if geometry.spacing is None:
+        return fields
+    if geometry.orientation is None:
+        return fields | {"spacings": geometry.spacing[::-1], "units": [geometry.unit] * 3}
+    space = "left-posterior-superior"
+    fields |= {"space": space} if geometry.is_anatomical else {"space dimension": 3}
+    signs = np.array(_SIGNS[space]) if geometry.is_anatomical else 1
+    steps = np.array(geometry.orientation) * np.array(geometry.spacing)[:, None]
+    fields |= {"space directions": steps[::-1] * signs, "space units": [geometry.unit] * 3}
+    return fields | ({"space origin": np.array(geometry.origin) * signs} if geometry.origin else {})
 
 
 def encode_nrrd(like: Layout, output: OutputVolume) -> bytes:
     """One gzipped file, also where the input had its voxels in a second one."""
     values, fields = output.values, like.header
+    if like.format != "NRRD":
+        fields = _fields_of(like.geometry)
     sizes = list(like.shape[::-1][: fields["dimension"]])
+    kinds = ["domain"] * len(sizes)
+    if values.ndim == 4:
+        sizes, kinds = [3, *sizes], ["RGB-color", *kinds]
+        blanks = {
+            name: [blank, *fields[name]] for name, blank in _PER_AXIS.items() if name in fields
+        }
+        fields = fields | blanks
     lines = [
         "NRRD0005",
         f"type: {_TYPE_NAMES.get(values.dtype.name, values.dtype.name)}",
         f"dimension: {len(sizes)}",
         f"sizes: {nrrd.format_number_list(np.array(sizes))}",
-        f"kinds: {' '.join(['domain'] * len(sizes))}",
+        f"kinds: {' '.join(kinds)}",
         f"endian: {sys.byteorder}",
         "encoding: gzip",
     ]
@@ -195,7 +221,7 @@ def encode_nrrd(like: Layout, output: OutputVolume) -> bytes:
 
 def _as_text(name: str, value: Any) -> str:
     if name == "space directions":
-        return str(nrrd.format_matrix(np.array(value)))
+        return " ".join(map(nrrd.format_optional_vector, value))
     if name == "space origin":
         return str(nrrd.format_vector(value))
     if name.endswith("units"):

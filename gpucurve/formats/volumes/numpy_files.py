@@ -1,8 +1,10 @@
 """NumPy's .npy and .npz. Only their headers are parsed, so a pickle is never loaded."""
 
 import io
+import math
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +13,18 @@ from numpy.lib import format as npy_format
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.image_file import FOR_A_VOLUME
 from gpucurve.formats.marks import MARK_START, marked_text
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS, chosen_dataset, named_axes
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import ByteSource, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume
+from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
+from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 # In Fortran order a slice is spread over the whole file. One pass gathers this much.
 GATHERED_BYTES = 2**29
 _READ_BYTES = 2**26
+_MOST_HEADER_BYTES = 2**14
 
 
 class _Header(NamedTuple):
@@ -30,67 +35,74 @@ class _Header(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def open_npy(path: str, selection: Selection) -> Volume:
-    return _open("npy", _read_header(ByteSource(path)), selection, "")
-
-
-def open_npz(path: str, selection: Selection) -> Volume:
-    """Reads the archive's one volume. Smaller arrays, such as a spacing, may lie beside it."""
+def open_numpy(path: str, start: bytes, selection: Selection, ndim: int = 3) -> Volume:
+    """Smaller arrays, such as a spacing, may lie beside an archive's one volume."""
+    if not start.startswith(b"PK"):
+        return _open(_read_header(ByteSource(path)), selection, ndim, "")
     with zipfile.ZipFile(path) as archive:
-        members = [name for name in archive.namelist() if name.endswith(".npy")]
-        comment = archive.comment
-    if not members:
-        raise ImageError("is a zip archive with no NumPy array", "unpack it")
-    headers = [_read_header(ByteSource(path, "zip", member=name)) for name in members]
-    volumes = [each for each in headers if len(each.shape) >= 3] or headers
-    if len(volumes) > 1:
-        names = ", ".join(each.source.member.removesuffix(".npy") for each in volumes[:5])
-        raise ImageError("holds several arrays ({names})", "save one as .npy", names=names)
-    return _open("npz", volumes[0], selection, marked_text(comment))
+        members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
+        mark = marked_text(archive.comment)
+    # zipfile puts no bound on what a few bytes of any other method become.
+    if not members or any(each.compress_type > zipfile.ZIP_DEFLATED for each in members):
+        raise ImageError("is a zip archive, but not one that NumPy wrote", "unpack it")
+    headers = {
+        each.filename.removesuffix(".npy"): _read_header(ByteSource(path, "zip", 0, each.filename))
+        for each in members
+    }
+    names = [name for name in headers if len(headers[name].shape) >= ndim or selection.dataset]
+    return _open(headers[chosen_dataset(names or list(headers), selection)], selection, ndim, mark)
+
+
+def is_image_array(path: str) -> bool:
+    """Whether a .npy file has two axes, or is a few channels of floats, as a network gives."""
+    with suppress(ImageError, OSError), library_errors():
+        header = _read_header(ByteSource(path))
+        sizes = [size for size in header.shape if size > 1]
+        if len(sizes) == 3:
+            return header.dtype.kind == "f" and sizes[0] <= MOST_UNNAMED_CHANNELS
+        return len(sizes) < 3 and len(header.shape) > 1
+    return False
 
 
 def _read_header(source: ByteSource) -> _Header:
+    # NumPy would read all that a header claims before it refused it.
     with source.open() as stream:
-        if npy_format.read_magic(stream) == (1, 0):
-            fields = npy_format.read_array_header_1_0(stream)
-        else:
-            fields = npy_format.read_array_header_2_0(stream)
-        return _Header(source, stream.tell(), *fields)
+        start = io.BytesIO(stream.read(_MOST_HEADER_BYTES))
+    if npy_format.read_magic(start) == (1, 0):
+        fields = npy_format.read_array_header_1_0(start)
+    else:
+        fields = npy_format.read_array_header_2_0(start)
+    return _Header(source, start.tell(), *fields)
 
 
-def _open(name: str, header: _Header, selection: Selection, mark: str) -> Volume:
+def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume:
     if header.dtype.hasobject:
         raise ImageError(
             "holds pickled Python objects, which are never loaded",
             "save the mask alone with numpy.save",
         )
-    sizes = list(header.shape)
-    while len(sizes) > 3 and 1 in sizes:
-        sizes.remove(1)
-    if len(sizes) not in (2, 3):
-        raise ImageError(
-            "its shape is {shape}", "save one volume as (depth, height, width)", shape=header.shape
-        )
-    axes = dict(zip("ZYX", [1, *sizes][-3:], strict=True))
-    voxels = Voxels(header.source, header.offset, header.dtype, axes)
-    layout = Layout(name, voxels.shape, Geometry(), (header.source.member, header.shape))
+    named = named_axes(header.shape, selection, ndim=ndim)
+    if ndim == 2 and named.get("C", 1) > MOST_UNNAMED_CHANNELS and selection.channel is None:
+        raise ImageError("its shape is {shape}", FOR_A_VOLUME, "--3d", shape=header.shape)
+    axes = {name: named.get(name, 1) for name in "TCZYX"}
+    # An output has the input's surplus axes of 1, but only one channel at one time.
+    kept = tuple(size for name, size in named.items() if name not in "CT")
+    name = "npz" if header.source.member else "npy"
+    layout = Layout(name, shape_of(axes), Geometry(), (header.source.member, kept))
     kind = FortranVolume if header.is_fortran else StoredVolume
-    return kind(layout, voxels, selection, mark)
+    return kind(layout, Voxels(header.source, header.offset, header.dtype, axes), selection, mark)
 
 
-def encode_npy(like: Layout, output: OutputVolume) -> bytes:
-    """It has no room for a mark."""
-    file = io.BytesIO()
-    np.save(file, output.values.reshape(like.header[1]), allow_pickle=False)
-    return file.getvalue()
-
-
-def encode_npz(like: Layout, output: OutputVolume) -> bytes:
-    file = io.BytesIO()
+def encode_numpy(like: Layout, output: OutputVolume) -> bytes:
+    """A .npy file has no room for a mark."""
+    file, values = io.BytesIO(), output.values.reshape(like.header[1])
+    if like.format == "npy":
+        np.save(file, values, allow_pickle=False)
+        return file.getvalue()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = MARK_START + output.mark()
         with archive.open(like.header[0], "w", force_zip64=True) as member:
-            np.save(member, output.values.reshape(like.header[1]), allow_pickle=False)
+            np.save(member, values, allow_pickle=False)
     return file.getvalue()
 
 
@@ -100,6 +112,7 @@ class FortranVolume(StoredVolume):
     def __init__(self, layout: Layout, voxels: Voxels, selection: Selection, mark: str):
         super().__init__(layout, voxels, selection, mark)
         self.random_access = False
+        self._chosen = (selection.channel or 0, selection.time or 0)
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
         depth = self.shape[0]
@@ -117,14 +130,15 @@ class FortranVolume(StoredVolume):
     def _gather(self, front: int, back: int) -> Array:
         (depth, height, width), source, dtype = self.shape, self._voxels.source, self._voxels.dtype
         slices = np.empty((back - front, height, width), dtype.newbyteorder("="))
-        column_bytes = height * depth * dtype.itemsize
+        column = (height, depth, self.channels, self.times)
+        column_bytes = math.prod(column) * dtype.itemsize
         step = max(_READ_BYTES // column_bytes, 1)
-        with library_errors(), source.open(self._offset) as stream:
+        with library_errors(UNDECODED), source.open(self._voxels.offset) as stream:
             for left in range(0, width, step):
                 data = read_exactly(stream, min(step, width - left) * column_bytes)
-                columns = np.frombuffer(data, dtype).reshape(-1, height, depth)
+                columns = np.frombuffer(data, dtype).reshape(-1, *column)[..., *self._chosen]
                 # A compact copy of each plane is transposed within the cache.
                 for row in range(height):
                     slices[:, row, left : left + step] = columns[:, row, front:back].copy().T
-            source.finish(stream)
+            source.finish(stream, 0)
         return slices

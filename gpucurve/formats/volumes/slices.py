@@ -12,7 +12,7 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, describe
-from gpucurve.formats.opening import ImageFile, require_size
+from gpucurve.formats.opening import ImageFile
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.volume import Layout, Volume
 
@@ -133,10 +133,7 @@ class Slices(Volume):
 class Pages(Slices):
     """Some pages of one open file, which it closes."""
 
-    def __init__(
-        self, file: ImageFile, layout: Layout, pages: list[int], max_pixels: int, mark: str = ""
-    ) -> None:
-        require_size(file, max_pixels)
+    def __init__(self, file: ImageFile, layout: Layout, pages: list[int], mark: str = "") -> None:
         self._file, self._pages = file, pages
         self.layout, self.paths, self.mark = layout, [file.path], mark
         self.decoded_bytes = file.decoded_bytes

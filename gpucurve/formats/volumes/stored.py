@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.errors import ImageError, damaged, library_errors
+from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.marks import how_to_read
 from gpucurve.formats.picture import Picture, true_values
-from gpucurve.formats.volumes.streams import ByteSource, read_exactly
-from gpucurve.formats.volumes.volume import Layout, Selection, Shape, Volume
+from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
+from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_numbers
 
 MOST_INTERLEAVED = 256
 
@@ -33,23 +33,14 @@ class Voxels(NamedTuple):
     palette: Array | None = None
 
     @property
-    def shape(self) -> Shape:
-        return self.axes["Z"], self.axes["Y"], self.axes["X"]
-
-    @property
     def length(self) -> int:
         return math.prod(self.axes.values()) * self.dtype.itemsize
 
 
 class StoredVolume(Volume):
     def __init__(self, layout: Layout, voxels: Voxels, selection: Selection, mark: str = ""):
-        if min(voxels.axes.values()) < 1 or voxels.offset < 0:
-            raise damaged("its header gives no voxels")
-        if voxels.dtype.kind not in "biuf":
-            raise ImageError(
-                "its values are {type}, not real numbers", "save it as a mask", type=voxels.dtype
-            )
-        voxels.source.require_room(voxels.offset + voxels.length)
+        require_numbers(voxels.axes, voxels.dtype)
+        voxels.source.require_room(voxels.offset, voxels.length)
         self.layout, self.mark, self.paths = layout, mark, [voxels.source.path]
         self.random_access = voxels.source.encoding == "raw"
         self._voxels = voxels
@@ -67,19 +58,22 @@ class StoredVolume(Volume):
         for name in outer:
             volumes_before = volumes_before * voxels.axes[name] + chosen[name]
         self._offset = voxels.offset + volumes_before * self.shape[0] * self.decoded_bytes
+        self._bytes_after = (
+            voxels.length - (volumes_before + 1) * self.shape[0] * self.decoded_bytes
+        )
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
         source, depth = self._voxels.source, self.shape[0]
-        with library_errors(), source.open(self._offset) as stream:
+        with library_errors(UNDECODED), source.open(self._offset) as stream:
             for front in range(0, depth, thickness):
                 data = read_exactly(stream, min(thickness, depth - front) * self.decoded_bytes)
                 if front + thickness >= depth:
-                    source.finish(stream)
+                    source.finish(stream, self._bytes_after)
                 yield self._picture(self._slices(data))
 
     def slice_at(self, index: int) -> Picture:
         position = self._offset + range(self.shape[0])[index] * self.decoded_bytes
-        with library_errors(), self._voxels.source.open(position) as stream:
+        with library_errors(UNDECODED), self._voxels.source.open(position) as stream:
             return self._picture(self._slices(read_exactly(stream, self.decoded_bytes)))
 
     @cached_property

@@ -12,7 +12,10 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.errors import damaged
 from gpucurve.formats.png import MOST_DEFLATE_RATIO
 
-GZIP_SIGNATURE = b"\x1f\x8b"
+UNDECODED = "its voxels do not decompress"
+# Before or after the voxels of a compressed stream, which might otherwise never end.
+MOST_SPARE_BYTES = 2**26
+_SIGNATURES = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2"}
 _CHUNK_BYTES = 2**20
 _MOST_CHECKED_BYTES = 2**28
 
@@ -25,6 +28,10 @@ class ByteSource(NamedTuple):
     start: int = 0
     # The name within a zip file.
     member: str = ""
+
+    @classmethod
+    def of(cls, path: str, start: bytes) -> "ByteSource":
+        return cls(path, _SIGNATURES.get(start[:3], "raw"))
 
     @contextmanager
     def open(self, position: int = 0) -> Iterator[IO[bytes]]:
@@ -52,12 +59,14 @@ class ByteSource(NamedTuple):
                 read_exactly(stream, min(_CHUNK_BYTES, position - done))
             yield stream
 
-    def require_room(self, length: int) -> None:
+    def require_room(self, offset: int, length: int) -> None:
         """Refuse at once a header that promises more bytes than the file can hold."""
+        if offset < 0 or (offset > MOST_SPARE_BYTES and self.encoding == "bzip2"):
+            raise damaged("its header misplaces its voxels")
         room = os.path.getsize(self.path) - self.start
         if self.encoding in ("gzip", "zip"):
             room *= MOST_DEFLATE_RATIO
-        if length > room and self.encoding != "bzip2":
+        if offset + length > room and self.encoding != "bzip2":
             raise damaged("its header promises more voxels than it holds")
 
     def may_hold(self, offset: int, length: int, checksum: int) -> bool:
@@ -76,10 +85,14 @@ class ByteSource(NamedTuple):
             stated = int.from_bytes(file.read(4), "little")
         return stated == isal_zlib.crc32_combine(before, checksum, length)
 
-    def finish(self, stream: IO[bytes]) -> None:
-        """A compressed stream verifies its checksum only at its end."""
-        while self.encoding != "raw" and stream.read(_CHUNK_BYTES):
-            pass
+    def finish(self, stream: IO[bytes], expected: int) -> int:
+        """Read a compressed stream to its end, where its checksum is, and count the bytes."""
+        count = 0
+        while self.encoding != "raw" and (data := stream.read(_CHUNK_BYTES)):
+            count += len(data)
+            if count > expected + MOST_SPARE_BYTES:
+                raise damaged("it holds far more voxels than its header says")
+        return count
 
 
 def read_exactly(stream: IO[bytes], length: int) -> bytes:

@@ -6,83 +6,72 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from gpucurve.core.errors import ImageError, damaged, library_errors
-from gpucurve.formats.calibration import Calibration, calibration_of, ome_pixels
-from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.marks import MARK_TAG, marked_text
+from gpucurve.core.errors import ImageError, damaged
+from gpucurve.formats.calibration import ome_pixels
 from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.tiff import TiffFile
+from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 from gpucurve.formats.volumes.slices import Pages
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource
-from gpucurve.formats.volumes.tiff_writing import TiffHeader
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume
 
-# Unless told its axes, tifffile calls the first one channels. More than this many that have no
-# names or colours are taken for such a plain stack.
-MOST_UNNAMED_CHANNELS = 16
 _TIFFFILES_IMAGEJ_VERSION = "1.11a"
 
 
-def open_tiff(image: ImageFile, selection: Selection, max_pixels: int) -> Volume:
-    """`image` is the same file, open for decoding its pages."""
-    with tifffile.TiffFile(image.path, _multifile=False) as file:
-        header = TiffHeader(bool(file.is_ome), calibration_of(file))
-        axes, notes = _stacked_axes(file, image.pages, selection)
-        shape = (axes["Z"], image.height, image.width)
-        geometry = header.calibration.of_volume() if header.calibration else Geometry()
-        layout = Layout("TIFF", shape, geometry, header)
-        mark = _mark_of(file)
-        volume: Volume
-        if len(file.pages) < math.prod(axes.values()):
-            volume = StoredVolume(layout, _voxels_after_one_page(file, axes), selection, mark)
-            volume.paths = [image.path]
-            image.close()
-        else:
-            chosen = selection.indices(axes)
-            pages = _page_order(file, image.pages).reshape(tuple(axes.values()))
-            wanted = pages[tuple(chosen.get(name, slice(None)) for name in axes)]
-            volume = Pages(image, layout, wanted.tolist(), max_pixels, mark)
+def open_tiff(image: ImageFile, selection: Selection) -> Volume:
+    """The volume takes over the open file."""
+    assert isinstance(image, TiffFile)
+    axes, notes = _stacked_axes(image, selection)
+    sizes = axes | ({"C": image.channels} if image.channels > 1 else {})
+    chosen, shape = selection.indices(sizes), (axes["Z"], image.height, image.width)
+    layout = Layout("TIFF", shape, image.header.geometry(3), image.header)
+    volume: Volume
+    if image.stored_pages < math.prod(axes.values()):
+        volume = StoredVolume(layout, _voxels_after_one_page(image, axes), selection, image.mark)
+        volume.paths = [image.path]
+        image.close()
+    else:
+        image.channel = chosen["C"]
+        pages = _page_order(image.file, image.pages).reshape(tuple(axes.values()))
+        wanted = pages[tuple(chosen.get(name, slice(None)) for name in axes)]
+        volume = Pages(image, layout, wanted.tolist(), image.mark)
     volume.notes += notes
-    volume.channels, volume.times = axes.get("C", 1), axes.get("T", 1)
+    volume.channels, volume.times = sizes.get("C", 1), sizes.get("T", 1)
     return volume
 
 
-def calibration_in(path: str) -> Calibration | None:
-    with library_errors(), tifffile.TiffFile(path) as file:
-        return calibration_of(file)
+def has_planes(image: ImageFile, selection: Selection) -> bool:
+    """Whether it is one image in several channels or at several times, and not a stack."""
+    assert isinstance(image, TiffFile)
+    axes = dict(image.axes)
+    if image.channels > 1:
+        axes["C"] = image.channels
+    is_asked = selection.channel is not None or selection.time is not None
+    has_channels = "C" in axes and not _is_plain_array(image.file, axes["C"])
+    return bool(axes) and axes.keys() <= {"C", "T"} and (is_asked or has_channels)
 
 
-def _mark_of(file: Any) -> str:
-    text = str(file.pages.first.tags.valueof(MARK_TAG, ""))
-    return marked_text(text.encode())
-
-
-def _stacked_axes(
-    file: Any, pages: int, selection: Selection
-) -> tuple[dict[str, int], tuple[str, ...]]:
+def _stacked_axes(image: TiffFile, selection: Selection) -> tuple[dict[str, int], tuple[str, ...]]:
     """The axes that the pages run through, of Z, C and T and the slowest first, and any notes."""
-    series = file.series[0]
+    file, pages, stacked = image.file, image.pages, image.axes
     if file.is_ome and len(file.series) > 1:
         raise ImageError(
             "holds {count} OME series",
             "save each as a file, as `bfconvert -series N` does",
             count=len(file.series),
         )
-    if series.axes == "SYX":
+    if pages == image.channels == 1 and file.pages.first.axes == "SYX" and not image.mark:
         raise ImageError(
             "its planes are stored as colours, not slices", "save with photometric='minisblack'"
         )
-    stacked = [
-        (name, size)
-        for name, size in zip(series.axes, series.shape, strict=True)
-        if name not in "YXS" and size > 1
-    ]
     # tifffile falls back on the pages that are left, if an ImageJ file is cut.
     if (file.imagej_metadata or {}).get("images", 1) > pages:
         raise damaged("cut short")
     axes = {(name if name in "CT" else "Z"): size for name, size in stacked}
     is_whole = math.prod(axes.values()) == pages
-    if len(axes) < len(stacked) or (not is_whole and axes.keys() - {"Z"}):
+    is_doubled = len(axes) < len(stacked) or ("C" in axes and image.channels > 1)
+    if is_doubled or (not is_whole and axes.keys() - {"Z"}):
         raise ImageError(
             "its pages are not only slices ({axes})",
             "save one channel at one time, as ZYX",
@@ -110,6 +99,7 @@ def _stacked_axes(
 
 
 def _is_plain_array(file: Any, channels: int) -> bool:
+    """Unless told its axes, tifffile calls the first one channels."""
     if channels <= MOST_UNNAMED_CHANNELS:
         return False
     if file.is_ome:
@@ -130,8 +120,9 @@ def _page_order(file: Any, count: int) -> Any:
     return np.argsort(np.argsort([plane.index for plane in planes]))
 
 
-def _voxels_after_one_page(file: Any, axes: dict[str, int]) -> Voxels:
+def _voxels_after_one_page(image: TiffFile, axes: dict[str, int]) -> Voxels:
     """Past 4 GB, ImageJ describes only the first slice, and the others follow it."""
+    file = image.file
     page, offset = file.pages.first, file.series[0].dataoffset
     if offset is None or file.is_ome or page.axes.lstrip("Z") not in ("YX", "YXS"):
         raise ImageError(
@@ -146,4 +137,4 @@ def _voxels_after_one_page(file: Any, axes: dict[str, int]) -> Voxels:
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
         palette = (page.colormap.T >> 8).astype(np.uint8)
     dtype = page.dtype.newbyteorder(file.byteorder)
-    return Voxels(ByteSource(file.filehandle.path), offset, dtype, axes, palette=palette)
+    return Voxels(ByteSource(image.path), offset, dtype, axes, image.scaling, palette)

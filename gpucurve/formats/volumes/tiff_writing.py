@@ -1,76 +1,77 @@
-"""Marked TIFF files, with the calibration in a form that ImageJ and OME readers take up."""
+"""Marked TIFF files that keep their input's georeference, or its calibration."""
 
 import io
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import numpy as np
 import tifffile
 
-from gpucurve.formats.calibration import Calibration
-from gpucurve.formats.geometry import METRES, UNKNOWN
+from gpucurve.formats.calibration import Calibration, TiffHeader
+from gpucurve.formats.geometry import METRES
 from gpucurve.formats.marks import MARK_START, MARK_TAG
+from gpucurve.formats.tiff import NODATA_TAG
 from gpucurve.formats.volumes.volume import OutputVolume
 
-# GDAL's.
-NODATA_TAG = 42113
+MOST_UNTILED_PIXELS = 2**24
+TILE = (512, 512)
 _MOST_CLASSIC_BYTES = 2**32 - 2**25
-_IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
+_IMAGEJ_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 _OME_UNITS = {"um": "\N{MICRO SIGN}m", "angstrom": "Å", "inch": "in"}
 
 
-class TiffHeader(NamedTuple):
-    is_ome: bool = False
-    calibration: Calibration | None = None
-    nodata: float | None = None
-
-
 def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
-    """A page for each slice. ImageJ's form where it fits, and otherwise OME's or a plain one."""
-    values, calibration = output.values, header.calibration
+    """A page for each slice. What ImageJ's form cannot hold takes OME's."""
+    values, is_colour = output.values, output.values.ndim == 4
     is_big = values.nbytes > _MOST_CLASSIC_BYTES
-    metadata: dict[str, Any] = {"axes": "ZYXS"[: values.ndim]}
-    options: dict[str, Any] = {"photometric": "rgb" if values.ndim == 4 else "minisblack"}
+    options: dict[str, Any] = {"photometric": "rgb" if is_colour else "minisblack"}
     if output.palette is not None:
         colormap = output.palette[:256].T.astype(np.uint16) * 257
         options = {"photometric": "palette", "colormap": colormap}
+    if output.alpha is not None:
+        values = np.concatenate([values.reshape(*values.shape[:3], -1), output.alpha[..., None]], 3)
+        options |= {"extrasamples": ["unassalpha"], "planarconfig": "contig"}
+    if header.resolution:
+        options |= {"resolution": header.resolution[:2], "resolutionunit": header.resolution[2]}
 
-    suits_imagej = values.dtype in _IMAGEJ_TYPES and not is_big and not header.is_ome
+    suits_imagej = values.dtype in (_IMAGEJ_TYPES if values.ndim == 3 else [np.uint8])
+    suits_imagej &= output.alpha is None and not is_big
+    as_imagej = header.kind in ("", "ImageJ") and suits_imagej
     suits_ome = values.dtype not in (np.int64, np.uint64, np.float16)
-    as_ome = suits_ome and not suits_imagej and (header.is_ome or calibration is not None)
-    if calibration and suits_imagej:
-        options["resolution"] = (1 / calibration.width, 1 / calibration.height)
-        metadata |= _imagej_fields(calibration, len(values))
-    elif calibration and as_ome:
-        metadata |= _ome_fields(calibration)
+    as_ome = header.kind in ("OME", "ImageJ") and suits_ome and not as_imagej
+    # An image or a slice must load as (height, width).
+    first_axis = 0 if len(values) > 1 else 1
+    metadata: dict[str, Any] = {"axes": "ZYXS"[first_axis : values.ndim]}
+    if as_imagej:
+        metadata |= {name: _escaped(value) for name, value in header.imagej_fields}
+    elif as_ome and header.calibration:
+        metadata |= _ome_fields(header.calibration)
+    # ImageJ cannot open tiles.
+    if values.shape[1] * values.shape[2] > MOST_UNTILED_PIXELS and not as_imagej:
+        options["tile"] = TILE
 
-    if len(values) == 1:
-        # An image or a slice must load as (height, width).
-        values, metadata["axes"] = values[0], metadata["axes"][1:]
+    tags = [(MARK_TAG, 2, 0, MARK_START + output.mark())]
+    if output.nodata is not None:
+        tags.append((NODATA_TAG, 2, 0, f"{output.nodata:.17g}".encode()))
+    for code, kind, count, value in header.geo_tags:
+        tags.append((code, kind, count, value.encode() if isinstance(value, str) else value))
     file = io.BytesIO()
-    with tifffile.TiffWriter(file, bigtiff=is_big, imagej=suits_imagej, ome=as_ome) as writer:
-        tags = [(MARK_TAG, "s", 0, MARK_START + output.mark(), True)]
-        if header.nodata is not None:
-            tags.append((NODATA_TAG, "s", 0, f"{header.nodata:.17g}".encode(), True))
+    with tifffile.TiffWriter(file, bigtiff=is_big, imagej=as_imagej, ome=as_ome) as writer:
         writer.write(
-            values,
+            values.reshape(values.shape[first_axis:]),
             compression="zlib",
             compressionargs={"level": 1},
             maxworkers=1,
             metadata=metadata,
-            extratags=tags,
+            extratags=[(*tag, True) for tag in tags],
             **options,
         )
     return file.getvalue()
 
 
-def _imagej_fields(calibration: Calibration, depth: int) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    if calibration.unit != UNKNOWN and calibration.unit.isascii():
-        fields["unit"] = calibration.unit
-    # Without a spacing, that of a stack would count as 1.
-    if calibration.depth is not None or depth > 1:
-        fields["spacing"] = calibration.depth or 0
-    return fields
+def _escaped(value: object) -> str:
+    """As ImageJ writes what is not ASCII."""
+    return re.sub(r"[^ -~]", lambda found: f"\\u{ord(found[0]):04X}", str(value))
 
 
 def _ome_fields(calibration: Calibration) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What every format of volumes offers."""
 
 import hashlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.errors import ImageError
-from gpucurve.formats.geometry import Geometry
+from gpucurve.core.errors import ImageError, damaged
+from gpucurve.formats.geometry import Geometry, require_sound
 from gpucurve.formats.marks import make_mark
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volumes.companions import input_files
 
 Shape = tuple[int, int, int]
 NO_DEPTH = "its header gives a voxel's width and height, but no depth"
@@ -20,7 +22,7 @@ NO_DEPTH = "its header gives a voxel's width and height, but no depth"
 class Layout(NamedTuple):
     """What an output takes from its input. It is plain data, and can go to another process."""
 
-    # "NIfTI", "NRRD", "MRC", "npy", "npz", "TIFF", or "slices" for a folder.
+    # Such as "NIfTI" or "npy", or "slices" for a folder. That of an image is its output's.
     format: str
     shape: Shape
     geometry: Geometry
@@ -33,6 +35,8 @@ class Layout(NamedTuple):
     # The header says that the values are labels, and perhaps names them.
     says_labels: bool = False
     named_labels: tuple[tuple[str, int], ...] = ()
+    # A NIfTI file's second transform, if it has two.
+    qform: tuple[Geometry, ...] = ()
 
     @property
     def segments(self) -> dict[str, int]:
@@ -55,6 +59,9 @@ class OutputVolume(NamedTuple):
     facts: dict[str, Any]
     # The values mean what the input's did, so its names for them still hold.
     keeps_labels: bool = False
+    # Only a TIFF holds these.
+    nodata: float | None = None
+    alpha: Array | None = None
 
     def mark(self, header: bytes = b"") -> bytes:
         return make_mark(self.values.reshape(-1).view(np.uint8), self.facts, header)
@@ -91,7 +98,7 @@ class Volume(ABC):
     layout: Layout
     # Of one slice.
     decoded_bytes: int
-    # The files that hold it.
+    # The files that hold it, or the folder of a store.
     paths: Sequence[str]
     # Whether `slice_at` costs about one slice, and not a pass over the file.
     random_access = True
@@ -114,6 +121,7 @@ class Volume(ABC):
     def stated_geometry(self) -> Geometry:
         """The geometry, for those who need its spacing."""
         if self.geometry.spacing is not None:
+            require_sound(self.geometry)
             return self.geometry
         if self.layout.ndim == 2:
             cause, sizes = "its header gives no pixel size", "Y,X"
@@ -130,14 +138,18 @@ class Volume(ABC):
     def slice_at(self, index: int) -> Picture: ...
 
     def digest(self) -> str:
-        """The SHA-256 of its one file, or of the digests of its files."""
-        digests = []
-        for path in self.paths:
+        """The SHA-256 of its one file, or of the digests and the names of its files."""
+        digests, paths = [], self.paths
+        if os.path.isdir(paths[0]):
+            paths = input_files(paths[0])
+        for path in paths:
             with open(path, "rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest())
         if len(digests) == 1:
             return digests[0]
-        return hashlib.sha256("".join(digests).encode()).hexdigest()
+        return hashlib.sha256(
+            os.fsencode("/".join([*digests, *map(os.path.basename, paths)]))
+        ).hexdigest()
 
     def close(self) -> None:  # noqa: B027
         """Most formats hold nothing open."""
@@ -149,13 +161,12 @@ class Volume(ABC):
         self.close()
 
 
-def require_slice_size(height: int, width: int, max_pixels: int) -> None:
-    if height * width > max_pixels:
-        raise ImageError(
-            "a slice of {width}×{height} is over the limit of {limit} pixels",
-            "raise --max-pixels to read it",
-            "--max-pixels",
-            width=width,
-            height=height,
-            limit=max_pixels,
-        )
+def shape_of(axes: dict[str, int]) -> Shape:
+    return axes.get("Z", 1), axes["Y"], axes["X"]
+
+
+def require_numbers(axes: dict[str, int], dtype: np.dtype[Any]) -> None:
+    if min(axes.values()) < 1:
+        raise damaged("its header gives no voxels")
+    if dtype.kind not in "biuf":
+        raise ImageError("its values are {type}, not real numbers", "save it as a mask", type=dtype)

@@ -1,1 +1,0 @@
-from gpucurve.formats.marks import AS_INPUT as AS_INPUT

@@ -1,0 +1,122 @@
+"""Volumes that a library gives as an array, from which some slices can be read at a time."""
+
+import importlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.errors import ImageError, library_errors
+from gpucurve.formats.picture import Picture, true_values
+from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_numbers
+
+# A layer of chunks that is larger than this is read in parts, each of which decodes it again.
+BLOCK_BYTES = 2**27
+# An array with more than this many along its first axis is no image with channels.
+MOST_UNNAMED_CHANNELS = 16
+
+
+class ArrayVolume(Volume):
+    """`read` takes an index of the array, and `axes` names its axes as `named_axes` does."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        read: Callable[[tuple[Any, ...]], Array],
+        dtype: np.dtype[Any],
+        axes: dict[str, int],
+        selection: Selection,
+        chunk_depth: int = 1,
+    ) -> None:
+        require_numbers(axes, dtype)
+        chosen = selection.indices(axes)
+        self.layout, self._read, self._chunk_depth = layout, read, chunk_depth
+        self._index = {
+            name: slice(None) if name in "ZYXS" else chosen.get(name, 0) for name in axes
+        }
+        self._slice_shape = [axes[name] for name in "YXS" if name in axes]
+        self.decoded_bytes = math.prod(self._slice_shape) * dtype.itemsize
+        self.channels, self.times = axes.get("C", 1), axes.get("T", 1)
+
+    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
+        depth, most = self.shape[0], max(BLOCK_BYTES // self.decoded_bytes, thickness)
+        layer = ceil_div(thickness, self._chunk_depth) * self._chunk_depth
+        step = ceil_div(layer, ceil_div(layer, most))
+        for start in range(0, depth, layer):
+            end = min(start + layer, depth)
+            for front in range(start, end, step):
+                block = self._slices(front, min(front + step, end))
+                for first in range(0, len(block), thickness):
+                    # A view would keep this block in memory beside the next.
+                    yield self._picture(block[first : first + thickness].copy())
+                del block
+
+    def slice_at(self, index: int) -> Picture:
+        front = range(self.shape[0])[index]
+        return self._picture(self._slices(front, front + 1))
+
+    def _slices(self, front: int, back: int) -> Array:
+        index = (slice(front, back) if name == "Z" else at for name, at in self._index.items())
+        with library_errors("its voxels do not decode"):
+            return self._read(tuple(index)).reshape(-1, *self._slice_shape)
+
+    def _picture(self, slices: Array) -> Picture:
+        slices = true_values(np.ascontiguousarray(slices, slices.dtype.newbyteorder("=")))
+        picture = Picture.of(slices.reshape(-1, *slices.shape[2:]))
+        return replace(picture, says_labels=self.layout.says_labels)
+
+
+def named_axes(
+    shape: Sequence[int], selection: Selection, stated: Sequence[object] = (), ndim: int = 3
+) -> dict[str, int]:
+    """Each axis's size by its letter, in the array's order. A surplus axis of 1 gets a number.
+
+    Channels and time are where `stated` names them, and otherwise first.
+
+    >>> named_axes((2, 1, 7, 8, 9), Selection()), named_axes((7, 8, 9, 2), Selection(), "zyxc")
+    ({'C': 2, '1': 1, 'Z': 7, 'Y': 8, 'X': 9}, {'Z': 7, 'Y': 8, 'X': 9, 'C': 2})
+    """
+    letters = {"c": "C", "channel": "C", "channels": "C", "t": "T", "time": "T"}
+    names = [letters.get(str(name).lower(), "") for name in stated]
+    if len(names) != len(shape):
+        names = [""] * len(shape)
+    for axis, size in enumerate(shape):
+        if size == 1 and not names[axis] and names.count("") > ndim:
+            names[axis] = str(axis)
+    wanted = "TC" + "ZYX"[-ndim:]
+    if selection.time is not None and selection.channel is None and names.count("") == ndim + 1:
+        wanted = wanted.replace("C", "")
+    spare = [name for name in wanted if name not in names]
+    names = [name or (spare.pop() if spare else "") for name in names[::-1]][::-1]
+    if "" in names or "Y" not in names or len(set(names)) < len(names):
+        raise ImageError(
+            "its shape is {shape}", "save one volume as (depth, height, width)", shape=tuple(shape)
+        )
+    return dict(zip(names, shape, strict=True))
+
+
+def chosen_dataset(names: Sequence[str], selection: Selection, plural: str = "arrays") -> str:
+    """The one that was asked for, or the only one."""
+    listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+    if not names:
+        raise ImageError(f"holds no {plural} of voxels")
+    if selection.dataset is None and len(names) == 1:
+        return names[0]
+    wanted = (selection.dataset or "").strip("/")
+    if wanted in names:
+        return wanted
+    kind = "has no {wanted}, but has {names}" if wanted else f"holds several {plural} ({{names}})"
+    raise ImageError(kind, "choose one with --dataset", "--dataset", names=listed, wanted=wanted)
+
+
+def library(name: str, format_name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise ImageError(
+            f"reading {format_name} needs the library {name}",
+            'run `pip install ".[formats]"` in the folder of gpucurve',
+        ) from error

@@ -1,0 +1,72 @@
+"""Inputs that are more than one file: a header and its data, a Zarr store, a folder of slices."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from gpucurve.formats.names import DICOM_ENDINGS, ends_in, is_image_name
+from gpucurve.formats.opening import read_start
+
+MOST_HEADER_BYTES = 2**24
+_DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile\s*=)[ \t]*(.*?)\s*$", re.MULTILINE)
+_PAIR = re.compile(r"(?i)(.*)\.(?:hdr|img)(?:\.gz)?")
+
+
+def input_files(path: str) -> list[str]:
+    """Every file that the input at `path` is read from. Most inputs cost no reading to tell."""
+    if os.path.isdir(path):
+        if is_zarr(path):
+            return sorted(
+                os.path.join(at, name) for at, _, names in os.walk(path) for name in names
+            )
+        names = sorted(os.listdir(path))
+        slices = [*filter(is_image_name, names), *dicom_among(path, names)]
+        return [os.path.join(path, name) for name in slices]
+    if _PAIR.fullmatch(path):
+        return list(dict.fromkeys([path, of_pair(path, "hdr"), of_pair(path, "img")]))
+    if not ends_in(os.path.basename(path), (".nhdr", ".nrrd", ".mhd", ".mha")):
+        return [path]
+    with suppress(OSError):
+        header = read_start(
+            path, MOST_HEADER_BYTES if path.lower().endswith(("hdr", "hd")) else 2**16
+        )
+        found = _DATA_FILE.search(header)
+        if found and found[1].upper() != b"LOCAL":
+            return [path, *_data_files(os.path.dirname(path), found[1], header[found.end() :])]
+    return [path]
+
+
+def _data_files(folder: str, field: bytes, rest: bytes) -> list[str]:
+    """The field is a name, a pattern with a range of numbers, or LIST before a name a line."""
+    name = os.fsdecode(field)
+    if name.startswith("LIST"):
+        lines = os.fsdecode(rest).strip().splitlines()
+        return [os.path.join(folder, line.strip()) for line in lines]
+    if pattern := re.match(r"(.*)%\d*d(\S*)", name):
+        return glob.glob(glob.escape(os.path.join(folder, pattern[1])) + "*" + pattern[2])
+    return [os.path.join(folder, name)]
+
+
+def of_pair(path: str, ending: str) -> str:
+    """The "hdr" or the "img" of an Analyze or NIfTI pair, from the path of either."""
+    stem = found[1] if (found := _PAIR.fullmatch(path)) else path
+    paths = [f"{stem}.{each}" for each in (ending, ending + ".gz", ending.upper())]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def is_zarr(folder: str) -> bool:
+    names = ("zarr.json", ".zarray", ".zgroup")
+    return any(os.path.exists(os.path.join(folder, name)) for name in names)
+
+
+def dicom_among(folder: str, names: Iterable[str]) -> list[str]:
+    """Scanners give these files numbers and no ending, so the first of those is looked into."""
+    names = [name for name in names if not name.startswith(".") and name.upper() != "DICOMDIR"]
+    named = [name for name in names if ends_in(name, DICOM_ENDINGS)]
+    bare = [name for name in names if re.fullmatch(r"[^.]*\d[^.]*|.*\.\d+", name)]
+    with suppress(OSError):
+        if bare and read_start(os.path.join(folder, min(bare)), 132).endswith(b"DICM"):
+            return named + bare
+    return named

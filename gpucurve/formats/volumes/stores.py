@@ -1,0 +1,107 @@
+"""Zarr, OME-Zarr and HDF5, which hold named arrays in chunks."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpucurve.formats.geometry import Geometry, converted, unit_named
+from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library, named_axes
+from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
+
+
+def open_zarr(path: str, selection: Selection) -> Volume:
+    """Of an OME-Zarr image, the finest level."""
+    root = library("zarr", "Zarr").open(Path(path), mode="r")
+    node = root
+    if not hasattr(root, "shape") and (selection.dataset or "multiscales" not in _ome(root)):
+        node = root[chosen_dataset(list(_images_in(root)), selection)]
+    if hasattr(node, "shape"):
+        stated = getattr(node.metadata, "dimension_names", None)
+        axes = named_axes(node.shape, selection, stated or node.attrs.get("_ARRAY_DIMENSIONS", ()))
+        return _volume(path, Layout("Zarr", shape_of(axes), Geometry()), node, axes, selection)
+
+    image = _ome(node)["multiscales"][0]
+    array = node[image["datasets"][0]["path"]]
+    # Before version 0.4 an axis was only a name, and before 0.3 there were always these five.
+    described = [
+        each if isinstance(each, dict) else {"name": each} for each in image.get("axes", "tczyx")
+    ]
+    kinds = [each.get("type") or each["name"] for each in described]
+    axes = named_axes(array.shape, selection, kinds)
+    geometry = _ome_geometry(image, list(axes), [each.get("unit") for each in described])
+    layout = Layout("Zarr", shape_of(axes), geometry, says_labels="image-label" in _ome(node))
+    return _volume(path, layout, array, axes, selection)
+
+
+def _ome(group: Any) -> Any:
+    return group.attrs.get("ome", group.attrs)
+
+
+def _images_in(group: Any) -> Iterator[str]:
+    """The paths of arrays and of OME's images, but not of their levels."""
+    has_levels = "multiscales" in _ome(group)
+    for name, member in sorted(group.members()):
+        if has_levels and name != "labels":
+            continue
+        if len(getattr(member, "shape", ())) > 1 or "multiscales" in _ome(member):
+            yield member.path
+        if not hasattr(member, "shape"):
+            yield from _images_in(member)
+
+
+def _ome_geometry(image: Any, names: list[str], units: list[str | None]) -> Geometry:
+    steps = [
+        step
+        for each in (image["datasets"][0], image)
+        for step in each.get("coordinateTransformations", ())
+    ]
+    if not steps:
+        return Geometry()
+    if "Z" not in names:
+        return Geometry(lacks_depth=True)
+    scale, shift = np.ones(len(names)), np.zeros(len(names))
+    for step in steps:
+        scale *= step.get("scale", 1)
+        shift = shift * step.get("scale", 1) + step.get("translation", 0)
+    along = [names.index(name) for name in "ZYX"]
+    unit = unit_named(units[along[-1]])
+    factors = [converted(1, unit_named(units[axis]), unit) for axis in along]
+    origin = (shift[along] * factors)[::-1] if shift.any() else None
+    return Geometry.placed(np.diag(scale[along] * factors)[:, ::-1], origin, unit)
+
+
+def open_hdf5(path: str, selection: Selection) -> Volume:
+    """Smaller arrays, such as a spacing or a preview, may lie beside the one volume."""
+    h5py = library("h5py", "HDF5")
+    with ExitStack() as on_error:
+        # Many network disks refuse HDF5's locks.
+        file = on_error.enter_context(h5py.File(path, "r", locking=False))
+        names: list[str] = []
+        file.visit_links(names.append)
+        ndims = {name: getattr(file.get(name), "ndim", 0) for name in names}
+        arrays = [name for name in names if ndims[name] > 1]
+        volumes = [name for name in arrays if ndims[name] > 2 and not selection.dataset]
+        array = file[chosen_dataset(volumes or arrays, selection)]
+        stated = [each.label for each in array.dims]
+        # These two attributes are ilastik's and Fiji's.
+        if "axistags" in array.attrs:
+            stated = [each["key"] for each in json.loads(array.attrs["axistags"])["axes"]]
+        sizes = array.attrs.get("element_size_um", ())
+        geometry = Geometry.of_sizes(sizes, "um") if len(sizes) == 3 else Geometry()
+        axes = named_axes(array.shape, selection, stated)
+        volume = _volume(path, Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
+        volume.close = on_error.pop_all().close  # type: ignore[method-assign]
+    return volume
+
+
+def _volume(
+    path: str, layout: Layout, array: Any, axes: dict[str, int], selection: Selection
+) -> Volume:
+    chunk_depth = dict(zip(axes, array.chunks or (), strict=False)).get("Z", 1)
+    volume = ArrayVolume(layout, array.__getitem__, array.dtype, axes, selection, chunk_depth)
+    volume.paths = [path]
+    return volume
