@@ -107,6 +107,6 @@ extern "C" __global__ void pay_claims(RUNS, const int* __restrict__ owners,
   for_claimed(bounds, *used, grid, owners, item_bytes, values, [&](int owner, i64 at) {
     if (best[at] != ranks[owner]) return;
     set_item(pixels, item_bytes, at, item(values, item_bytes, owner));
-    if (!won[owner]) atomicOr(&won[owner], 1);
+    if (!racy_load(&won[owner])) atomicOr(&won[owner], 1);
   });
 }

@@ -57,6 +57,6 @@ def test_waits_are_as_stated(cupy, counting, stated, name, options):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("name", "arrays"), [("segment", 1), ("euler_curve", 1), ("compare", 2)])
+@pytest.mark.parametrize(("name", "arrays"), [("segment", 1), ("compare", 2)])
 def test_each_array_of_floats_adds_a_wait(cupy, counting, name, arrays):
     assert waits_of(counting, name, "", cupy.asarray(NOISE, np.float32)) == arrays

@@ -28,6 +28,12 @@ def is_nonzero(values: Array) -> Array:
     return on
 
 
+def is_lost(values: Array) -> Array:
+    """Where arithmetic sees a zero that is not there."""
+    lost: Array = is_nonzero(values) & (values == 0)
+    return lost
+
+
 def as_float64(values: Array) -> Array:
     """Of float32 or bfloat16. A plain cast would flush too."""
     xp, singles = namespace(values), values.astype(np.float32, copy=False)

@@ -13,7 +13,7 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.connectivity import NEIGHBOURS
-from gpucurve.core.denormals import is_flushed, is_nonzero
+from gpucurve.core.denormals import is_flushed, is_lost
 from gpucurve.core.errors import OptionError
 
 # The neighbours of a foreground pixel: in an image, and in an image or a volume.
@@ -101,7 +101,7 @@ def _has_fractions(values: Array) -> bool:
         return False
     is_fraction = namespace(values).rint(values) != values
     if is_flushed(values):
-        is_fraction |= is_nonzero(values) & (values == 0)
+        is_fraction |= is_lost(values)
     return bool(is_fraction.any())
 
 

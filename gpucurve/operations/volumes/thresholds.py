@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
-from gpucurve.core.denormals import extremes
+from gpucurve.core.denormals import as_float64, extremes, is_flushed, is_lost
 
 DEFAULT_LEVELS = 256
 # They start at a multiple of this many steps, so that similar scans get the same levels.
@@ -39,6 +39,8 @@ def range_of(images: Array) -> tuple[float, float] | None:
 
     So single hot or dead pixels do not count, unless there is nothing else.
     """
+    if is_flushed(images) and is_lost(images).any():
+        images = as_float64(images)
     xp, lows, highs = namespace(images), list[float](), list[float]()
     for one, other in (
         (images[..., 1:], images[..., :-1]),
