@@ -278,7 +278,13 @@ def test_a_slab_takes_few_launches_and_waits(counting, conn, as_labels, has_void
 def test_wrong_arguments():
     with pytest.raises(ValueError, match="depth"):
         measure_volume([[1]])
-    for options in ({"conn": 8}, {"spacing": (1, 1)}, {"spacing": 0}, {"threshold": 1, "label": 1}):
+    for options in (
+        {"conn": 8},
+        {"spacing": (1, 1)},
+        {"spacing": 0},
+        {"threshold": 1, "label": 1},
+        {"threshold": "high"},
+    ):
         with pytest.raises(OptionError, match=next(iter(options))):
             measure_volume([[[1]]], **options)
 

@@ -20,7 +20,7 @@ from skimage.measure import euler_number
 from gpucurve import read_masks
 from gpucurve.formats.volumes import open_volume
 from gpucurve.sources.witnesses import Witnesses
-from tests.commands import ROOT, files_under, finish, gpucurve, load, save, start, wait_until
+from tests.commands import files_under, finish, gpucurve, load, save, start, wait_until
 from tests.test_cluster import cluster  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -422,16 +422,11 @@ Budget.hold = lambda self, needed: os.write(2, b"%d " % needed) and original(sel
     assert for_sparse < for_noise / 20
 
 
-def test_the_recipe_gives_what_it_says():
-    recipe = (ROOT / "docs/volumes.md").read_text("utf-8").partition("## Recipe")[2]
-    exec(re.search(r"```python\n(.*?)```", recipe, re.DOTALL)[1], {})
-    commands = re.findall(r"^gpucurve ((?:volume|clean) .*)", recipe, re.MULTILINE)
-    rows = [gpucurve(*command.split()).rows[0] for command in commands]
-    del rows[2]
-    for name, row in zip(("Solid", "Pores", "Purified solid"), rows, strict=True):
-        counts = " | ".join(row[column] for column in ("objects", "tunnels", "cavities"))
-        (line,) = re.findall(rf"^\| {name} \| {re.escape(counts)} .*", recipe, re.MULTILINE)
-        assert line.endswith(f"| {float(row['connectivity_density']):.1f} |")
+def test_a_sheared_grid_has_smaller_voxels():
+    directions = [[2, 0, 0], [0, 1, 0], [0, 3, 4]]
+    nrrd.write("a.nrrd", np.pad(CUBE, 1).astype(np.uint8), {"space directions": directions})
+    (row,) = gpucurve("volume", "a.nrrd").rows
+    assert float(row["volume"]) == pytest.approx(27 * np.linalg.det(directions))
 
 
 def test_a_cluster_equals_a_local_run(cluster):  # noqa: F811

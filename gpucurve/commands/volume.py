@@ -26,7 +26,7 @@ class MeasureVolume(Operation[Slabs]):
         return ("label", "depth", "conn", *fields[:in_units], "unit", *fields[in_units:])
 
     def working_bytes(self, has_labels: bool) -> float:
-        return 120 if has_labels else 60
+        return 150 if has_labels else 90
 
     def compute(self, device: Device, data: Slabs) -> Results:
         counter, has_labels = VolumeCounter(device.backend, self.conn), False
@@ -34,7 +34,7 @@ class MeasureVolume(Operation[Slabs]):
         for slab in data.of(thickness, max(thickness // 4, 1)):
             counter.add(slab.pixels, slab.void, data.mask_label)
             has_labels |= slab.has_labels
-        columns = counter.table(data.geometry.spacing)._asdict()
+        columns = counter.table(data.geometry.spacing, data.geometry.skew)._asdict()
         owners = np.zeros(len(columns["label"]), int)
         if not has_labels:
             # The worker knows a mask's own value.

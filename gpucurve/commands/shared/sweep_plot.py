@@ -49,7 +49,10 @@ class SweepPlot:
                     panel.axvline(level, linestyle=":", **style)
             if level is not None:
                 name += f"   (dotted: Otsu, {level:.5g})"
-                plateau = max(plateau, abs(np.interp(level, thresholds, curves[0])))
+                # Otsu's level may lie on a peak, and so may most levels, but seldom both.
+                heights = abs(curves[0])
+                at_level = np.interp(level, thresholds, heights)
+                plateau = max(plateau, min(at_level, np.median(heights)))
             names.append(name)
         _show_plateau(panels[0], plateau)
         for panel, name in zip(panels, ["Euler number", *self._panels[1:]], strict=True):
@@ -71,4 +74,5 @@ def _show_plateau(panel: Any, height: float) -> None:
     low, high = panel.get_ylim()
     steps = linear * np.array([0.5, *10.0 ** np.arange(9)])
     ticks = [tick for tick in (*-steps, 0, *steps) if low <= tick <= high]
+    panel.minorticks_off()
     panel.set_yticks(ticks, [f"{tick:,.0f}" for tick in ticks])

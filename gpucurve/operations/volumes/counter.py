@@ -24,7 +24,7 @@ from gpucurve.operations.volumes.totals import Totals, VolumeColumns
 # The voxels of a mask that the CPU counts at once. Noise then takes a few hundred megabytes.
 CPU_VOXELS = 2**24
 # The most runs, of both sides, that the CPU counts at once. Each may take 100 bytes.
-MOST_RUNS = 2**22
+MOST_RUNS = 2**21
 # A specimen ends where its sections fall below this share of the largest, so that an object can
 # span one that is round or rough without meeting its very tip.
 LEAST_SECTION = 0.1

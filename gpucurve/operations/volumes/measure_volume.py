@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -75,6 +76,8 @@ def measure_volume(
     """
     if threshold is not None and label is not None:
         raise OptionError("{threshold} and {label} each choose the foreground; pass one of them")
+    if threshold is not None and not isinstance(threshold, Real):
+        raise OptionError("{threshold} must be a number, not {value!r}", value=threshold)
 
     def mask_of(slab: Batch) -> Slab:
         if threshold is not None:

@@ -82,7 +82,7 @@ def survey(
 
 
 def _arrays_of(parts: Components) -> dict[str, Array]:
-    low, high = parts.boxes()
+    low, high = (corner.astype(np.int32) for corner in parts.boxes())
     return {"bounds": parts.runs.bounds, "low": low, "high": high, **parts.joined._asdict()}
 
 
