@@ -83,17 +83,19 @@ def volumes(paths, with_shapes):
 
 
 def by_bincount(predicted, truth):
-    """Only the pixels in both maps are paired, and only the pairs that occur get an IoU."""
-    predicted, truth = predicted.ravel(), truth.ravel()
-    ours, theirs = np.bincount(predicted), np.bincount(truth)
-    both = (predicted != 0) & (truth != 0)
-    table = np.bincount(predicted[both].astype(np.intp) * len(theirs) + truth[both])
-    keys = np.flatnonzero(table)
-    ious = table[keys] / (ours[keys // len(theirs)] + theirs[keys % len(theirs)] - table[keys])
+    """Only the pairs that occur get an IoU."""
+    count = int(truth.max()) + 1
+    keys = predicted.astype(np.intp).ravel()
+    keys *= count
+    keys += truth.ravel()
+    table = np.bincount(keys)
+    keys = np.flatnonzero(table != 0)
+    shared, (ours, theirs) = table[keys], np.divmod(keys, count)
+    unions = np.bincount(ours, shared)[ours] + np.bincount(theirs, shared)[theirs] - shared
+    is_match = (2 * shared >= unions) & (ours > 0) & (theirs > 0)
     # An object's two halves make one match.
-    matched = [np.unique(side[ious >= 0.5]) for side in np.divmod(keys, len(theirs))]
-    once = np.count_nonzero(ious >= 0.5)
-    return {"matched": int(sum(map(len, matched)) - once)}
+    matched = sum(len(np.unique(side[is_match])) for side in (ours, theirs)) - is_match.sum()
+    return {"matched": int(matched)}
 
 
 def instances(path):

@@ -99,7 +99,8 @@ class Comparison:
             columns |= self.instances.counts.table(names).map(pairs.backend.upload)._asdict()
         rest = [name for name in how.columns if name not in columns]
         if how.tile is None:
-            columns |= BettiColumns(pairs).table(rest)._asdict()
+            # The matching errors come first, as the counts can use what they find.
+            columns |= BettiColumns(pairs).table(reversed(rest))._asdict()
         else:
             columns |= means_over_tiles(pairs, how.tile, rest)._asdict()
         # A blank pair may stand in where there is no label.

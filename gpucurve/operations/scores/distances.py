@@ -44,10 +44,11 @@ def boundary_distances(
         for own, ours, theirs in zip(both, points, reversed(points), strict=True):
             distances, apart = np.zeros(len(ours)), np.flatnonzero(~shared[own])
             if len(apart):
-                tree = KDTree(theirs * scale, balanced_tree=False, compact_nodes=False)
-                nearest = tree.query(ours[apart] * scale)[1]
+                tree = KDTree(theirs * scale, 32, balanced_tree=False, compact_nodes=False)
+                sought = ours.take(apart, axis=0)
                 # From whole steps, so that a distance does not depend on where it is.
-                distances[apart] = np.linalg.norm((theirs[nearest] - ours[apart]) * scale, axis=1)
+                ways = theirs.take(tree.query(sought * scale)[1], axis=0) - sought
+                distances[apart] = np.sqrt(sum(((ways * scale) ** 2).T))
             found.append(distances[counted[own]])
         # Two empty masks agree, and so do two whose boundaries void hides.
         yield [each for each in found if len(each)] or [np.zeros(1)]

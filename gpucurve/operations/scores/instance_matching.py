@@ -130,10 +130,8 @@ def _shared_pixels(instances: Components) -> tuple[Array, Array, Array]:
     one, other, lengths = overlaps(instances.runs)
     meet = xp.flatnonzero(lengths > 0)
     one, other = owners.take(one.take(meet)), owners.take(other.take(meet))
-    keys = xp.minimum(one, other).astype(np.int64) * len(instances) + xp.maximum(one, other)
-    keys, entries = xp.unique(keys, return_inverse=True)
-    ours, theirs = xp.divmod(keys, max(len(instances), 1))
-    return ours, theirs, sum_by(entries, len(keys), lengths.take(meet))
+    entries, ours, theirs = group_labels(xp.minimum(one, other), xp.maximum(one, other))
+    return ours, theirs, sum_by(entries, len(ours), lengths.take(meet))
 
 
 def _assigned(ours: Array, theirs: Array, ious: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from numbers import Real
 from typing import Literal, Self, TypeAlias
@@ -95,7 +96,7 @@ class Scoring:
             names += OF_INSTANCES
         return tuple(names)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return self.counts + self.averaged
 

@@ -105,19 +105,17 @@ class PackedPairs(Pairs):
 
     @cached_property
     def euler(self) -> Array:
-        if self.conn.ndim == 3:
-            return super().euler
-        numbers = [self.backend.euler_number(mask, int(self.conn.number)) for mask in self._masks]
-        euler: Array = namespace(numbers[0]).concatenate(numbers)
-        return euler
+        return super().euler if self.conn.ndim == 3 else self.counts[0] - self.counts[1]
 
     @cached_property
     def counts(self) -> tuple[Array, Array]:
-        if self.conn.ndim == 3:
-            return super().counts
-        counts = [self.backend.count_holes(mask, self.conn) for mask in self._masks]
-        holes = namespace(self.euler).concatenate(counts)
-        return self.euler + holes, holes
+        # Components are slower to find than to count, unless matching has found them already.
+        if self.conn.ndim == 3 or "holes" in vars(self):
+            return self.objects.counts(), self.holes[0].count(self.holes[1])
+        backend, xp, conn = self.backend, namespace(self._masks[0].words), self.conn
+        holes = xp.concatenate([backend.count_holes(mask, conn) for mask in self._masks])
+        euler = [backend.euler_number(mask, int(conn.number)) for mask in self._masks]
+        return xp.concatenate(euler) + holes, holes
 
     @cached_property
     def areas(self) -> tuple[Array, Array, Array]:
@@ -210,14 +208,14 @@ def overlaps(runs: Runs) -> tuple[Array, Array, Array]:
 
     Of two runs that overlap, one starts within the other, so each overlap is listed once.
     """
-    xp, (starts, ends) = namespace(runs.bounds), within_pairs(runs.grid, runs.bounds).T
-    predicted = xp.count_nonzero(starts == runs.starts)
+    xp, starts = namespace(runs.bounds), within_pairs(runs.grid, runs.starts)
+    ends, predicted = starts + (runs.ends - runs.starts), xp.count_nonzero(starts == runs.starts)
     # Each side is in order already, so this is a merge. A run's new place, less its place on its
     # own side, is the number of the other side's runs before it.
     one = xp.argsort(starts, kind="stable")
     other = xp.arange(len(runs)) - one + (predicted - 1)
-    lengths = xp.minimum(ends[one], ends[other]) - starts[one]
-    has_other = other >= xp.where(one < predicted, predicted, 0)
+    lengths = xp.minimum(ends.take(one), ends.take(other)) - starts.take(one)
+    has_other = other >= predicted * (one < predicted)
     return one, other, xp.maximum(lengths, 0) * has_other
 
 

@@ -71,7 +71,8 @@ def _thinned(mask: Array) -> tuple[Array, ...]:
     """The coordinates of the skeleton."""
     from skimage.morphology import skeletonize
 
-    return np.nonzero(skeletonize(mask))  # type: ignore[no-untyped-call]
+    skeleton = skeletonize(mask)  # type: ignore[no-untyped-call]
+    return np.unravel_index(np.flatnonzero(skeleton), mask.shape)
 
 
 def _thinned_finely(mask: Array) -> tuple[Array, ...]:
