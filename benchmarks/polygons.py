@@ -21,14 +21,17 @@ BYTES_AN_IMAGE = 4000
 
 
 def coco_object(rng: np.random.Generator, height: int, width: int) -> dict[str, object]:
-    """Most are small, a tenth are in two parts, and one in a hundred is a crowd."""
+    """Most are small. A tenth are in two parts, 3% cross themselves, and 1% are crowds."""
     polygons = []
     for _ in range(1 + (rng.random() < 0.1)):
-        radius = min(rng.lognormal(3.3, 1), 220)
-        angles = np.sort(rng.uniform(0, 2 * np.pi, int(8 + radius / 2)))
-        reach = radius * rng.uniform(0.7, 1.2, (len(angles), 1))
+        radius = min(rng.lognormal(3.3, 1), 150)
+        count = int(12 + radius / 2.5)
+        angles = (np.arange(count) + rng.random(count)) * 2 * np.pi / count
+        if rng.random() < 0.03:
+            angles[[1, 3]] = angles[[3, 1]]
+        reach = radius * rng.uniform(0.9, 1.1, (count, 1))
         ring = np.stack([np.cos(angles), np.sin(angles)], axis=1) * reach
-        ring = np.clip(ring + rng.uniform(0, (width, height)), 0, (width, height))
+        ring += rng.uniform(1.1 * radius, np.subtract((width, height), 1.1 * radius))
         polygons.append(ring.round(2).ravel().tolist())
     merged = mask.merge(mask.frPyObjects(polygons, height, width))
     fields = {"segmentation": polygons, "iscrowd": 0, "category_id": int(rng.integers(1, 91))}

@@ -97,6 +97,16 @@ FileSource.loads = loads
 """
 
 
+def test_polygons_go_there_and_back(cluster):
+    cluster.add_workers(1)
+    copies("in", 3)
+    save("in/deep/ring.png")
+    for command in ("outline in --to coco -o shapes", "rasterize shapes --like in -o back"):
+        assert gpucurve(*command.split(), "--cluster", cluster.file).status == 0
+    assert files_under("back") == files_under("in")
+    assert (load("back/deep/ring.png") == commands.RING).all()
+
+
 def test_every_command_equals_a_local_run(cluster):
     cluster.add_workers(2)
     copies("in", 60, NOISE)

@@ -15,7 +15,8 @@ PAGES = {
     path.name: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
 MANUAL = [
-    f"{page}.md" for page in ("commands", "segment", "outputs", "objects", "compare", "volumes")
+    f"{page}.md"
+    for page in ("commands", "segment", "outputs", "objects", "compare", "volumes", "polygons")
 ]
 
 

@@ -45,8 +45,9 @@ RUNS = [
     "volume scans",
     "sweep maps",
     "check masks",
+    "outline masks maps --ignore 255 --min-size 3 -o out",
 ]
-WITHOUT_A_DEVICE = {"generate", "discover", "info"}
+WITHOUT_A_DEVICE = {"generate", "discover", "info", "rasterize"}
 
 
 def field(seed, shape=(24, 70)):

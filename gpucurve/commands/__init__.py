@@ -17,6 +17,8 @@ COMMANDS = (
     "compare",
     "volume",
     "sweep",
+    "rasterize",
+    "outline",
     "check",
     "generate",
     "discover",

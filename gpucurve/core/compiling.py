@@ -44,6 +44,16 @@ def jit(*, allocates: bool) -> Callable[[Function], Function]:
     return compile_lazily
 
 
+def quickest(loop: Function, steps: int) -> Function:
+    """A loop that is also plain Python: compiled, if this many steps repay loading Numba."""
+    return cast(Function, _compiled(loop)) if repays_numba(steps * 1e-6) else loop
+
+
+@cache
+def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    return jit(allocates=False)(loop)
+
+
 def inline(function: Function) -> Function:
     """A helper of compiled loops, which becomes part of its caller."""
     import numba

@@ -57,12 +57,14 @@ def find_images(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
     return [group for group in walk(paths, skip) if group.names]
 
 
-def walk(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
+def walk(
+    paths: Sequence[str], skip: Sequence[str] = (), endings: tuple[str, ...] = (*EXTENSIONS, ".npy")
+) -> Iterator[Group]:
     """As `find_images`, with a group of no names wherever a folder was skipped."""
     skipped = identities(skip)
     for path in map(as_text, paths):
         if os.path.isdir(path):
-            yield from walk_folder(top_of(path, paths), skipped, (*EXTENSIONS, ".npy"), _in_images)
+            yield from walk_folder(top_of(path, paths), skipped, endings, _in_images)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from imagecodecs import deflate_crc32
@@ -43,9 +43,13 @@ def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
     return json.dumps(mark | facts, separators=(",", ":")).encode()
 
 
-def marked_json(document: bytes, facts: dict[str, Any]) -> bytes:
-    members = memoryview(document)[:-1]
-    return b"".join([members, MARK_MEMBER, make_mark(members, facts), b"}\n"])
+def marked_json(pieces: Iterable[bytes], facts: dict[str, Any]) -> Iterator[bytes]:
+    """From the text of an object, without its closing brace."""
+    checksum = 0
+    for piece in pieces:
+        checksum = deflate_crc32(piece, checksum)
+        yield piece
+    yield MARK_MEMBER + make_mark(b"", facts | {"pixels": checksum}) + b"}\n"
 
 
 def mark_beside(path: str) -> str:

@@ -68,7 +68,7 @@ def preview_indices(curves: Array, filled: Array) -> Array:
         inside = backend.pack(filled & ~curves)
         # A ring would cover much of a cell that it does not fit in.
         roomy = grow_square(~grow_square(~inside, RING_RADIUS), RING_RADIUS)
-        rings = _rings(backend.pack(_open_ends(curves))) & (roomy | ~inside)
+        rings = rings_round(backend.pack(_open_ends(curves))) & (roomy | ~inside)
         indices: Array = xp.where(filled, np.uint8(INSIDE), np.uint8(OUTSIDE))
         indices[backend.unpack(rings)] = OPEN_END
         indices[curves] = CURVE
@@ -133,13 +133,13 @@ def _draw_changes(is_on: Array, filled: Array, removed: Array) -> Array:
             (filled, FILLED_RING, FILLED_RING_ON_MASK),
             (removed, REMOVED_RING, REMOVED_RING_ON_MASK),
         ):
-            rings = backend.unpack(_rings(backend.pack(changed)))
+            rings = backend.unpack(rings_round(backend.pack(changed)))
             indices[rings & ~is_on], indices[rings & is_on] = on_background, on_mask
         indices[filled], indices[removed] = FILLED, REMOVED
         return indices
 
 
-def _rings(spots: Bits) -> Bits:
+def rings_round(spots: Bits) -> Bits:
     """Those of spots that lie close together merge into one outline."""
     return grow(spots, RING_RADIUS) ^ grow(spots, RING_RADIUS - 2)
 

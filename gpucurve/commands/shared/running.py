@@ -34,6 +34,15 @@ class CannotRun(click.ClickException):
     exit_code = 2
 
 
+@contextmanager
+def cannot_run(subject: str, kind: type[Exception]) -> Iterator[None]:
+    """An error of this kind ends the command, with a message that `subject` begins."""
+    try:
+        yield
+    except kind as error:
+        raise CannotRun(printable(f"{subject}{error}")) from error
+
+
 def widest_path(groups: Sequence[Group]) -> int:
     return max(len(group.folder) + max(map(len, group.names)) for group in groups)
 

@@ -143,7 +143,6 @@ def writes(
             type=_FOLDER,
             help=f"Folder for the outputs. [default: NAME_{ending}, after the first PATH]",
         )
-        @(_PREVIEW if previews else lambda command: command)
         @click.option(
             "--resume", is_flag=True, help="Keep what was made from the same input and options."
         )
@@ -154,7 +153,7 @@ def writes(
             destination = Destination(command_name, kind, ending, output, preview, resume)
             return command(destination=destination, **more)
 
-        decorated: Command = gathering
+        decorated: Command = _PREVIEW(gathering) if previews else gathering
         return decorated
 
     return decorate

@@ -1,19 +1,14 @@
 """GeoJSON, as QuPath and GIS tools write and read it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.shapes import (
-    Annotation,
-    Canvas,
-    Shape,
-    each_geometry,
-    reading,
-    whole_number,
-)
+from gpucurve.formats.polygons.canvas import Canvas
+from gpucurve.formats.polygons.shapes import Annotation, Shape, each_geometry, reading, whole_number
 from gpucurve.operations.polygons.rasterize import Cover, as_ring
 from gpucurve.operations.polygons.rings import Polygon, Rings
 
@@ -59,7 +54,8 @@ def _class(properties: dict[str, Any]) -> tuple[str, int | None]:
     if isinstance(name, dict):
         name = name.get("name") or ": ".join(name["names"])
     if isinstance(name, str):
-        return name, None
+        # A GIS stores what is typed into a new field as text.
+        return name, int(name) if re.fullmatch("[1-9][0-9]{0,8}", name) else None
     return str(whole_number(name)), whole_number(name)
 
 
@@ -75,7 +71,7 @@ def _draw(shapes: list[Shape], canvas: Canvas) -> tuple[Cover, Rings]:
 
 
 def collection(
-    rings: Rings, properties: Sequence[Mapping[str, Any]], canvas: Canvas, epsg: int | None
+    rings: Rings, labels: Sequence[int | str], areas: Sequence[int], canvas: Canvas
 ) -> dict[str, Any]:
     """A feature for each owner of the rings. The coordinates are arrays."""
     document: dict[str, Any] = {"type": "FeatureCollection"}
@@ -88,17 +84,17 @@ def collection(
         on_map = vertices[:, :1] * x + vertices[:, 1:] * y + canvas.to_map[:, 2]
         rings = rings._replace(vertices=on_map)
         # Without this member, readers take coordinates for degrees of WGS 84.
-        if epsg not in (None, 4326):
-            name = f"urn:ogc:def:crs:EPSG::{epsg}"
+        if canvas.epsg not in (None, 4326):
+            name = f"urn:ogc:def:crs:EPSG::{canvas.epsg}"
             document["crs"] = {"type": "name", "properties": {"name": name}}
-    document["features"] = [
-        {"type": "Feature", "properties": each, "geometry": _geometry(polygons)}
-        for each, polygons in zip(properties, rings.polygons(len(properties)), strict=True)
-    ]
-    return document
+    numbers = range(1, len(areas) + 1)
+    features = map(_feature, numbers, labels, areas, rings.polygons(len(areas)))
+    return document | {"features": list(features)}
 
 
-def _geometry(polygons: list[Any]) -> dict[str, Any]:
-    if len(polygons) == 1:
-        return {"type": "Polygon", "coordinates": polygons[0]}
-    return {"type": "MultiPolygon", "coordinates": polygons}
+def _feature(number: int, label: int | str, area: int, polygons: list[Any]) -> dict[str, Any]:
+    geometry = {"type": "Polygon", "coordinates": polygons[0]}
+    if len(polygons) > 1:
+        geometry = {"type": "MultiPolygon", "coordinates": polygons}
+    properties = {"object": number, "label": label, "area": area}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}

@@ -3,27 +3,25 @@
 import base64
 import io
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from gpucurve.core.arrays import Array
+from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.shapes import (
+    FARTHEST,
     Annotation,
-    Canvas,
+    Drawn,
     Shape,
-    cover_of,
-    each_geometry,
+    drawn_by,
     reading,
     stated_size,
 )
-from gpucurve.operations.polygons.rasterize import Cover, as_ring
-from gpucurve.operations.polygons.rings import Polygon, Rings
+from gpucurve.operations.polygons.rasterize import as_ring
 
 LINE_WIDTH, POINT_RADIUS = 10, 5
-# Pillow draws in 32 bits.
-FARTHEST = 10**6
 
 
 def annotation(document: dict[str, Any]) -> Annotation:
@@ -36,19 +34,14 @@ def annotation(document: dict[str, Any]) -> Annotation:
         size = stated_size(document.get("imageHeight"), document.get("imageWidth"))
         if not size and document.get("imageData"):
             size = _embedded(document["imageData"]).size[::-1]
-    return Annotation("labelme", shapes, _draw, size)
+    return Annotation("labelme", shapes, partial(drawn_by, _draw, False), size)
 
 
 def _embedded(text: str) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(text)), formats=("PNG", "JPEG", "TIFF"))
 
 
-def _draw(shapes: list[Shape], canvas: Canvas) -> tuple[Cover, Rings]:
-    drawn = each_geometry(shapes, lambda fields: _draw_one(fields, canvas))
-    return cover_of([each[0] for each in drawn], canvas), Rings.of([each[1] for each in drawn])
-
-
-def _draw_one(fields: dict[str, Any], canvas: Canvas) -> tuple[Array, list[Polygon]]:
+def _draw(fields: dict[str, Any], canvas: Canvas) -> Drawn:
     image = Image.new("L", (canvas.width, canvas.height))
     pen, kind = ImageDraw.Draw(image), fields.get("shape_type") or "polygon"
     ring = as_ring(fields["points"], FARTHEST)

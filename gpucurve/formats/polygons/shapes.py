@@ -1,37 +1,35 @@
 """What the formats of annotations share."""
 
-import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.errors import ImageError, damaged
+from gpucurve.core.errors import ImageError
+from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.operations.polygons.rasterize import Cover
-from gpucurve.operations.polygons.rings import Rings
+from gpucurve.operations.polygons.rings import Polygon, Rings
 
 Made = TypeVar("Made")
+# Of one shape: the positions at which its stretches start and end by turns, and its polygons.
+Drawn: TypeAlias = tuple[Array, list[Polygon]]
+# pycocotools and Pillow walk along each edge, however far from the image it leads.
+FARTHEST = 10**6
 
 
 class Shape(NamedTuple):
     # For messages, such as "line 3".
     place: str
-    # Of its class. The number is the value in a label map, where the format gives one.
+    # Of its class. The number is the value in a label map, where the format gives one. A class
+    # that has only a number has that of the file as its name.
     name: str
     number: int | None
     # As the file has it.
     geometry: Any
     # Shapes of one class and group are one instance.
     group: Hashable = None
-
-
-class Canvas(NamedTuple):
-    height: int
-    width: int
-    # A 2×3 matrix from (x, y, 1) in pixels to map coordinates.
-    to_map: Array | None = None
 
 
 class Annotation(NamedTuple):
@@ -46,13 +44,16 @@ class Annotation(NamedTuple):
     # Points and lines, which enclose nothing and are not among the shapes.
     left_out: int = 0
 
+    @property
+    def classes(self) -> set[tuple[str, int | None]]:
+        return {(shape.name, shape.number) for shape in self.shapes}
 
-def load_json(path: str, object_hook: Callable[[dict[str, Any]], Any]) -> Any:
-    with open(path, "rb") as file:
-        try:
-            return json.loads(file.read(), object_hook=object_hook)
-        except (ValueError, RecursionError) as error:
-            raise damaged(error) from error
+
+def to_json(value: Any) -> bytes:
+    """orjson writes arrays ten times as fast as Python's own encoder writes lists."""
+    import orjson
+
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 @contextmanager
@@ -87,8 +88,12 @@ def stated_size(height: Any, width: Any) -> tuple[int, int] | None:
     return size if min(size) > 0 else None
 
 
-def cover_of(bounds: Sequence[Array], canvas: Canvas, order: str = "C") -> Cover:
-    """From each shape's positions, at which its stretches start and end by turns."""
-    owners = np.repeat(np.arange(len(bounds)), [len(each) // 2 for each in bounds])
-    joined = np.concatenate([np.empty(0, np.int64), *bounds])
-    return Cover.of(canvas.height, canvas.width, owners, joined, order)
+def drawn_by(
+    draw: Callable[[Any, Canvas], Drawn], by_columns: bool, shapes: list[Shape], canvas: Canvas
+) -> tuple[Cover, Rings]:
+    """For a format whose own library draws each shape."""
+    drawn = each_geometry(shapes, lambda geometry: draw(geometry, canvas))
+    owners = np.repeat(np.arange(len(drawn)), [len(bounds) // 2 for bounds, _ in drawn])
+    bounds = np.concatenate([np.empty(0, np.int64), *(bounds for bounds, _ in drawn)])
+    cover = Cover(canvas.height, canvas.width, owners, bounds[::2], bounds[1::2], by_columns)
+    return cover, Rings.of([polygons for _, polygons in drawn])

@@ -1,12 +1,13 @@
 """YOLO's text: a line for each object, with its class and its vertices as shares of the image."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.shapes import Annotation, Canvas, Shape, reading, whole_number
+from gpucurve.formats.polygons.canvas import Canvas
+from gpucurve.formats.polygons.shapes import Annotation, Shape, reading, to_json, whole_number
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 
@@ -42,18 +43,14 @@ def _draw(shapes: list[Shape], canvas: Canvas) -> tuple[Cover, Rings]:
     return Cover.inside(rings, canvas.height, canvas.width), rings
 
 
-def encode(rings: Sequence[Array], labels: Sequence[int], canvas: Canvas) -> bytes:
+def encode(rings: Rings, labels: Sequence[int | str], canvas: Canvas) -> bytes:
     """One ring for each object, whose class is its label less 1."""
-    import orjson
-
-    if min(labels, default=1) < 1:
-        raise ImageError("YOLO has no class for the label {label}", label=min(labels))
-    size = canvas.width, canvas.height
+    size, lines = (canvas.width, canvas.height), []
     # Six places are usual. A long image needs more to keep within a hundredth of a pixel.
-    places, lines = max(6, len(str(max(size))) + 2), []
-    for ring, label in zip(rings, labels, strict=True):
-        shares = orjson.dumps(
-            (ring / size).round(places).ravel(), option=orjson.OPT_SERIALIZE_NUMPY
-        )
-        lines.append(b"%d %b\n" % (label - 1, shares[1:-1].replace(b",", b" ")))
+    shares = (rings.vertices / size).round(max(6, len(str(max(size))) + 2))
+    for (start, stop), label in zip(pairwise(rings.starts), labels, strict=True):
+        if isinstance(label, str) or label < 1:
+            raise ImageError("YOLO has no class for the label {label}", "see --to", label=label)
+        numbers = to_json(shares[start : stop - 1].ravel())[1:-1].replace(b",", b" ")
+        lines.append(b"%d %b\n" % (label - 1, numbers))
     return b"".join(lines)

@@ -62,9 +62,7 @@ def _table(
     if not isinstance(source, Bits):
         columns["label"] = objects.labels()
     on_host = Table(columns | {"area": objects.sizes()}).map(backend.download)
-    rings = valid_rings(objects)
-    if simplify:
-        rings = rings.keeping(needed_vertices(rings, simplify))
+    rings = simplified(valid_rings(objects), simplify)
     return on_host._replace(polygons=rings.polygons(len(objects)))
 
 
@@ -87,11 +85,11 @@ def valid_rings(objects: Components) -> Rings:
     return _trace(objects, owners.astype(np.int64) * len(parts) + parts.joined.owners)[0]
 
 
-def single_rings(objects: Components, simplify: float) -> list[Array]:
-    """One open ring for each object. A level cut of no width leads to each hole and back."""
+def single_rings(objects: Components, simplify: float) -> Rings:
+    """One ring for each object. A level cut of no width leads to each hole and back."""
     rings, anchors = _trace(objects, objects.joined.owners)
     if simplify:
-        kept = needed_vertices(rings, simplify)
+        kept = _needed_vertices(rings, simplify)
         rings, anchors = rings.keeping(kept), np.cumsum(kept)[anchors] - 1
     vertices, starts, holes = rings.vertices, rings.starts, np.flatnonzero(rings.is_hole)
     below, edges = vertices[anchors], vertices[anchors + 1] - vertices[anchors]
@@ -117,8 +115,8 @@ def single_rings(objects: Components, simplify: float) -> list[Array]:
                 steps += [vertices[start:stop], foot, hole, foot]
                 start = stop
             pending += reversed([*steps, vertices[start : starts[step + 1]]])
-        joined.append(np.concatenate(pieces)[:-1])
-    return joined
+        joined.append([[np.concatenate(pieces)[:-1]]])
+    return Rings.of(joined)
 
 
 def _trace(objects: Components, parts: Array) -> tuple[Rings, Array]:
@@ -133,7 +131,11 @@ def _trace(objects: Components, parts: Array) -> tuple[Rings, Array]:
     return rings._replace(owners=download(objects.joined.owners)[order[rings.owners]]), anchors
 
 
-def needed_vertices(rings: Rings, distance: float) -> Array:
+def simplified(rings: Rings, distance: float) -> Rings:
+    return rings.keeping(_needed_vertices(rings, distance)) if distance else rings
+
+
+def _needed_vertices(rings: Rings, distance: float) -> Array:
     """Bools: those that keep every edge within `distance`, and every object's topology."""
     import shapely
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import quickest
 from gpucurve.operations.arguments import require_count
 from gpucurve.operations.polygons.rings import Polygon, Rings
 
@@ -66,18 +67,8 @@ class Cover(NamedTuple):
     owners: Array
     starts: Array
     ends: Array
-    # "C" if the image is flattened row by row, and "F" if column by column.
-    order: Any = "C"
-
-    @classmethod
-    def of(cls, height: int, width: int, owners: Array, bounds: Array, order: str = "C") -> Cover:
-        """From each stretch's start and end. Those of one owner may overlap, in any order."""
-        room = height * width + 1
-        starts, ends = (np.sort(owners * room + bounds[at::2], kind="stable") for at in (0, 1))
-        apart = np.ones(len(starts) + 1, bool)
-        apart[1:-1] = starts[1:] > ends[:-1]
-        owners, starts = np.divmod(starts[apart[:-1]], room)
-        return cls(height, width, owners, starts, ends[apart[1:]] - owners * room, order)
+    # Whether the image is flattened column by column, and not row by row.
+    by_columns: bool = False
 
     @classmethod
     def inside(cls, rings: Rings, height: int, width: int) -> Cover:
@@ -98,16 +89,20 @@ class Cover(NamedTuple):
         # A polygon crosses each row an even number of times, so sorted crossings pair up.
         room, polygons = height * width + 1, (np.cumsum(~rings.is_hole) - 1)[ring_of[top]]
         polygons, bounds = np.divmod(np.sort(polygons * room + rows * width + columns), room)
-        return cls.of(height, width, rings.owners[~rings.is_hole][polygons[::2]], bounds)
+        # The polygons of one shape may overlap, and are united.
+        shifts = rings.owners[~rings.is_hole][polygons[::2]] * room
+        starts, ends = (np.sort(shifts + bounds[at::2], kind="stable") for at in (0, 1))
+        apart = np.ones(len(starts) + 1, bool)
+        apart[1:-1] = starts[1:] > ends[:-1]
+        owners, starts = np.divmod(starts[apart[:-1]], room)
+        return cls(height, width, owners, starts, ends[apart[1:]] - owners * room)
 
     def paint(self, values: Array) -> Array:
         """With one of `values` for each shape."""
-        flat = np.zeros(self.height * self.width, values.dtype)
-        for start, end, value in zip(
-            self.starts.data, self.ends.data, values[self.owners], strict=True
-        ):
-            flat[start:end] = value
-        return np.ascontiguousarray(flat.reshape(self.height, self.width, order=self.order))
+        image = np.zeros((self.height, self.width), values.dtype)
+        paint = quickest(_paint, len(self.starts))
+        paint(image.T if self.by_columns else image, self.starts, self.ends, values[self.owners])
+        return image
 
     def overlap(self) -> int:
         """How many pixels several shapes cover."""
@@ -115,3 +110,11 @@ class Cover(NamedTuple):
         # Two are open from each start to the end before its own. These stretches ascend too.
         counted = np.concatenate([[0], ends])[:-2]
         return int(np.maximum(ends[:-1] - np.maximum(starts[1:], counted), 0).sum())
+
+
+def _paint(lines: Array, starts: Array, ends: Array, values: Array) -> None:
+    length = lines.shape[1]
+    for index in range(len(starts)):
+        start, end = starts[index], ends[index]
+        for line in range(start // length, (end - 1) // length + 1):
+            lines[line, max(start - line * length, 0) : end - line * length] = values[index]

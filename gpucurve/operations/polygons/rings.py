@@ -52,7 +52,7 @@ class Rings(NamedTuple):
         """Those of each of `count` owners, nested as the coordinates of a GeoJSON MultiPolygon."""
         shapes: list[list[list[Array]]] = [[] for _ in range(count)]
         rings = [self.vertices[start:stop] for start, stop in pairwise(self.starts.tolist())]
-        for ring, owner, is_hole in zip(rings, self.owners, self.is_hole, strict=True):
+        for ring, owner, is_hole in zip(rings, self.owners.data, self.is_hole.data, strict=True):
             if is_hole:
                 shapes[owner][-1].append(ring)
             else:
