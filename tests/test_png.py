@@ -90,7 +90,7 @@ import numpy as np, pytest
 from gpucurve.backends.png.unfilter import unfilter
 from tests.test_png import fuzz
 with pytest.raises(IndexError):
-    unfilter(np.zeros(4, np.uint8), 9, 3, 1, np.zeros(3, np.uint8))
+    unfilter(np.zeros(4, np.uint8), 9, 3, 1, np.zeros(3, np.uint8), np.ones(1, bool))
 print(fuzz({str(tmp_path / "fuzzed.png")!r}))
 """
     checked = commands.ENVIRONMENT | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -42,6 +42,7 @@ class Context(NamedTuple):
     """What a worker offers its source."""
 
     cpu: Device
+    # Whether PNG files are read by the compiled loops, and not by the library.
     use_numba: bool
     on_gpu: bool
     budget: Budget
@@ -160,7 +161,7 @@ class Source(ABC, Generic[Given]):
         """The one reading of a folder, if the source `reads_folders`. Partners' sides follow 0."""
         raise NotImplementedError
 
-    def example(self, context: Context, has_labels: bool) -> Load[Given] | None:
+    def example(self, context: Context) -> Load[Given] | None:
         """A tiny load, which makes Numba load the loops that the job will need."""
         return None
 

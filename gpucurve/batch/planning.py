@@ -15,6 +15,8 @@ from gpucurve.core.compiling import repays_numba
 
 # One core's time to read a file without Numba, and to start the workers.
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS, FORK_SECONDS = 120e-6, 2e-9, 0.03
+# With less reading than this for each worker, the compiled PNG codec saves no time worth having.
+CODEC_SECONDS = 0.05
 # A GPU is hundreds of times as fast at the recurrences, so this much of them needs no trial.
 LONG_RECURRENCE_SECONDS = 2.0
 # A GPU decodes hundreds of PNG files in the time of one, so it is given this many at once.
@@ -57,7 +59,10 @@ def make_plan(
     processes = min(cores, count)
     # Workers that share memory bandwidth speed Pillow up by less than their number.
     use_numba = repays_numba(without_numba / min(processes, 4))
-    setting = setting._replace(use_numba=use_numba, threads=cores // processes)
+    has_few_files = reading / processes < CODEC_SECONDS
+    setting = setting._replace(
+        use_numba=use_numba, threads=cores // processes, has_few_files=has_few_files
+    )
     here = Worker(job, setting, Budget(memory))
     if is_tiny:
         reason = (_why_no_gpu() or TOO_SHORT) if setting.device == "auto" else None
@@ -72,7 +77,7 @@ def make_plan(
         choice.require_cupy()
         gpu = WithGpu(job, setting, processes, process_context())
     if use_numba:
-        here.warm_up(has_labels=False)
+        here.warm_up(cores)
     if isinstance(gpu, WithGpu):
         try:
             gpu.wait()

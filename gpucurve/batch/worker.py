@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, Protocol
@@ -18,6 +18,7 @@ from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.sink import Sink
 from gpucurve.core.backend import Backend
+from gpucurve.core.compiling import compile_side_by_side
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.original import PLAIN
@@ -34,6 +35,8 @@ class Setting(NamedTuple):
     base: str = ""
     threads: int = 1
     keeps_rows: bool = False
+    # Too few to repay the CPU's PNG codec, whose loops are the slowest to compile.
+    has_few_files: bool = False
 
 
 class Computer(Protocol):
@@ -63,12 +66,13 @@ class Worker(Generic[Data]):
         self, job: Job[Data], setting: Setting, budget: Budget, gpu: Computer | None = None
     ) -> None:
         self._job, self._setting, self._gpu, self._sink = job, setting, gpu, job.sink
-        self._cpu = InProcess(CpuBackend(use_numba=setting.use_numba), setting.use_numba)
+        has_codec = setting.use_numba and not setting.has_few_files
+        self._cpu = InProcess(CpuBackend(use_numba=setting.use_numba), has_codec)
         self._outcome, self._met_labels = Outcome(), False
         self._seeks_foreground = job.source.seeks_labels
         self._context = Context(
             cpu=self._cpu.device,
-            use_numba=setting.use_numba,
+            use_numba=has_codec,
             on_gpu=False,
             budget=budget,
             working_bytes=job.operation.working_bytes,
@@ -80,11 +84,18 @@ class Worker(Generic[Data]):
     def choose(self, folder: Folder, side: int) -> FolderReading:
         return self._job.source.choose(folder, side, self._context)
 
-    def warm_up(self, has_labels: bool = False) -> None:
-        """Let Numba load the job's loops once, before the workers fork."""
-        example = self._job.source.example(self._context, has_labels)
-        if example:
-            list(self._cpu.run(self._job.operation, example, False))
+    def warm_up(self, cores: int) -> None:
+        """Let Numba load or compile the job's loops once, before the workers fork."""
+        job, calls = self._job, list[Callable[[], object]]()
+        if example := job.source.example(self._context):
+            # The codec's loops are among the other calls, and must not be compiled twice.
+            plain = InProcess(self._cpu.device.backend, has_codec=False)
+            calls.append(lambda: list(plain.run(job.operation, example, False)))
+        if self._cpu.device.has_codec and job.source.reads_folders:
+            from gpucurve.backends.png.cpu import first_calls
+
+            calls += first_calls(writes=job.sink is not None)
+        compile_side_by_side(calls, cores)
 
     def run(
         self, chunk: Chunk, on_gpu: bool, label_column: bool | None = True, resumes: bool = True

@@ -8,11 +8,18 @@ import inspect
 import re
 import sys
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
+from numba.core import event
+
+from gpucurve.core.process import say_once
+
+NOTICED_SECONDS = 1
 _IMPORTED = re.compile(r"^from ([\w.]+) import", re.MULTILINE)
 
 
@@ -22,6 +29,50 @@ def keep_on_disk(compiled: Any) -> None:
         compiled.enable_caching()
         with suppress(ImportError, AttributeError, TypeError):
             compiled._cache = _SafeCache(compiled._cache, compiled.py_func.__module__)
+
+
+def is_compiled(call: Callable[[], object]) -> bool:
+    """Make the call, unless that would compile a loop."""
+    try:
+        with event.install_listener("numba:compile", _Refusal()):
+            call()
+    except _NotCached:
+        return False
+    return True
+
+
+class _NotCached(BaseException):
+    """No handler of ordinary errors may swallow it."""
+
+
+class _Refusal(event.Listener):  # type: ignore[misc]
+    def on_start(self, compiling: Any) -> None:
+        raise _NotCached
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Adds up the time of compiling, in which one loop may wait for another."""
+
+    def __init__(self) -> None:
+        self._starts: list[float] = []
+        self._seconds = 0.0
+
+    def on_start(self, compiling: Any) -> None:
+        self._starts.append(perf_counter())
+
+    def on_end(self, compiling: Any) -> None:
+        seconds = self._seconds + perf_counter() - self._starts[0]
+        self._starts.pop()
+        if not self._starts:
+            self._seconds = seconds
+        if seconds > NOTICED_SECONDS:
+            say_once("compiling for this machine, which happens once and takes a few seconds")
+
+
+event.register("numba:compile", _Notice())
 
 
 class _SafeCache:

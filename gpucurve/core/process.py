@@ -5,6 +5,7 @@ The library's functions use none of this.
 
 import ctypes
 import gc
+import mmap
 import os
 import signal
 import sys
@@ -19,6 +20,8 @@ STOP_SIGNALS = tuple(
 )
 # A process that a signal stops exits with this plus the signal's number.
 SIGNALLED = 128
+# A byte that forked processes share, which is set once the notice has been given.
+_notices: list[mmap.mmap] = []
 
 
 def start_command() -> None:
@@ -39,6 +42,18 @@ def start_working() -> None:
     """Call when the imports are done. Collecting them would also copy a forked worker's pages."""
     gc.freeze()
     gc.enable()
+
+
+def allow_a_notice() -> None:
+    """For a command that is not quiet, before it forks. See `say_once`."""
+    _notices.append(mmap.mmap(-1, 1))
+
+
+def say_once(text: str) -> None:
+    """One line on standard error, from whichever of a command's processes comes first."""
+    if _notices and _notices[0][0] == 0:
+        _notices[0][0] = 1
+        print(text, file=sys.stderr, flush=True)
 
 
 def end_command(status: int) -> NoReturn:

@@ -141,7 +141,7 @@ def _unfiltered(raw: Array, header: Header, passes: list[tuple[int, int]], compi
         if compiled:
             from gpucurve.backends.png.unfilter import unfilter
 
-            unfilter(part, count, length, step, np.zeros(length, np.uint8))
+            unfilter(part, count, length, step, np.zeros(length, np.uint8), np.ones(1, bool))
         elif rows[:, 0].any():
             _unfilter_by_pillow(rows, step)
         images.append(rows[:, 1:])

@@ -1,6 +1,5 @@
 """Sort ordinary PNG files into batches for a `PngCodec`. Importing this loads Numba."""
 
-import zlib
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -9,7 +8,6 @@ import numpy as np
 from gpucurve.backends.png import chunks
 from gpucurve.backends.png.chunks import NEW, NEWS, NOTES, SPARE_BYTES, STREAM_END, UNUSUAL
 from gpucurve.backends.png.codec import PngBatch, PngForm, PngLayout
-from gpucurve.backends.png.cpu import CpuPngCodec
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
@@ -110,18 +108,3 @@ def _streams_of(indices: Array, streams: Array, offsets: Array) -> tuple[Array, 
     starts, ends = offsets[indices], offsets[indices + 1]
     parts = [streams[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     return np.concatenate(parts), np.concatenate([[0], np.cumsum(ends - starts)])
-
-
-def warm_up(writes: bool = True) -> None:
-    """Load the compiled loops, so that workers which fork afterwards share them.
-
-    Without `writes`, the loop that only `deflate` needs is left out.
-
-    >>> warm_up()
-    """
-    dot = png_format.assemble(Header(1, 1, 8, GREY), zlib.compress(bytes(2)), b"")
-    (batch,), _ = gather([dot], 1)
-    codec = CpuPngCodec()
-    masks, _ = codec.apply(codec.decode(batch), [], np.array([-1]))
-    if writes:
-        codec.deflate(masks, 1)

@@ -143,15 +143,11 @@ class FileSource(ItemSource):
             read = partial(self._picture, use_numba=context.use_numba)
             return choose_reading(paths, self.wanted.options, read)
 
-    def example(self, context: Context, has_labels: bool) -> Ready:
-        if self.reads_folders:
-            from gpucurve.formats.png_batch import warm_up
-
-            warm_up(writes=context.sink is not None)
+    def example(self, context: Context) -> Ready:
         geometry = self.spacing if isinstance(self.spacing, Geometry) else Geometry()
-        return Ready(replace(self.example_items(has_labels), geometry=geometry))
+        return Ready(replace(self.example_items(), geometry=geometry))
 
-    def example_items(self, has_labels: bool) -> Items:
+    def example_items(self) -> Items:
         """A ring, or a hollow cube."""
         shell = np.pad(np.zeros((1,) * self.ndim, np.uint8), 1, constant_values=1)
         shell = np.pad(shell, 1).reshape(-1, 5, 5)
@@ -159,7 +155,7 @@ class FileSource(ItemSource):
             return Items(
                 shell if self.wanted.kind == "greys" else shell[..., None], stored_as="uint8"
             )
-        are_labels = has_labels or self.wanted.options.per_label
+        are_labels = self.wanted.options.per_label
         return Items(shell if are_labels else pack(shell), png_bits=8 if self.ndim == 2 else 0)
 
     def open(self, path: str, use_numba: bool | None = None) -> Volume:

@@ -69,11 +69,11 @@ class Paired(ItemSource):
     def choose(self, folder: Folder, side: int, context: Context) -> FolderReading:
         return (self.second if side == self.side else self.first).choose(folder, side, context)
 
-    def example(self, context: Context, has_labels: bool) -> Ready | None:
-        example = self.first.example(context, has_labels)
+    def example(self, context: Context) -> Ready | None:
+        example = self.first.example(context)
         if not isinstance(example, Ready):
             return None
-        return Ready(self._with(example.items, self.second.example_items(has_labels)))
+        return Ready(self._with(example.items, self.second.example_items()))
 
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
         # The first item holds the budget for both, and waiting for more could never end.

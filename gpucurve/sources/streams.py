@@ -151,8 +151,8 @@ class Streamed(Source[Slabs]):
     def values_in(self, paths: Sequence[str]) -> str:
         return self.source.values_in(paths)
 
-    def example(self, context: Context, has_labels: bool) -> ExampleLoad:
-        return ExampleLoad(self.source.files.example_items(has_labels))
+    def example(self, context: Context) -> ExampleLoad:
+        return ExampleLoad(self.source.files.example_items())
 
     def loads(
         self, entries: list[Entry], context: Context

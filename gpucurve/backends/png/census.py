@@ -1,13 +1,12 @@
-"""The twin of kernels/unfilter.cu and kernels/census.cu. Importing this loads Numba.
+"""The twin of kernels/census.cu. Importing this loads Numba.
 
-`raw` holds inflated streams, and `start` is where one begins. `layout` is a `Layout` as a plain
-tuple, which Numba takes faster.
+`raw` holds unfiltered streams, and `start` is where one begins. `layout` is a `PngLayout` as a
+plain tuple, which Numba takes faster.
 """
 
 import numpy as np
 
 from gpucurve.backends.png.tables import COLOURED, FIRST, HIGHEST, LEVELS, LOWEST, OTHER, PLACE
-from gpucurve.backends.png.unfilter import unfilter
 from gpucurve.backends.png.vectors import (
     equal_to,
     first_bit,
@@ -30,12 +29,12 @@ def survey(
     raw: Array,
     start: int,
     layout: Sizes,
-    blank: Array,
+    sound: Array,
     facts: Array,
     histograms: Array,
     others: Array,
 ) -> int:
-    """Unfilter and count files that follow one another. Those whose LEVELS is 0 are skipped.
+    """Count files that follow one another, if they are `sound`.
 
     Returns where the last file ends whose rows are still needed. `others` has all of the rest.
     """
@@ -45,7 +44,7 @@ def survey(
     needed = start
     for file in range(len(facts)):
         known, end = facts[file], start + height * (row_bytes + 1)
-        if known[LEVELS] and unfilter(raw[start:end], height, row_bytes, max(size >> 3, 1), blank):
+        if sound[file]:
             packed = True
             if size == 1:
                 _pack_bits(raw, start, width, known, others[file])
@@ -58,8 +57,6 @@ def survey(
                 _count(raw, start, layout, known, histograms[file])
                 known[LEVELS], known[OTHER], known[PLACE] = 3, known[FIRST], start
                 needed = end
-        else:
-            known[LEVELS] = 0
         start = end
     return needed
 

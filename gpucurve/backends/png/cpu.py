@@ -1,15 +1,17 @@
 """The PNG codec on the CPU: libdeflate, ISA-L and compiled loops. Importing this loads Numba."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from imagecodecs import DeflateError, deflate_decode
 from isal import isal_zlib
 
-from gpucurve.backends.png import census, deflate, rule
+from gpucurve.backends.png import census, chunks, deflate, rule
 from gpucurve.backends.png.codec import Decoded, PngBatch, PngLayout
-from gpucurve.backends.png.tables import FACTS, LEVELS, PLACE, read_facts, rule_table
+from gpucurve.backends.png.tables import FACTS, PLACE, read_facts, rule_table
+from gpucurve.backends.png.unfilter import unfilter
 from gpucurve.backends.png.vectors import SLACK
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import WORD, Bits, words_in_row
@@ -51,7 +53,7 @@ class CpuPngCodec:
         others = self._others.borrow(files * _mask_bytes(layout))
         words, blank = _as_words(others, layout), np.zeros(layout.row_bytes, np.uint8)
         facts, histograms = np.zeros((files, FACTS), np.int64), np.zeros((files, 256), np.int64)
-        facts[:, LEVELS] = 1
+        sound, step = np.ones(files, bool), max(layout.depth * layout.channels // 8, 1)
 
         streams, target, offsets = batch.streams.data, rows.data, batch.offsets.tolist()
         needed, group_size = 0, max(GROUP_BYTES // size, 1)
@@ -64,10 +66,11 @@ class CpuPngCodec:
                 except DeflateError:
                     whole = False
                 if not whole:
-                    facts[file, LEVELS] = 0
+                    sound[file] = False
                 at += size
+            unfilter(rows[needed:], layout.height, layout.row_bytes, step, blank, sound[group])
             needed = census.survey(
-                rows, needed, sizes, blank, facts[group], histograms[group], words[group]
+                rows, needed, sizes, sound[group], facts[group], histograms[group], words[group]
             )
         kept = rows if needed else np.empty(0, np.uint8)
         return Decoded(layout, *read_facts(facts, histograms, layout), facts, kept, others)
@@ -108,6 +111,20 @@ class CpuPngCodec:
 
     def bytes_needed(self, batch: PngBatch) -> int:
         return batch.layout.inflated_bytes + 3 * _mask_bytes(batch.layout) + 8 * (FACTS + 256)
+
+
+def first_calls(writes: bool) -> list[Callable[[], object]]:
+    """A call of each compiled loop on no files. None needs another, so cores can share them."""
+    raw, sound, numbers = np.zeros(0, np.uint8), np.zeros(0, bool), np.zeros(0, np.int64)
+    table, words, sizes = np.zeros((0, 0), np.int64), np.zeros((0, 0, 0), WORD), (1, 1, 8, 1)
+    fixed = np.frombuffer(b"", np.uint8)
+    calls: list[Callable[[], object]] = [
+        partial(unfilter, raw, 1, 1, 1, raw, sound),
+        partial(rule.apply, raw, sizes, table, words, numbers, words, words),
+        partial(census.survey, raw, 0, sizes, sound, table, table, words),
+        partial(chunks.walk, fixed, numbers, fixed, raw, table),
+    ]
+    return [*calls, partial(deflate.filter_up, words, 1, 1, raw)] if writes else calls
 
 
 def _mask_bytes(layout: PngLayout) -> int:

@@ -1,4 +1,4 @@
-"""Undo PNG's row filters. Importing this loads Numba.
+"""The twin of kernels/unfilter.cu: undo PNG's row filters. Importing this loads Numba.
 
 `raw` is the inflated stream: for each row, a filter byte and `row_bytes` bytes. Callers have
 checked its length. `step` is the bytes of a pixel, from 1 to 8. Masks are mostly flat, so the
@@ -27,8 +27,21 @@ def _words(row: Array) -> Array:
 
 
 @jit(allocates=False)
-def unfilter(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -> bool:
-    """In place, given `blank`, a row of zeros. False if a filter is unknown."""
+def unfilter(
+    raw: Array, height: int, row_bytes: int, step: int, blank: Array, sound: Array
+) -> None:
+    """Files that follow one another, in place. `blank` is a row of zeros.
+
+    A file is skipped unless it is `sound`, and is no longer so if it has an unknown filter.
+    """
+    size = height * (row_bytes + 1)
+    for file in range(len(sound)):
+        if sound[file]:
+            sound[file] = _unfilter_file(raw[file * size :], height, row_bytes, step, blank)
+
+
+@inline
+def _unfilter_file(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -> bool:
     tail_shift, repeat = U(64 - 8 * step), U(0)
     for shift in range(0, 64, 8 * step):
         repeat |= U(1) << U(shift)

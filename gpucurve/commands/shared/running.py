@@ -120,6 +120,8 @@ def _run_errors() -> Iterator[None]:
 
 
 def _plan(job: Job[Any], common: Common, setting: Setting, series: Sequence[Series]) -> Plan:
+    if not common.quiet:
+        process.allow_a_notice()
     sample = _sample_of(series)
     paths = [entry.path for entry in sample]
     if common.cluster is None:
