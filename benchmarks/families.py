@@ -50,6 +50,16 @@ def cells(size: int, labels: int, seed: int, outlines: bool = False) -> np.ndarr
     return canvas
 
 
+def classes(size: int, seed: int) -> np.ndarray:
+    """An 8-bit map of six winding classes with a few stray pixels, as a network predicts."""
+    rng = np.random.default_rng(seed)
+    coarse = rng.standard_normal((6, 6, 6), np.float32)
+    fields = [cv2.resize(each, (size, size), interpolation=cv2.INTER_CUBIC) for each in coarse]
+    labels = np.argmax(fields, axis=0).astype(np.uint8)
+    labels[tuple(rng.integers(0, size, (2, 20)))] = rng.integers(0, 6, 20)
+    return labels
+
+
 def pores(size: int, seed: int) -> np.ndarray:
     """A bool cube of smooth, winding pores, as in a micro-CT scan."""
     coarse = np.random.default_rng(seed).standard_normal((size // 16 + 1,) * 3, np.float32)

@@ -125,6 +125,30 @@ def clean(image, kind=cv2.CV_16U, algorithm=cv2.CCL_SPAGHETTI):
     return cv2.LUT(labels.astype(np.uint8), kept.view(np.uint8)).view(bool)
 
 
+def objects_of_labels(labels):
+    """As `objects`. cc3d is imported here, so that scripts for masks start without it."""
+    import cc3d
+
+    found = cc3d.statistics(cc3d.connected_components(labels, connectivity=8), True)
+    return np.column_stack(
+        [found[name][1:] for name in ("voxel_counts", "bounding_boxes", "centroids")]
+    )
+
+
+def clean_labels(labels):
+    import cc3d
+
+    numbers = cc3d.connected_components(labels, connectivity=8)
+    sizes = cc3d.statistics(numbers, True)["voxel_counts"]
+    return labels * (sizes >= MIN_SIZE).take(numbers)
+
+
+def dust(labels):
+    import cc3d
+
+    return cc3d.dust(labels, MIN_SIZE, connectivity=8, in_place=True)
+
+
 def regions(curves):
     """The enclosed regions' numbers, not yet grown through the strokes."""
     inside = flood_fill(curves) & (curves == 0)
@@ -165,4 +189,5 @@ READERS = {
     "non-zero": _read_nonzero,
     "without Pascal VOC's void": _read_without_cream,
     "alpha": lambda path: (cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., -1] > 127).view(np.uint8),
+    "labels": lambda path: cv2.imread(path, cv2.IMREAD_UNCHANGED),
 }

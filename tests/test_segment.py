@@ -201,7 +201,7 @@ def test_union_find_under_any_schedule(emulated_backend, schedule):
 @pytest.mark.parametrize("conn", [4, 8])
 def test_dense_noise_with_and_without_a_long_way_in(conn):
     images = oracles.noise((700, 500), [0.47, 0.55, 0.65, 0.8, 0.7])
-    # One corridor winds through the last image, further than a flood will follow it.
+    # One corridor winds through the last image.
     images[-1, 2:-2, ::16] = images[-1, 2, :] = False
     images[-1, 2:-2:4, 2:-2] = False
     images[-1, 3:-3:4, 2:-2] |= images[-1, 3:-3:4, 2:-2] ^ (np.arange(2, 498) % 16 > 0)

@@ -46,7 +46,7 @@ class ListObjects(Operation[Items]):
         raw = device.download(data.beside["intensity"].values) if self.channels else None
         if raw is not None and raw.shape[-1] != self.channels:
             return self._other_channels(data, raw.shape[-1])
-        skew = 1
+        skew = data.geometry.skew if data.geometry else 1
         table = list_objects(
             device.backend, data.pixels, self.how, data.spacing, data.depth, data.void, raw, skew
         )

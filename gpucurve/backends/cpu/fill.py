@@ -6,7 +6,6 @@ Importing this loads Numba.
 import numpy as np
 
 from gpucurve.backends.cpu.forest import ONE, TOP, ZERO, U, popcount, unite
-from gpucurve.backends.cpu.rim import flood_rim, is_dense
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, last_word_mask
 from gpucurve.core.compiling import inline, jit
@@ -34,11 +33,7 @@ def _fill(curves: Array, last_mask: np.uint64, curve_corners: Array, filled: Arr
         curve = curves[image]
         # Those of the background.
         corners = ZERO if curve_corners[image] else ONE
-        most_nodes, area = _survey(curve)
-        try_rim = filled.size > 0 and is_dense(curve, last_mask, corners, most_nodes, area)
-        if try_rim and flood_rim(curve, last_mask, corners, filled[image]):
-            continue
-        parent = np.empty(most_nodes, np.uint32)
+        parent = np.empty(_most_nodes(curve), np.uint32)
         nodes = _join_runs(curve, last_mask, corners, parent)
         # A parent is smaller than its child, so one ascending pass points every node at its root.
         roots = 0
@@ -53,16 +48,15 @@ def _fill(curves: Array, last_mask: np.uint64, curve_corners: Array, filled: Arr
 
 
 @inline
-def _survey(curve: Array) -> tuple[np.int64, np.int64]:
-    """Enough nodes, as a row has at most one more run of background than of curve; the area."""
-    nodes, area = U(len(curve) + 1), ZERO
+def _most_nodes(curve: Array) -> np.int64:
+    """A row has at most one more run of background than of curve."""
+    nodes = U(len(curve) + 1)
     words = curve.reshape(-1)
     for index in range(len(words)):
         nodes += popcount(words[index] & ~(words[index] << ONE))
-        area += popcount(words[index])
     if nodes >> U(32):
         raise MemoryError("runs are numbered in 32 bits")
-    return np.int64(nodes), np.int64(area)
+    return np.int64(nodes)
 
 
 @inline

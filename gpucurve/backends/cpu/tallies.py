@@ -81,9 +81,16 @@ def _bit_length(word: np.uint64) -> np.int64:
     return np.int64(popcount(word))
 
 
-@jit(allocates=False)
 def outlines(
     bounds: Array, owners: Array, layout: Layout, totals: Array, corners: Array, rows: int
+) -> None:
+    # Numba leaves out a branch that None rules out, so images do not compile the part for volumes.
+    _outlines(bounds, owners, layout, totals, corners, None if rows == 1 else True)
+
+
+@jit(allocates=False)
+def _outlines(
+    bounds: Array, owners: Array, layout: Layout, totals: Array, corners: Array, in_3d: bool | None
 ) -> None:
     volume, layer, row = layout[3], 1 << layout[4], 1 << layout[5]
     a, b, c, d = (ZERO, row), (ZERO, layer), (ZERO, layer + row), (ZERO, layer - row)
@@ -93,7 +100,7 @@ def outlines(
         totals[part, 1] += 2
         a, touching = _cross(bounds, owners, run, a, slack, totals, 2)
         euler = 1 - touching
-        if rows > 1:
+        if in_3d is not None:
             b, behind = _cross(bounds, owners, run, b, slack, totals, 5)
             c, behind_above = _cross(bounds, owners, run, c, slack, totals, 8)
             d, behind_below = _cross(bounds, owners, run, d, slack, totals, 11)

@@ -42,7 +42,8 @@ class SizePlot:
         panels = figure.subplots(len(self._by_unit), squeeze=False)[:, 0]
         for panel, (unit, values) in zip(panels, self._by_unit.items(), strict=True):
             sizes = np.array(values)
-            panel.hist(sizes, min(int(2 * len(sizes) ** (1 / 3)) + 1, MOST_BINS), color="silver")
+            bins = min(int(len(sizes) ** 0.5) + 1, MOST_BINS)
+            panel.hist(sizes, bins, color="silver", edgecolor="white")
             for colour, share in enumerate(PERCENTILES):
                 size = np.percentile(sizes, share)
                 panel.axvline(size, color=f"C{colour}", label=f"D{share} = {size:.4g}")
