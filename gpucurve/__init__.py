@@ -8,7 +8,7 @@ GPU, and the result stays there.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from gpucurve.api import *  # noqa: F403

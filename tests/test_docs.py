@@ -23,7 +23,7 @@ MANUAL = [
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_described(name):
     command = cli.get_command(click.Context(cli), name)
-    assert f"## {name}\n" in PAGES["commands.md"]
+    assert re.search(rf"^## {name}$|^\| [^|]*`{name}`.*\.md", PAGES["commands.md"], re.MULTILINE)
     assert f"gpucurve {name}" in command.help
     for option in command.params:
         if isinstance(option, click.Option):

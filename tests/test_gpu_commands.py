@@ -106,7 +106,7 @@ def test_rows_and_files_are_those_of_the_cpu(gpu, line):
 # `auto` takes the GPU from the first file on, and its areas are off by one after so many images.
 FAULTY = """
 from gpucurve.batch import gpu_check, planning
-planning.LONG_RECURRENCE_SECONDS = -1
+planning.LONG_RECURRENCE_SECONDS = planning.FORK_SECONDS = -1
 area, seen = CudaBackend.area, 0
 def faulty(backend, bits):
     global seen
