@@ -157,6 +157,11 @@ class TestOtherFormats:
         assert "damaged" in str(refusal(name))
         assert capfd.readouterr() == ("", "")
 
+    def test_a_changed_byte_in_a_compressed_metaimage(self):
+        by_itk("a.mha")
+        patch("a.mha", os.path.getsize("a.mha") - 200, "4s", b"junk")
+        assert "damaged" in str(refusal("a.mha"))
+
     def test_a_missing_library_is_named(self, monkeypatch):
         hdf5("a.h5")
         monkeypatch.setitem(sys.modules, "h5py", None)
@@ -291,6 +296,7 @@ class TestBounds:
     def test_headers_that_ask_for_too_much(self):
         start = b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nencoding: bzip2\n\n"
         Path("tail.nrrd").write_bytes(start + bz2.compress(bytes(2**20)) * 5000)
+        np.save("thin.npy", np.zeros((1, 2**21, 1), bool))
         nrrd.write("wild.nrrd", BYTES, {"spacings": [1e308, 1, 1]})
         with zipfile.ZipFile("long.npz", "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(
@@ -308,6 +314,7 @@ class TestBounds:
         tracemalloc.stop()
         assert peak < 2e7
         assert "far more voxels" in causes["tail.nrrd"]
+        assert "a list" in causes["thin.npy"]
         assert "1e+308" in causes["wild.nrrd"]
         assert "header cannot be read" in causes["long.npz"]
         assert "tiles are far larger" in causes["tile.tif"]

@@ -21,7 +21,7 @@ _ONLY_READ = (
 ONLY_VOLUMES = (*_WRITTEN, *_ONLY_READ)
 VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
 # Volumes that are not read. They are listed, so that a row says how to convert each.
-RAW_ENDINGS = (".raw", ".vol", ".img", ".img.gz")
+RAW_ENDINGS = (".raw", ".raw.gz", ".vol", ".img", ".img.gz")
 UNREAD_FILES = (
     *RAW_ENDINGS,
     *(".aim", ".am", ".czi", ".dm3", ".dm4", ".em", ".ims", ".isq", ".lif", ".mnc", ".nd2", ".vti"),

@@ -14,7 +14,7 @@ from gpucurve.formats.picture import Picture, true_values
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_numbers
 
 # A layer of chunks that is larger than this is read in parts, each of which decodes it again.
-BLOCK_BYTES = 2**27
+BLOCK_BYTES = 96 * 2**20
 # An array with more than this many along its first axis is no image with channels.
 MOST_UNNAMED_CHANNELS = 16
 

@@ -46,7 +46,9 @@ def _data_files(folder: str, field: bytes, rest: bytes) -> list[str]:
         return [os.path.join(folder, line.strip()) for line in lines]
     if pattern := re.match(r"(.*)%\d*d(\S*)", name):
         return glob.glob(glob.escape(os.path.join(folder, pattern[1])) + "*" + pattern[2])
-    return [os.path.join(folder, name)]
+    path = os.path.join(folder, name)
+    # ITK looks for it under both names.
+    return [next(filter(os.path.exists, [path, path + ".gz"]), path)]
 
 
 def of_pair(path: str, ending: str) -> str:

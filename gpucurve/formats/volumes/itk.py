@@ -2,6 +2,7 @@
 
 import math
 import os
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.errors import ImageError
+from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.opening import read_start
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library
 from gpucurve.formats.volumes.companions import input_files
-from gpucurve.formats.volumes.streams import ByteSource, read_exactly
+from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
 
 _READERS = {"MetaImage": "MetaImageIO", "GIPL": "GiplImageIO", "DICOM": "GDCMImageIO"}
@@ -109,8 +110,12 @@ def _describe(path: str, name: str) -> _Described:
     reader = itk.ImageFileReader()
     reader.SetFileName(path)
     reader.SetImageIO(_READERS[name])
-    with _quietly():
-        reader.ReadImageInformation()
+    try:
+        with _quietly():
+            reader.ReadImageInformation()
+    except RuntimeError as error:
+        # A DICOM file may well be a report or a plan.
+        raise ImageError(f"holds no {name} image, or a damaged one") from error
     if reader.HasMetaDataKey(_MODALITY) and reader.GetMetaData(_MODALITY).strip() == "SEG":
         raise ImageError("is a DICOM segmentation", "convert it with dcmqi's segimage2itkimage")
     ndim, channels = reader.GetDimension(), reader.GetNumberOfComponents()
@@ -134,11 +139,15 @@ def _read(path: str, name: str) -> Array:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """ITK's readers write their complaints straight to the standard error stream."""
-    with _turns, open(os.devnull, "wb") as nowhere:
+    with _turns, tempfile.TemporaryFile() as complaints:
         saved = os.dup(2)
-        os.dup2(nowhere.fileno(), 2)
+        os.dup2(complaints.fileno(), 2)
         try:
             yield
         finally:
             os.dup2(saved, 2)
             os.close(saved)
+        complaints.seek(0)
+        # After this one, it goes on with wrong voxels.
+        if b"Uncompress failed" in complaints.read():
+            raise damaged(UNDECODED)

@@ -30,7 +30,9 @@ def open_mrc(source: ByteSource, selection: Selection) -> Volume:
         dtype = utils.dtype_from_mode(header["mode"]).newbyteorder(order)
     except ValueError as error:
         raise ImageError(
-            "its MRC mode {mode} is not read", "save it in mode 0, 1, 2 or 6", mode=header["mode"]
+            "is no MRC file, or its mode {mode} is not read",
+            "save it in mode 0, 1, 2 or 6",
+            mode=header["mode"],
         ) from error
     scaling = None
     if dtype == np.int8:

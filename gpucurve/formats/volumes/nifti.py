@@ -10,6 +10,7 @@ import numpy as np
 from nibabel import nifti1, nifti2
 from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 
+from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, are_same_sizes, unit_named
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
@@ -70,8 +71,7 @@ def open_mgh(source: ByteSource, start: bytes, selection: Selection) -> Volume:
         raise damaged("no MGH header")
     header = MGHHeader(start[:DATA_OFFSET], check=False)
     axes = dict(zip("TZYX", header["dims"][::-1].tolist(), strict=True))
-    affine = header.get_affine()
-    geometry = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], "mm", is_anatomical=True)
+    geometry = _placed(Geometry.of_sizes(header["delta"][::-1], "mm"), header.get_affine())
     voxels = Voxels(source, DATA_OFFSET, header.get_data_dtype(), axes)
     return StoredVolume(Layout("MGH", shape_of(axes), geometry), voxels, selection)
 
@@ -121,13 +121,14 @@ def _geometries(header: Any) -> list[Geometry]:
         for name in names:
             mended[name] /= length
         affines.append(mended.get_qform())
-    found = []
-    for affine in affines:
-        placed = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], unit, is_anatomical=True)
-        if sized.spacing and placed.spacing and not are_same_sizes(sized.spacing, placed.spacing):
-            placed = placed._replace(sform_spacing=placed.spacing, skew=1.0)
-        found.append(placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth))
-    return found or [sized]
+    return [_placed(sized, affine) for affine in affines] or [sized]
+
+
+def _placed(sized: Geometry, affine: Array) -> Geometry:
+    placed = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], sized.unit, is_anatomical=True)
+    if sized.spacing and placed.spacing and not are_same_sizes(sized.spacing, placed.spacing):
+        placed = placed._replace(sform_spacing=placed.spacing, skew=1.0)
+    return placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth)
 
 
 def encode_nifti(like: Layout, output: OutputVolume) -> bytes:

@@ -21,7 +21,9 @@ from gpucurve.formats.volumes.streams import ByteSource
 from gpucurve.formats.volumes.unread import refuse_known_file
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume
 
-NUMPY_SIGNATURES = (b"\x93NUMPY", b"PK\3\4")
+# Rows and slices cost far more than their voxels, so a thin volume would take gigabytes.
+LONGEST_SIDE = 2**20
+_NUMPY_SIGNATURES = (b"\x93NUMPY", b"PK\3\4")
 _ANALYZE_SIGNATURES = ((348).to_bytes(4, "little"), (348).to_bytes(4, "big"))
 _SIGNATURE_BYTES = 1024
 
@@ -50,6 +52,9 @@ def open_volume(
             volume = _open_file(path, selection, max_pixels, bool(use_numba))
         on_error.enter_context(volume)
         require_size(*volume.shape[1:], max_pixels, "a slice of ")
+        if max(volume.shape) > LONGEST_SIDE:
+            kind = "its shape is {shape}, which is a list and not a volume"
+            raise ImageError(kind, "save it as (depth, height, width)", shape=volume.shape)
         require_sound(volume.geometry)
         on_error.pop_all()
     volume.layout = volume.layout._replace(suffix=output_ending(path) + volume.layout.suffix)
@@ -93,7 +98,7 @@ def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool
         from gpucurve.formats.volumes.nrrd import open_nrrd
 
         return open_nrrd(path, selection)
-    if start.startswith(NUMPY_SIGNATURES):
+    if start.startswith(_NUMPY_SIGNATURES):
         from gpucurve.formats.volumes.numpy_files import open_numpy
 
         return open_numpy(path, start, selection)

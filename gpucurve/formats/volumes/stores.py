@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpucurve.core.arrays import Array
 from gpucurve.formats.geometry import Geometry, converted, unit_named
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library, named_axes
 from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
@@ -15,8 +17,7 @@ from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
 
 def open_zarr(path: str, selection: Selection) -> Volume:
     """Of an OME-Zarr image, the finest level."""
-    root = library("zarr", "Zarr").open(Path(path), mode="r")
-    node = root
+    node = root = library("zarr", "Zarr").open(Path(path), mode="r")
     if not hasattr(root, "shape") and (selection.dataset or "multiscales" not in _ome(root)):
         node = root[chosen_dataset(list(_images_in(root)), selection)]
     if hasattr(node, "shape"):
@@ -35,6 +36,12 @@ def open_zarr(path: str, selection: Selection) -> Volume:
     geometry = _ome_geometry(image, list(axes), [each.get("unit") for each in described])
     layout = Layout("Zarr", shape_of(axes), geometry, says_labels="image-label" in _ome(node))
     return _volume(path, layout, array, axes, selection)
+
+
+def _read_zarr(array: Any, index: tuple[Any, ...]) -> Array:
+    # Its threads would otherwise hold ten chunks at once, and keep their memory afterwards.
+    with library("zarr", "Zarr").config.set({"async.concurrency": 1, "threading.max_workers": 1}):
+        return np.asarray(array[index])
 
 
 def _ome(group: Any) -> Any:
@@ -78,8 +85,7 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
     """Smaller arrays, such as a spacing or a preview, may lie beside the one volume."""
     h5py = library("h5py", "HDF5")
     with ExitStack() as on_error:
-        # Many network disks refuse HDF5's locks.
-        file = on_error.enter_context(h5py.File(path, "r", locking=False))
+        file = on_error.enter_context(h5py.File(path, "r"))
         names: list[str] = []
         file.visit_links(names.append)
         ndims = {name: getattr(file.get(name), "ndim", 0) for name in names}
@@ -102,6 +108,7 @@ def _volume(
     path: str, layout: Layout, array: Any, axes: dict[str, int], selection: Selection
 ) -> Volume:
     chunk_depth = dict(zip(axes, array.chunks or (), strict=False)).get("Z", 1)
-    volume = ArrayVolume(layout, array.__getitem__, array.dtype, axes, selection, chunk_depth)
+    read = partial(_read_zarr, array) if layout.format == "Zarr" else array.__getitem__
+    volume = ArrayVolume(layout, read, array.dtype, axes, selection, chunk_depth)
     volume.paths = [path]
     return volume
