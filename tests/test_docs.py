@@ -16,7 +16,16 @@ PAGES = {
 }
 MANUAL = [
     f"{page}.md"
-    for page in ("commands", "segment", "outputs", "objects", "compare", "volumes", "polygons")
+    for page in (
+        "commands",
+        "segment",
+        "outputs",
+        "objects",
+        "compare",
+        "volumes",
+        "polygons",
+        "files",
+    )
 ]
 
 

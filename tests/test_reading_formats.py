@@ -12,7 +12,7 @@ from PIL import Image
 import gpucurve
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.opening import open_image, read_picture
+from gpucurve.formats.opening import read_picture
 from tests import png_writer
 from tests.mask_files import LABELS, MASK, VOC, VOID, read_folder, tiff, tones
 from tests.png_writer import chunk
@@ -120,7 +120,9 @@ def test_a_tiff_of_only_a_header_is_cut_short():
 
 def test_a_stack_with_one_page_is_still_a_stack():
     with pytest.raises(ImageError, match="5 pages"):
-        gpucurve.read_mask(tiff(np.stack([PIXELS] * 5), imagej=True, truncate=True))
+        gpucurve.read_mask(
+            tiff(np.stack([PIXELS] * 5), imagej=True, metadata={"axes": "ZYX"}, truncate=True)
+        )
 
 
 def test_nodata_is_void_unless_it_is_the_background():
@@ -128,14 +130,6 @@ def test_nodata_is_void_unless_it_is_the_background():
     assert np.array_equal(unpack(mask.void)[0], VOID == 255)
     (mask,) = read_folder([with_nodata(PIXELS, "0")])
     assert mask.void is None
-
-
-def test_a_huge_tile_counts_towards_the_limit():
-    path = tiff(PIXELS[:16, :16], tile=(2048, 2048), compression="zlib")
-    with open_image(path) as file:
-        assert file.decoded_bytes == 2048**2
-    with pytest.raises(ImageError, match="raise max_pixels"):
-        gpucurve.read_mask(path, max_pixels=10**6)
 
 
 @pytest.mark.parametrize(

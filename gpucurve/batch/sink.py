@@ -108,8 +108,7 @@ class Sink:
         else:
             (ending, data), mark = files[0], dict(files).get(MARK_ENDING)
             self._write(entry, self.folder, stem + ending, base, data, self.kind, mark)
-        if self.naming.may_need_tiff:
-            self._remove_other_formats(entry, base, location)
+        self._remove_other_formats(entry, base, location)
 
     def mention_stale_output(self, entry: Entry, base: str) -> None:
         """For an entry that failed. Its old output is not deleted, as it may be the only copy."""

@@ -22,10 +22,9 @@ class Naming(NamedTuple):
         if self.ending:
             return [stem + self.ending]
         if not self.in_3d:
-            is_tiff = not name.endswith(".png")
-            return (
-                [stem + ".png", stem + ".tif"] if self.may_need_tiff or is_tiff else [stem + ".png"]
-            )
+            # A TIFF may have a calibration to keep.
+            is_png = name.endswith(".png") and not self.may_need_tiff
+            return [stem + ".png"] if is_png else [stem + ".png", stem + ".tif"]
         usual = stem + output_ending(name)
         return [usual, usual + ".nrrd"]
 

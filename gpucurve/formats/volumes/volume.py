@@ -16,7 +16,7 @@ from gpucurve.formats.picture import Picture
 from gpucurve.formats.volumes.companions import input_files
 
 Shape = tuple[int, int, int]
-NO_DEPTH = "its header gives a voxel's width and height, but no depth"
+_NO_DEPTH = "its header gives a voxel's width and height, but no depth"
 
 
 class Layout(NamedTuple):
@@ -126,7 +126,7 @@ class Volume(ABC):
         if self.layout.ndim == 2:
             cause, sizes = "its header gives no pixel size", "Y,X"
         else:
-            cause = NO_DEPTH if self.geometry.lacks_depth else "its header gives no voxel size"
+            cause = _NO_DEPTH if self.geometry.lacks_depth else "its header gives no voxel size"
             sizes = "Z,Y,X"
         raise ImageError(cause, f"pass the size as --spacing {sizes}", "--spacing")
 
