@@ -4,12 +4,15 @@ python score_peers.py matching PAIRS.npy       # the errors, and the median seco
 python score_peers.py betti PREDICTED TRUTH    # Dice and Betti errors of two NIfTI files
 python score_peers.py all PREDICTED TRUTH      # with clDice and HD95
 python score_peers.py instances PAIR.npy       # instance scores, and each peer's seconds
+python score_peers.py classes PREDICTED TRUTH  # two folders of class maps, with a process a core
 python score_peers.py distances PAIR.npy Z,Y,X # each label's scores by MONAI, and the seconds
 """
 
 import json
+import os
 import sys
 from importlib.util import find_spec
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -169,8 +172,39 @@ def distances(path, spacing):
     return {"scores": scores, "seconds": {name: median_seconds(run) for name, run in peers.items()}}
 
 
+def class_rows(paths):
+    """Each class's errors and Dice. Contours give objects and holes quicker than cc3d and quads."""
+    import cv2
+    from peers import contours
+
+    predicted, truth = (cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths)
+    count = int(max(predicted.max(), truth.max())) + 1
+    table = cv2.calcHist([predicted, truth], [0, 1], None, [count] * 2, [0, count] * 2)
+    totals, rows = (table.sum(0) + table.sum(1)).tolist(), []
+    for label in range(1, count):
+        if totals[label]:
+            ours, theirs = (contours((side == label).view(np.uint8)) for side in (predicted, truth))
+            dice = 2 * float(table[label, label]) / totals[label]
+            rows.append([abs(ours[0] - theirs[0]), abs(ours[1] - theirs[1]), dice])
+    return rows
+
+
+def classes(*folders):
+    import cv2
+
+    cv2.setNumThreads(1)
+    pairs = [[f"{each}/{name}" for each in folders] for name in sorted(os.listdir(folders[0]))]
+    with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+        return [row for rows in pool.map(class_rows, pairs, len(pairs) // 256 + 1) for row in rows]
+
+
 if __name__ == "__main__":
     task, *arguments = sys.argv[1:]
-    tasks = {"matching": matching, "instances": instances, "distances": distances}
+    tasks = {
+        "matching": matching,
+        "instances": instances,
+        "distances": distances,
+        "classes": classes,
+    }
     result = tasks[task](*arguments) if task in tasks else volumes(arguments, task == "all")
     print(json.dumps(result))

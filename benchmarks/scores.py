@@ -1,7 +1,7 @@
 """`compare` against Betti-Matching-3D, StarDist, Cellpose, MONAI, surface-distance and others.
 
-Everything runs on one core, and results must agree before they are timed. The peers may live in an
-environment of their own:
+All but the class maps run on one core, and results must agree before they are timed. The peers may
+live in an environment of their own:
 
     pip install ".[score-peers]"
     pip install --no-deps topolosses
@@ -16,9 +16,11 @@ import re
 import subprocess
 import sys
 import tempfile
+from csv import DictReader
 from functools import partial
 from pathlib import Path
 
+import cv2
 import families
 import harness
 import nibabel
@@ -168,6 +170,33 @@ def commands(name, paths, options, report):
         report.add(case, seconds, {peer: peer_seconds})
 
 
+def class_maps(count, options, report):
+    """The whole command on all cores, against a pool."""
+    name = f"--per-label, {count} pairs of class maps of 256²"
+    if not report.wants(name):
+        return
+    with tempfile.TemporaryDirectory() as temporary:
+        folders = [Path(temporary, side) for side in ("predicted", "truth")]
+        for folder, shift in zip(folders, (2, 0), strict=True):
+            folder.mkdir()
+            maps = (np.roll(families.classes(256, options.seed + at), shift, 0) for at in range(64))
+            files = [cv2.imencode(".png", each)[1].tobytes() for each in maps]
+            for index in range(count):
+                (folder / f"{index:06}.png").write_bytes(files[index % len(files)])
+        ours = [sys.executable, "-m", "gpucurve", "compare", *folders, "--per-label"]
+        ours += "--device", "cpu", "--summary", Path(temporary, "table.csv"), "--quiet"
+        runs = (
+            partial(subprocess.check_output, ours, text=True),
+            partial(output_of, sys.executable, PEERS, "classes", *folders),
+        )
+        names = "objects_error", "holes_error", "dice"
+        rows = [[float(row[key]) for key in names] for row in DictReader(runs[0]().splitlines())]
+        harness.require_agreement(name, np.allclose(rows, runs[1]()))
+        budget = 0 if options.tiny else COMMAND_SECONDS
+        seconds, peer_seconds = (harness.median_seconds(run, budget=budget) for run in runs)
+        report.add(name, seconds, {"OpenCV pool": peer_seconds})
+
+
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--peer-python", default=sys.executable, help="the Python with the peers")
@@ -183,9 +212,10 @@ def main():
     for name, kind in (("--organs", "NIfTI file"), ("--cells", "TIFF file")):
         parser.add_argument(name, nargs=2, type=Path, help=f"also a predicted and a true {kind}")
     options = parser.parse_args()
+    report, random = harness.Report(options), np.random.default_rng(options.seed)
+    class_maps(8 if options.tiny else 12_000, options, report)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    report, random = harness.Report(options), np.random.default_rng(options.seed)
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

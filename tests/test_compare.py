@@ -302,3 +302,12 @@ def test_an_object_within_void_can_be_missed():
     predicted = np.zeros_like(truth)
     predicted[1, 1] = 1
     assert gpucurve.compare(predicted, truth, scores="hd", ignore=255).hd == 5
+
+
+@pytest.mark.gpu
+def test_a_batch_of_label_maps_asks_little_of_a_gpu(cupy, counting):
+    pair = list(map(cupy.asarray, label_pairs(8)))
+    with counting() as counts:
+        gpucurve.compare_labels(*pair)
+    assert counts.launches <= 120
+    assert counts.waits <= 8

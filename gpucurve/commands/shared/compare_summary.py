@@ -152,7 +152,7 @@ class ScoreSummary:
         ours = {label for label, tally in tallies.items() if tally.predicted}
         theirs = {label for label, tally in tallies.items() if tally.true}
         if absent := set(how.groups or ()) - ours - theirs:
-            yield f"no file has any label of --group {_some(absent)}, which so scores perfectly"
+            yield f"no file has any label of --group {_some(absent)}, so its scores are perfect"
         elif how.per_label and ours and theirs and ours.isdisjoint(theirs):
             yield (
                 f"the predictions ({_some(ours)}) and the truths ({_some(theirs)}) share no label; "
