@@ -20,28 +20,17 @@ LIMITS = {"tests": 300, "memcheck": 120, "racecheck": 180}
 LIMITS |= {"kernels": 180, "png_kernels": 120, "gpu_commands": 300}
 TEST_LIMIT = 120
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
-# Between them these launch every kernel, which every_kernel.py checks.
+# The first launches every kernel, and the others take the codec down its rarer paths.
 SANITIZED = (
-    "tests/test_arrays.py::test_strided_input",
-    "tests/test_arrays.py::test_fortran_order_gives_the_same",
-    "tests/test_components.py::test_reductions_and_painting",
-    "tests/test_components.py::test_choosing",
-    "tests/test_components.py::test_joining_pairs",
-    "tests/test_euler.py::test_quads_and_euler_at_word_edges",
-    "tests/test_euler_curve.py::test_batches_with_many_ties",
-    "tests/test_measure.py::test_measure",
-    "tests/test_measure_volume.py::test_batches_and_fortran_order",
+    "tests/test_kernel_check.py",
     "tests/test_png_codec.py::test_files_of_libraries",
     "tests/test_png_codec.py::test_masks_come_back",
     "tests/test_png_streams.py::test_each_fault_is_handed_back",
-    "tests/test_repairs.py::test_the_innermost_label_wins",
-    "tests/test_segment.py::test_ray_is_the_papers_inner_product",
-    "tests/test_segment.py::test_steps_are_the_papers_recurrence",
 )
 
 
 def command_of(step: str, folder: Path, options: argparse.Namespace) -> tuple[object, ...]:
-    selection = (*PYTEST, "-p", "benchmarks.every_kernel", *SANITIZED)
+    selection = (*PYTEST, *SANITIZED)
     if step == "tests":
         # No signal reaches a test that waits for a kernel, so a thread ends its worker.
         suite = (*PYTEST, f"--timeout={TEST_LIMIT}", "--timeout-method=thread", "--durations=10")

@@ -37,7 +37,7 @@ def grows_by(command, name, side):
         ("segment --preview look", "row", 300),
         ("segment --even-odd", "checkerboard", 300),
         ("segment --instances", "checkerboard", 500),
-        ("segment --instances --close-gaps 1", "checkerboard", 300),
+        ("segment --instances --close-gaps 1", "row", 300),
         ("objects --format jsonl", "dots", 60),
         ("objects --holes --format jsonl", "checkerboard", 50),
         (f"objects {LABELS} --format jsonl", "distinct labels", 36),

@@ -184,27 +184,6 @@ def test_what_cleaning_labels_counts():
     assert (cleaned.holes_filled.tolist(), cleaned.objects_removed.tolist()) == ([0, 2], [0, 1])
 
 
-@pytest.mark.parametrize("conn", CONNS)
-def test_instances_grow_a_step_at_a_time(run, conn):
-    curves, expected = label_maps(conn) != 0, []
-    for image in curves:
-        numbers = oracles.numbered_holes(image, conn)[0]
-        while True:
-            known = np.where(numbers > 0, numbers, 10**6)
-            least = ndimage.minimum_filter(
-                known, footprint=oracles.FOREGROUND[conn], mode="nearest"
-            )
-            reached = image & (numbers == 0) & (least < 10**6)
-            if not reached.any():
-                break
-            numbers[reached] = least[reached]
-        expected.append(numbers)
-    assert np.max(expected) > 1
-    assert np.array_equal(run(gpucurve.instances, curves, conn, ndim=axes(conn)), expected)
-    inside = run(gpucurve.instances, curves, conn, "inside", ndim=axes(conn))
-    assert np.array_equal(inside, np.where(curves, 0, expected))
-
-
 def test_a_gap_in_a_wall_still_gives_two(run):
     image = circle((80, 60), 4, 4, 25)
     image[5:54, 29] = True

@@ -26,7 +26,7 @@ def test_rings_mark_open_ends_but_spare_small_cells(run):
 
 def test_a_long_row_of_dashes_takes_memory_in_proportion():
     curves = (np.arange(10**6) % 4 < 2)[None, None]
-    assert peak_bytes(preview.preview_indices, curves, curves) < 24 * curves.size
+    assert peak_bytes(preview.preview_indices, curves, curves) < 50 * curves.size
 
 
 def test_near_instances_have_distinct_colours():

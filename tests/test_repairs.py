@@ -16,15 +16,6 @@ def circle(size, left, top, radius):
     return np.array(image)
 
 
-def close_gaps(image, conn, radius):
-    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    disc = x**2 + y**2 <= radius**2
-    grown = ndimage.binary_dilation(image, disc)
-    return oracles.fill(
-        ndimage.binary_dilation(oracles.fill(grown, conn) ^ grown, disc) | image, conn
-    )
-
-
 @pytest.mark.parametrize("conn", [4, 8])
 @pytest.mark.parametrize("limit", [0, 1, 3, 40, 10**30])
 def test_max_hole(run, conn, limit):
@@ -53,13 +44,14 @@ def test_close_circles_stay_apart(run):
     assert oracles.objects(run(gpucurve.segment, image, close_gaps=3), 8) == 2
 
 
-@pytest.mark.parametrize("radius", [1, 2, 5])
-@pytest.mark.parametrize("method", ["fill", "coloring"])
-def test_closing_gaps_follows_its_definition(run, method, radius):
-    images = oracles.noise((60, 130), [0.01, 0.05, 0.2])
-    masks = run(gpucurve.segment, images, method, 8, close_gaps=radius)
-    assert np.array_equal(masks, [close_gaps(image, 8, radius) for image in images])
-    assert (masks >= [oracles.fill(image, 8) for image in images]).all()
+@pytest.mark.parametrize("radius", [1, 2])
+def test_closing_gaps_only_adds_to_the_plain_fill(run, radius):
+    images = oracles.noise((30, 70), [0.01, 0.05, 0.2])
+    masks = run(gpucurve.segment, images, conn=8, close_gaps=radius)
+    assert np.array_equal(masks, gpucurve.segment(images, "coloring", 8, close_gaps=radius))
+    assert np.array_equal(masks, [oracles.fill(mask, 8) for mask in masks])
+    assert (masks >= images).all()
+    assert (masks[2] != oracles.fill(images[2], 8)).any()
 
 
 def test_max_hole_sizes_the_repaired_hole(run):

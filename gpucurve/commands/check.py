@@ -11,7 +11,7 @@ from gpucurve.commands.shared.columns import results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.running import exit_with
-from gpucurve.operations.fill.jordan import NOWHERE, JordanCheck, check_bits
+from gpucurve.operations.fill.jordan import COLUMNS, NOWHERE, check_bits
 
 NOT_JORDAN = "not one Jordan curve: {count} ({files})"
 
@@ -19,7 +19,7 @@ NOT_JORDAN = "not one Jordan curve: {count} ({files})"
 class Check(Operation[Items]):
     @property
     def columns(self) -> tuple[str, ...]:
-        return JordanCheck._fields
+        return COLUMNS
 
     @property
     def notes(self) -> Mapping[str, str]:

@@ -52,15 +52,15 @@ class Segment(Operation[Items]):
 
     def working_bytes(self, has_labels: bool) -> float:
         how = self.how
+        if how.close_gaps:
+            # Each pixel may be a speck, with a bridge to others.
+            return 350 if has_labels else 110
         if has_labels:
-            # Each pixel may be a label of its own, which grows to a run in each row of a disc.
-            return max(230, 120 * (2 * how.close_gaps + 1))
-        if self.instances and how.close_gaps:
-            return 90
+            return 160
         if self.instances or how.even_odd or how.method.endswith("-net"):
             return 60
         if self.previews:
-            return 24
+            return 40
         if how.max_hole is not None or how.ndim == 3:
             return 20
         return 2 if how.walls else 1
@@ -181,13 +181,17 @@ class Segment(Operation[Items]):
 )
 @click.option("--steps", type=int, metavar="K", help="Stop the coloring after exactly K steps.")
 @click.option(
-    "--close-gaps", type=int, metavar="R", default=0, help="Bridge gaps of up to 2R pixels."
+    "--close-gaps",
+    type=int,
+    metavar="R",
+    default=0,
+    help="Bridge gaps of up to 2R pixels where a stroke ends.",
 )
 @click.option(
     "--walls",
     metavar="SIDES",
     multiple=True,
-    help="Image edges that count as curve, as in top,left.",
+    help="Edges that count as curve, as in top,left. All four need --instances.",
 )
 @click.option(
     "--max-hole",
@@ -238,6 +242,8 @@ def segment(
         _refuse("--per-label", of_masks | {"--instances": instances, "--even-odd": how.even_odd})
     if instances:
         _refuse("--instances", of_masks)
+    else:
+        how.require_outside()
 
     operation = Segment(
         how=how,

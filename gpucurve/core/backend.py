@@ -12,6 +12,8 @@ from gpucurve.core.runs import Grid, Runs
 PRODUCTS = (0b0001, 0b0011, 0b0101, 0b1001, 0b0110, 0b0111, 0b1011, 0b1101, 0b1110, 0b1111)
 NO_FAULT = -1
 LEAKING_GAP = 2
+# What `spread` adds to a key with each step, which leaves the low bits for a number.
+KEY_STEP = 2**32
 
 
 class Joined(NamedTuple):
@@ -82,6 +84,12 @@ class Backend(Protocol):
 
         `levels` is (images, pixels). Each image begins and ends with zeros, for at least the
         longest step. The counts of level 0 mean nothing.
+        """
+
+    def spread(self, slots: Array, pixels: Array, keys: Array) -> None:
+        """Repeat kernels/spread.cu on `keys` until none falls.
+
+        `slots` is int32 (images, depth, height, width), and `pixels` are ascending flat indices.
         """
 
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:

@@ -1,7 +1,6 @@
 """Pictures to look at, as indices into a palette."""
 
 import colorsys
-from functools import cache
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits
 from gpucurve.core.denormals import is_nonzero
 from gpucurve.operations.arguments import Images, as_batch, refuse_fractions
+from gpucurve.operations.fill.open_ends import open_ends
 from gpucurve.operations.morphology import grow, grow_square
 
 OUTSIDE, INSIDE, CURVE, OPEN_END = range(4)
@@ -36,11 +36,7 @@ CHANGE_COLOURS = np.array(
     np.uint8,
 )
 
-# Strokes up to about twice this wide are thinned to a line. Solid shapes have no ends.
-THINNING_ROUNDS = 6
 RING_RADIUS = 5
-# Anticlockwise from the right.
-_NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
 
 
 def preview(curves: Images, filled: Images) -> Array:
@@ -68,7 +64,9 @@ def preview_indices(curves: Array, filled: Array) -> Array:
         inside = backend.pack(filled & ~curves)
         # A ring would cover much of a cell that it does not fit in.
         roomy = grow_square(~grow_square(~inside, RING_RADIUS), RING_RADIUS)
-        rings = rings_round(backend.pack(_open_ends(curves))) & (roomy | ~inside)
+        ends, tips = open_ends(curves), xp.zeros(curves.shape, bool)
+        tips[ends.image, ends.row, ends.column] = ~ends.is_on_edge
+        rings = rings_round(backend.pack(tips)) & (roomy | ~inside)
         indices: Array = xp.where(filled, np.uint8(INSIDE), np.uint8(OUTSIDE))
         indices[backend.unpack(rings)] = OPEN_END
         indices[curves] = CURVE
@@ -142,39 +140,3 @@ def _draw_changes(is_on: Array, filled: Array, removed: Array) -> Array:
 def rings_round(spots: Bits) -> Bits:
     """Those of spots that lie close together merge into one outline."""
     return grow(spots, RING_RADIUS) ^ grow(spots, RING_RADIUS - 2)
-
-
-def _open_ends(curves: Array) -> Array:
-    """The pixels with one neighbour, once the strokes are thinned."""
-    xp = namespace(curves)
-    padded = xp.pad(curves, ((0, 0), (1, 1), (1, 1))).astype("uint8", order="C")
-    flat, pixels = padded.reshape(-1), xp.flatnonzero(padded)
-    offsets = [down * padded.shape[2] + right for down, right in _NEIGHBOURS]
-
-    def neighbourhoods() -> Array:
-        codes: Array = xp.zeros(len(pixels), "uint8")
-        for bit, offset in enumerate(offsets):
-            codes |= flat[pixels + offset] << bit
-        return codes
-
-    for removable in map(xp.asarray, _thinning_tables() * THINNING_ROUNDS):
-        removed = removable[neighbourhoods()]
-        flat[pixels[removed]] = 0
-        pixels = pixels[~removed]
-    codes = neighbourhoods()
-    flat[pixels] = (codes != 0) & (codes & (codes - 1) == 0)
-    ends: Array = padded[:, 1:-1, 1:-1]
-    return ends
-
-
-@cache
-def _thinning_tables() -> tuple[Array, Array]:
-    """The neighbourhoods that each half of Guo and Hall's thinning (1989) removes."""
-    on = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(bool)
-    edge, corner = on[:, ::2], on[:, 1::2]
-    next_edge, last_corner = np.roll(edge, -1, axis=1), np.roll(corner, 1, axis=1)
-    is_simple = (~edge & (corner | next_edge)).sum(axis=1) == 1
-    pairs = np.minimum((edge | corner).sum(axis=1), (corner | next_edge).sum(axis=1))
-    covered = (corner | next_edge | ~last_corner) & edge
-    removable = is_simple & (pairs >= 2) & (pairs <= 3)
-    return removable & ~covered[:, 0], removable & ~covered[:, 2]

@@ -85,6 +85,11 @@ class CpuBackend:
 
         return loops.count_pairs(levels, count, steps)
 
+    def spread(self, slots: Array, pixels: Array, keys: Array) -> None:
+        import gpucurve.backends.cpu.spread as loops
+
+        loops.spread(slots, pixels, keys)
+
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         _require_numba()
         import gpucurve.backends.cpu.components as loops

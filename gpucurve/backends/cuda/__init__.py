@@ -9,6 +9,7 @@ from gpucurve.backends.cuda import (
     labels,
     pack,
     ray,
+    spread,
 )
 from gpucurve.backends.cuda.device import Launcher
 from gpucurve.core.arrays import Array
@@ -71,6 +72,9 @@ class CudaBackend:
 
     def count_pairs(self, levels: Array, count: int, steps: Array) -> Array:
         return euler_curve.count_pairs(self.device, levels, count, steps)
+
+    def spread(self, slots: Array, pixels: Array, keys: Array) -> None:
+        spread.spread(self.device, slots, pixels, keys)
 
     def list_runs(self, bits: Bits, grid: Grid, wait: bool) -> Runs:
         return components.list_runs(self.device, bits, grid, wait)

@@ -1,5 +1,6 @@
 """What curves enclose, by each method, and with the repairs that real outlines need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,8 +11,9 @@ from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.arguments import AnyConn, checked_conn, require_choice, require_count
-from gpucurve.operations.fill.regions import bridges, find_regions, odd_regions
-from gpucurve.operations.morphology import grow
+from gpucurve.operations.fill.even_odd import odd_regions
+from gpucurve.operations.fill.gaps import Bridges, diagonal_steps, find_bridges
+from gpucurve.operations.morphology import grow_square
 
 METHODS = ("fill", "coloring", "ray", "ray-net", "coloring-net")
 RAY_METHODS = ("ray", "ray-net")
@@ -43,8 +45,6 @@ class Enclosure:
         require_count("close_gaps", self.close_gaps, 0)
         for side in self.walls:
             require_choice("walls", side, SIDES)
-        if set(self.walls) == set(SIDES):
-            raise OptionError("{walls} on all four sides leave no outside")
         if self.steps is not None:
             require_count("steps", self.steps, 0)
             if self.method not in RECURRENT_METHODS:
@@ -71,6 +71,11 @@ class Enclosure:
                 name=self.method,
             )
 
+    def require_outside(self) -> None:
+        """Within four walls everything is filled, which is of use only for numbering regions."""
+        if set(self.walls) == set(SIDES):
+            raise OptionError("{walls} on all four sides leave no outside, and are for {instances}")
+
     @property
     def fixed_conn(self) -> Connectivity:
         """The connectivity where it does not depend on the image."""
@@ -87,9 +92,7 @@ class Enclosed(NamedTuple):
     conn: Connectivity
     # From the ray methods: the first fault of each image, which voids it.
     faults: Array | None = None
-    # With `close_gaps`: what the fattened strokes enclosed.
-    cores: Bits | None = None
-    # With `even_odd` too: what closes the gaps, and counts as stroke.
+    # With `close_gaps`: the pixels that close the gaps.
     bridges: Bits | None = None
 
 
@@ -103,30 +106,25 @@ def enclose(backend: Backend, curves: Bits, how: Enclosure, depth: int | None = 
         faults = backend.first_fault(curves)
         return Enclosed(_fill_by_ray_net(backend, curves, faults == NO_FAULT), conn, faults)
 
-    strokes, cores, across = _with_walls(backend, curves, how.walls), None, None
-    if how.close_gaps:
-        grown = grow(strokes, how.close_gaps)
-        cores = _fill(backend, grown, conn, how) ^ grown
-        filled = _fill(backend, grow(cores, how.close_gaps) | strokes, conn, how)
-        if how.even_odd:
-            regions = find_regions(backend, filled ^ strokes, cores, conn.background)
-            across = bridges(backend, strokes, regions)
-            strokes, across = strokes | across, _without_walls(backend, across, how.walls)
-            filled = strokes | odd_regions(backend, strokes, conn, depth)
-        cores = _without_walls(backend, cores, how.walls)
-    elif how.even_odd:
+    drawn = strokes = _with_walls(backend, curves, how.walls)
+    bridges = _bridges(backend, curves, drawn, conn, how) if how.close_gaps else None
+    if bridges is not None:
+        strokes = drawn | bridges
+    if how.even_odd:
         filled = strokes | odd_regions(backend, strokes, conn, depth)
-    elif how.max_hole is not None or how.ndim == 3:
+    elif bridges is None and (how.max_hole is not None or how.ndim == 3):
         parts = Components.of(backend, ~strokes, conn.background, depth, wait=False)
         filled = strokes | parts.paint(small_holes(parts, how.max_hole))
     else:
         filled = _fill(backend, strokes, conn, how)
 
-    if how.max_hole is not None and (how.close_gaps or how.even_odd):
+    if how.max_hole is not None and (bridges is not None or how.even_odd):
         # Only now is each hole's size known. One that was repaired may reach the border.
-        holes = Components.of(backend, filled ^ strokes, conn.background, depth, wait=False)
-        filled = strokes | holes.paint(holes.at_most(how.max_hole))
-    return Enclosed(_without_walls(backend, filled, how.walls), conn, None, cores, across)
+        holes = Components.of(backend, filled ^ drawn, conn.background, depth, wait=False)
+        filled = drawn | holes.paint(holes.at_most(how.max_hole))
+    if bridges is not None:
+        bridges = _without_walls(backend, bridges, how.walls)
+    return Enclosed(_without_walls(backend, filled, how.walls), conn, None, bridges)
 
 
 def connectivity_of(backend: Backend, curves: Bits, how: Enclosure) -> Connectivity:
@@ -134,6 +132,15 @@ def connectivity_of(backend: Backend, curves: Bits, how: Enclosure) -> Connectiv
     if how.conn == "auto" and how.ndim == 2 and how.method not in RAY_METHODS:
         return Connectivity(2, backend.has_fault(curves))
     return how.fixed_conn
+
+
+def bridges_of(backend: Backend, strokes: Array, how: Enclosure) -> Iterator[Bridges]:
+    """What `close_gaps` draws in masks or label maps of shape (images, height, width)."""
+    yield from find_bridges(backend, strokes, how.close_gaps, wall_margins(how.walls))
+    if how.conn == 4:
+        # A diagonal step is then a gap too, but not where Jordan curves only touch.
+        is_drawn = backend.has_fault(backend.pack(strokes))[:, None, None]
+        yield from diagonal_steps(strokes * is_drawn)
 
 
 def small_holes(background: Components, max_hole: int | None) -> Array:
@@ -155,6 +162,23 @@ def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
     blocks = Bits(columns & columns >> 1, shapes.width)
     thin: Array = width * backend.area(blocks) < (width - 1) * backend.area(shapes)
     return thin
+
+
+def _bridges(
+    backend: Backend, curves: Bits, walled: Bits, conn: Connectivity, how: Enclosure
+) -> Bits | None:
+    """Those that help to enclose something, in the shape of `walled`. None if no stroke ends."""
+    top, _, left, _ = wall_margins(how.walls)
+    pixels = None
+    for found in bridges_of(backend, backend.unpack(curves), how):
+        if pixels is None:
+            pixels = namespace(found.image).zeros(walled.shape, bool)
+        pixels[found.image, found.row + top, found.column + left] = True
+    if pixels is None:
+        return None
+    bridges = backend.pack(pixels)
+    closed = walled | bridges
+    return bridges & grow_square(backend.fill(closed, conn) ^ closed, 1)
 
 
 def _fill(backend: Backend, curves: Bits, conn: Connectivity, how: Enclosure) -> Bits:

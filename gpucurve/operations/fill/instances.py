@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from gpucurve.core.arrays import Array
-from gpucurve.core.backend import Backend
+import numpy as np
+
+from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.backend import KEY_STEP, Backend
 from gpucurve.core.bits import Bits
+from gpucurve.core.components import Components
 from gpucurve.operations.arguments import (
     AnyConn,
     Images,
@@ -15,8 +18,16 @@ from gpucurve.operations.arguments import (
     require_choice,
 )
 from gpucurve.operations.fill.enclosing import Enclosed, Enclosure, enclose
-from gpucurve.operations.fill.regions import find_regions, spread
+from gpucurve.operations.fill.open_ends import THINNING_ROUNDS
 from gpucurve.operations.fill.segment import parse_walls
+from gpucurve.operations.morphology import grow, grow_square
+
+# The number of all background that is no cell. It is the greatest, so it loses every tie.
+NO_CELL = 2**31 - 1
+# A key that no step has reached.
+UNREACHED = 2**29 * KEY_STEP
+# What juts from a wall by at most this many of its half widths is a corner of it.
+CORNER_REACH = 3
 
 
 class Instances(NamedTuple):
@@ -41,9 +52,9 @@ def instances(
 ) -> Array:
     """Give each enclosed region its own number. Returns int32 in the shape of `curves`.
 
-    Regions count from 1 in each image, in the order of their first pixels. They then grow through
-    the strokes, a step to a neighbour under `conn` at a time. The lower number wins a tie, and
-    strokes that none reaches stay 0.
+    Regions count from 1 in each image, in the order of their first pixels. Each gets its own wall:
+    a wall between two is split down its middle, where the lower number wins a tie, and an outer
+    wall is given whole. Strokes that lead away from every region stay 0.
 
     Parameters
     ----------
@@ -52,9 +63,10 @@ def instances(
     region
         "filled" shares out the strokes, and "inside" leaves them 0.
     close_gaps
-        Bridge gaps of up to twice this many pixels, in the walls between regions too. A region
-        with a neck as narrow as that is cut there.
-    conn, max_hole, walls, even_odd, ndim
+        Bridge gaps of up to twice this many pixels, in the walls between regions too.
+    walls
+        As for `segment`, but all four may be given, so that regions cut by the edge count.
+    conn, max_hole, even_odd, ndim
         As for `segment`.
 
     >>> instances([[1, 1, 1, 1, 1], [1, 0, 1, 0, 1], [1, 1, 1, 1, 1]])[1].tolist()
@@ -74,15 +86,71 @@ def number_regions(
     require_choice("region", region, ("filled", "inside"))
     # The limit is on each region, which is known only once they are split.
     enclosed = enclose(backend, curves, replace(how, max_hole=None), depth)
-    if enclosed.bridges is not None:
-        curves = curves | enclosed.bridges
-    inside = enclosed.filled ^ curves
-    cores = None if enclosed.cores is None else enclosed.cores & inside
-    regions = find_regions(backend, inside, cores, enclosed.conn.background, depth)
+    inside, bridges = enclosed.filled ^ curves, enclosed.bridges
+    open_inside = inside if bridges is None else inside & ~bridges
+    regions = Components.of(backend, open_inside, enclosed.conn.background, depth)
+    if bridges is not None:
+        are_pockets = _are_pockets(regions, curves, bridges, how.close_gaps)
+        bridges = bridges | regions.paint(are_pockets)
+        regions = regions.only(~are_pockets)
     if how.max_hole is not None:
         regions = regions.only(regions.at_most(how.max_hole))
     numbers = regions.paint_values(regions.numbers())
-    enclosed = enclosed._replace(filled=curves | regions.paint(regions.numbers() > 0))
-    if region == "filled":
-        numbers = spread(numbers, backend.unpack(curves), enclosed.conn, depth)
+
+    walls = curves if bridges is None else curves | bridges
+    if region == "filled" or bridges is not None:
+        _share_walls(backend, numbers.reshape(regions.runs.grid), walls, len(regions))
+        if region == "inside":
+            numbers *= backend.unpack(~curves)
+    if how.max_hole is not None:
+        enclosed = enclosed._replace(filled=curves | backend.pack(numbers))
     return Instances(numbers, regions.counts(), enclosed)
+
+
+def _are_pockets(regions: Components, curves: Bits, bridges: Bits, radius: int) -> Array:
+    """Whether each is only a part of a gap, between two bridges that cross it."""
+    is_beside_bridge = regions.overlaps(grow_square(bridges, 1))
+    is_narrow = ~regions.overlaps(~grow(curves | bridges, radius))
+    is_short = ~regions.overlaps(~grow_square(bridges, min(radius + THINNING_ROUNDS, 63)))
+    pockets: Array = is_beside_bridge & is_narrow & is_short
+    return pockets
+
+
+def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> None:
+    """Grow `numbers` of up to `most` into their own walls, in steps across edges and corners.
+
+    They are int32 (images, depth, height, width), and change in place.
+    """
+    xp, flat = namespace(numbers), numbers.reshape(-1)
+    pixels, cells = xp.flatnonzero(backend.unpack(walls)), most + 1
+    if not most or not len(pixels):
+        return
+    if cells + len(pixels) > NO_CELL:
+        raise MemoryError("there are too many pixels of wall to number")
+    # A key is the steps taken, and then who took them. Each cell has one, and each pixel of a wall.
+    keys = xp.arange(cells + len(pixels))
+    found = keys[cells:]
+    flat[pixels] = found
+
+    # Each pixel goes to the nearest background. That leaves out the outer half of an outer wall.
+    keys[:1], found[:] = NO_CELL, UNREACHED
+    backend.spread(numbers, pixels, keys)
+    steps, owners = found // KEY_STEP, found.astype(np.int32)
+    outer = xp.flatnonzero(owners == NO_CELL)
+    steps[outer] = owners[outer] = 0
+
+    # A pixel that took n steps to reach is n from the wall's far side. Now keys count steps beyond.
+    beyond_any = (CORNER_REACH * steps.max() + 1) * KEY_STEP
+    found[:] = xp.arange(len(pixels)) - steps * KEY_STEP
+    keys[:cells], found[outer] = beyond_any, beyond_any + outer
+    backend.spread(numbers, pixels[outer], keys)
+    reached = found[outer]
+    beyond, source = reached // KEY_STEP, reached.astype(np.int32)
+    owners[outer] = owners[source]
+
+    # What goes far beyond is another stroke, and is given up all the way back to the wall.
+    keys[:] = UNREACHED
+    is_far = beyond > CORNER_REACH * steps[source]
+    found[outer] = xp.where(is_far, 0, UNREACHED)
+    backend.spread(numbers, pixels[outer[(beyond > 0) & ~is_far]], keys)
+    flat[pixels] = owners * (found == UNREACHED)

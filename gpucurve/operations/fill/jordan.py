@@ -1,7 +1,5 @@
 """Digital Jordan curves: whether an image is one, and if not, why."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
@@ -9,41 +7,31 @@ from gpucurve.core.backend import NO_FAULT, Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.table import Table
 from gpucurve.operations.arguments import Images, as_batch
 
 NOWHERE = -1
+COLUMNS = ("jordan", "curves", "problem", "row", "column")
 
 
-class JordanCheck(NamedTuple):
-    """`problem` is a NumPy array of text on any device, and is empty for a Jordan curve.
-
-    `row` and `column` count from 0, and are -1 where there is nothing to look at.
-    """
-
-    jordan: Array
-    curves: Array
-    problem: Array
-    row: Array
-    column: Array
-
-
-def check(images: Images) -> JordanCheck:
+def check(images: Images) -> Table:
     """Tell whether each image is exactly one digital Jordan curve.
 
     That is one closed loop whose pixels have exactly two edge neighbours each, and no full 2×2
     block. `images` has shape (..., height, width), and non-zero is curve.
 
     Returns named fields in the shape of the leading axes: the bool `jordan`, the number of separate
-    `curves`, and the first `problem` with its `row` and `column`.
+    `curves`, and the first `problem` with its `row` and `column`, which count from 0 and are -1
+    where there is nothing to look at. `problem` is a NumPy array of text on any device.
 
     >>> str(check([[0, 0, 0], [1, 1, 1]]).problem)
     'open end'
     """
     with as_batch(images) as batch:
-        return JordanCheck(*map(batch.shaped, check_bits(batch.backend, batch.packed())))
+        return check_bits(batch.backend, batch.packed()).map(batch.shaped)
 
 
-def check_bits(backend: Backend, bits: Bits) -> JordanCheck:
+def check_bits(backend: Backend, bits: Bits) -> Table:
     """`check` of packed images."""
     xp = namespace(bits.words)
     place = backend.first_fault(bits)
@@ -61,7 +49,8 @@ def check_bits(backend: Backend, bits: Bits) -> JordanCheck:
 
     row = xp.where(place == NO_FAULT, NOWHERE, place // bits.width)
     column = xp.where(place == NO_FAULT, NOWHERE, place % bits.width)
-    return JordanCheck(faultless & (curves == 1), curves, problem, row, column)
+    values = (faultless & (curves == 1), curves, problem, row, column)
+    return Table(dict(zip(COLUMNS, values, strict=True)))
 
 
 def _start_of_second_curve(backend: Backend, bits: Bits) -> Array:

@@ -6,11 +6,12 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.errors import OptionError
-from gpucurve.core.label_planes import Planes, fill_holes, grown, holes_of, moved, union, without
+from gpucurve.core.label_planes import Planes, fill_holes, holes_of, moved, union, without
 from gpucurve.core.label_runs import plain_labels
-from gpucurve.core.runs import Runs
-from gpucurve.operations.fill.enclosing import Enclosure, connectivity_of, wall_margins
+from gpucurve.core.runs import Grid, Runs
+from gpucurve.operations.fill.enclosing import Enclosure, bridges_of, connectivity_of, wall_margins
+from gpucurve.operations.fill.gaps import Bridges
+from gpucurve.operations.fill.open_ends import NEIGHBOURS
 
 
 def fill_labels(
@@ -20,8 +21,6 @@ def fill_labels(
 
     With `how.ndim` 3, each `depth` slices are a volume, or by default all.
     """
-    if how.method != "fill" or how.even_odd:
-        raise OptionError("{per_label} needs {method} fill, and cannot go with {even_odd}")
     if how.conn == "auto" and how.ndim == 2:
         conn = connectivity_of(backend, backend.pack(labels), how)
     else:
@@ -32,7 +31,12 @@ def fill_labels(
 
     plane_conn = conn.of_images(planes.image)
     strokes = _with_walls(planes.runs, how)
-    inside = _inside(backend, strokes, plane_conn, how.close_gaps)
+    found = bridges_of(backend, plain_labels(labels), how) if how.close_gaps else ()
+    if bridges := [_in_planes(each, planes, strokes.grid, how) for each in found]:
+        positions = namespace(labels).concatenate(bridges)
+        inside = _repaired_holes(backend, strokes, positions, plane_conn)
+    else:
+        inside = holes_of(backend, strokes, plane_conn)
     if how.walls:
         top, _, left, _ = wall_margins(how.walls)
         inside = moved(inside, planes.runs.grid, -top, -left)
@@ -43,14 +47,30 @@ def fill_labels(
     return filled, conn
 
 
-def _inside(backend: Backend, strokes: Runs, conn: Connectivity, close_gaps: int) -> Runs:
-    """The steps of `enclosing.enclose`, on runs."""
-    if not close_gaps:
-        return holes_of(backend, strokes, conn)
-    cores = holes_of(backend, grown(strokes, close_gaps), conn)
-    repaired = union(strokes.grid, strokes.bounds, grown(cores, close_gaps).bounds)
-    filled = union(strokes.grid, repaired.bounds, holes_of(backend, repaired, conn).bounds)
-    return without(filled, strokes)
+def _in_planes(bridges: Bridges, planes: Planes, grid: Grid, how: Enclosure) -> Array:
+    """The position of each pixel in its own label's plane. `grid` has room for the walls."""
+    xp, (top, _, left, _) = namespace(planes.image), wall_margins(how.walls)
+    keys, wanted = (
+        xp.searchsorted(planes.label, each.label) * planes.grid.images + each.image
+        for each in (planes, bridges)
+    )
+    plane = xp.searchsorted(keys, wanted)
+    return grid.position(plane, 0, bridges.row + top, bridges.column + left)
+
+
+def _repaired_holes(backend: Backend, strokes: Runs, bridges: Array, conn: Connectivity) -> Runs:
+    """As `enclose` does it: the holes, with those pixels of `bridges` that lie beside one."""
+    xp, grid = namespace(bridges), strokes.grid
+    bounds = xp.stack([bridges, bridges + 1], axis=1)
+    holes = holes_of(backend, union(grid, strokes.bounds, bounds), conn)
+    if not len(holes):
+        return holes
+    edges, is_beside = holes.bounds.ravel(), xp.zeros(len(bridges), bool)
+    for step in NEIGHBOURS:
+        # Within a run, an odd number of edges have been passed.
+        is_beside |= xp.searchsorted(edges, bridges + grid.position(0, 0, *step), "right") % 2 == 1
+    closed = union(grid, strokes.bounds, bounds[is_beside], holes.bounds)
+    return without(union(grid, closed.bounds, holes_of(backend, closed, conn).bounds), strokes)
 
 
 def _with_walls(runs: Runs, how: Enclosure) -> Runs:

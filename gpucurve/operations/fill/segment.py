@@ -55,7 +55,7 @@ def segment(
     max_hole
         Fill only holes of at most this many pixels. "all" and None set no limit.
     close_gaps
-        Bridge gaps of up to twice this many pixels.
+        Bridge gaps of up to twice this many pixels, from where a stroke ends.
     walls
         Edges of the image that count as curve, such as "top,left".
     even_odd
@@ -69,8 +69,9 @@ def segment(
     """
     limit = checked_max_hole(max_hole)
     how = Enclosure(method, conn, steps, limit, close_gaps, parse_walls(walls), even_odd, ndim)
+    how.require_outside()
     require_choice("region", region, REGIONS)
-    either_way = method == "fill" and not (how.walls or even_odd)
+    either_way = method == "fill" and not (how.walls or even_odd or close_gaps)
     with as_batch(images, item_axes=ndim, either_way=either_way) as batch:
         backend, curves = batch.backend, batch.packed()
         if method == "ray-net":
@@ -108,7 +109,8 @@ def segment_labels(
     """
     limit = checked_max_hole(max_hole)
     how = Enclosure("fill", conn, None, limit, close_gaps, parse_walls(walls), ndim=ndim)
-    with as_batch(labels, item_axes=ndim, either_way=not how.walls) as batch:
+    how.require_outside()
+    with as_batch(labels, item_axes=ndim, either_way=not (how.walls or close_gaps)) as batch:
         return batch.like_input(fill_labels(batch.backend, batch.label_maps(), how, batch.depth)[0])
 
 

@@ -1,0 +1,151 @@
+"""From outlines to cells: each gets its own wall, and gaps close only where strokes end."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+import gpucurve
+from tests import oracles
+from tests.commands import gpucurve as command
+from tests.commands import load, save
+from tests.test_previews import leaks
+from tests.test_repairs import circle
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+ALL_WALLS = "top,bottom,left,right"
+Y, X = np.mgrid[:80, :80] - 39.6
+
+
+def grains(width, seed, side=100):
+    """The borders of a Voronoi diagram, which run off the frame and have no open end."""
+    points = np.random.default_rng(seed).uniform(0, side, (12, 2))
+    y, x = np.mgrid[:side, :side]
+    nearest = np.hypot(y[..., None] - points[:, 0], x[..., None] - points[:, 1]).argmin(axis=-1)
+    borders = ndimage.maximum_filter(nearest, 2) != ndimage.minimum_filter(nearest, 2)
+    return ndimage.distance_transform_edt(~borders) <= (width - 1) / 2
+
+
+@pytest.mark.parametrize("conn", [4, 8, 6, 26])
+def test_a_wall_goes_to_its_nearest_cell(run, conn):
+    ndim = 2 if conn in (4, 8) else 3
+    curves = np.random.default_rng(conn).random((2, 7, 8, 30) if ndim == 3 else (2, 20, 70)) < 0.88
+    found = run(gpucurve.instances, curves, conn, ndim=ndim)
+    inside = run(gpucurve.instances, curves, conn, "inside", ndim=ndim)
+    for image, numbers, bare in zip(curves, found, inside, strict=True):
+        cells, count = oracles.numbered_holes(image, conn)
+        assert count > 1
+        assert np.array_equal(bare, cells)
+        seeds = [*(cells == each for each in range(1, count + 1)), ~image & (cells == 0)]
+        nearest = np.argmin([ndimage.distance_transform_cdt(~each) for each in seeds], axis=0)
+        assert np.array_equal(numbers[nearest < count], nearest[nearest < count] + 1)
+        assert not numbers[seeds[-1]].any()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 6, 15])
+def test_a_cell_has_its_whole_wall_and_no_tail(run, width):
+    canvas = Image.new("1", (200, 110))
+    ImageDraw.Draw(canvas).polygon([(5, 5), (95, 25), (35, 100)], outline=1, width=width)
+    closed = np.array(canvas)
+    assert np.array_equal(run(gpucurve.instances, closed) > 0, oracles.fill(closed, 8))
+
+    box = np.zeros((70, 130), bool)
+    box[5:65, 5:65] = True
+    tailed = box.copy()
+    tailed[5 + width : 65 - width, 5 + width : 65 - width] = False
+    tailed[30 : 30 + width, 65:] = True
+    numbers = run(gpucurve.instances, tailed)
+    assert np.array_equal(numbers[:, :65], box[:, :65])
+    assert not numbers[:, 66 + width // 2 :].any()
+
+
+def test_a_shell_has_no_tail(run):
+    shell = np.zeros((9, 9, 30), bool)
+    shell[1:8, 1:8, 1:8] = True
+    solid = shell.copy()
+    shell[3:6, 3:6, 3:6], shell[4, 4, 8:] = False, True
+    assert np.array_equal(run(gpucurve.instances, shell, ndim=3), solid)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_outlines_with_no_open_end_do_not_change(run, width):
+    dumbbell = (np.hypot(Y, abs(X) - 22) < 15) | ((abs(Y) < width + 1.5) & (abs(X) < 20))
+    dumbbell &= ndimage.distance_transform_edt(dumbbell) <= width
+    curves = np.stack([dumbbell, *(grains(width, seed, 80) for seed in range(5))])
+    for function in (gpucurve.instances, gpucurve.segment, gpucurve.segment_labels):
+        assert np.array_equal(run(function, curves, close_gaps=3), function(curves))
+
+
+@pytest.mark.parametrize("width", [1, 3, 8])
+def test_thick_slanted_and_t_shaped_gaps_close(run, width):
+    curves, radius = [], np.hypot(Y, X)
+    for turn in (0, 0.5, 0.8):
+        u, v = X * np.cos(turn) + Y * np.sin(turn), Y * np.cos(turn) - X * np.sin(turn)
+        ring, bar = (radius < 38) & (radius >= 38 - width), (abs(v) < width / 2) & (radius < 38)
+        curves += [
+            ring & ~((abs(v) < 1.5) & (u > 0)),
+            ring & ~((abs(v + 0.8 * (u - 38 + width / 2)) < 2) & (u > 0)),
+            ring | (bar & (u < 35 - width)),
+            ring | (bar & (abs(u) > 1.5)),
+        ]
+    curves = np.stack(curves)
+    assert gpucurve.instances(curves).max(axis=(1, 2)).tolist() == [0, 0, 1, 1] * 3
+    numbers = run(gpucurve.instances, curves, close_gaps=2)
+    assert numbers.max(axis=(1, 2)).tolist() == [1, 1, 2, 2] * 3
+    labels = run(gpucurve.segment_labels, curves * np.uint8(7), close_gaps=2)
+    assert np.array_equal(labels, 7 * gpucurve.segment(curves, close_gaps=2))
+
+
+def test_the_longest_gap_is_twice_the_radius(run):
+    boxes = np.zeros((2, 30, 30), bool)
+    boxes[:, 2:28, 2:28] = True
+    boxes[:, 3:27, 3:27] = boxes[0, 2, 10:14] = boxes[1, 2, 10:15] = False
+    assert run(gpucurve.segment, boxes, close_gaps=2)[:, 15, 15].tolist() == [True, False]
+
+
+def test_dots_and_diagonal_steps_are_bridged(run):
+    ring = circle((50, 50), 4, 4, 20)
+    points, dots = np.argwhere(ring), np.zeros_like(ring)
+    dots[tuple(points[np.argsort(np.arctan2(*(points - 24).T))][::3].T)] = True
+    assert run(gpucurve.segment, dots, close_gaps=2)[24, 24]
+    assert not run(gpucurve.segment, ring, conn=4)[24, 24]
+    assert run(gpucurve.segment, ring, conn=4, close_gaps=1)[24, 24]
+
+
+@pytest.mark.usefixtures("here")
+@pytest.mark.parametrize("device", DEVICES)
+def test_four_walls_number_the_grains_that_the_frame_cuts(device):
+    tracing = grains(3, 0)
+    save("in/a.png", tracing)
+    options = ("segment", "in", "--walls", ALL_WALLS, "--device", device)
+    assert command(*options, "--instances").column("objects") == [str(ndimage.label(~tracing)[1])]
+    assert load("in_segmented/a.png").all()
+    refused = command(*options)
+    assert (refused.status, "--instances" in refused.err) == (2, True)
+    with pytest.raises(ValueError, match=r"^walls on all four"):
+        gpucurve.segment_labels(tracing, walls=ALL_WALLS)
+
+
+def test_the_hint_means_a_leak(run):
+    specks = np.zeros((100, 100), bool)
+    specks[10:12, 10:12] = specks[50:53, 20:26] = specks[70, 70] = True
+    cut = circle((100, 100), 10, 50, 40)
+    broken = grains(1, 1) | circle((100, 100), 30, 30, 20)
+    broken[25:75, 25:75] = circle((50, 50), 5, 5, 20)
+    images = [*(grains(width, seed) for width in (1, 4) for seed in range(3)), specks]
+    broken[48:52, :40] = False
+    assert run(leaks, np.stack([*images, cut, broken])).tolist() == [False] * 7 + [True] * 2
+
+
+@pytest.mark.gpu
+def test_thick_walls_and_batches_of_labels_take_few_launches(cupy, counting):
+    thick = cupy.asarray(np.hypot(Y, X) > 5)
+    with counting() as counts:
+        gpucurve.instances(thick)
+    assert counts.launches < 250
+    assert counts.waits < 30
+    labels = cupy.asarray(np.stack([circle((40, 40), 2, 2, 15) * each for each in range(1, 9)]))
+    with counting() as counts:
+        gpucurve.segment_labels(labels)
+    assert counts.launches <= 120
+    assert counts.waits <= 8
