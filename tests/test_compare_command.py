@@ -78,7 +78,7 @@ def test_volumes_are_scored_only_when_aligned(per_label):
     nifti("p/moved.nii.gz", moved)
     np.save("p/array.npy", moved)
     nifti("p/empty.nii.gz", SHELL * 0)
-    nifti("p/shape.nii.gz", SHELL[1:])
+    nifti("p/shape.nii.gz", np.pad(SHELL, ((0, 1), (0, 0), (0, 0))))
     nifti("p/spacing.nii.gz", sizes=(1, 1, 2))
     nifti("p/turned.nii.gz", sizes=(-0.5, 1, 2))
     options = "--scores", "hd95,matching", "--format", "jsonl", "--preview", "look", *per_label
@@ -90,7 +90,7 @@ def test_volumes_are_scored_only_when_aligned(per_label):
     diagonal = np.linalg.norm(np.multiply(SHELL.shape, (2, 1, 0.5)))
     assert (empty["dice"], empty["hd95"], empty["error"]) == (0, pytest.approx(diagonal), None)
     assert "1 row where one side is empty took the penalty" in result.err
-    for row, cause in zip(refused, ("shapes", "spacings", "orientations"), strict=True):
+    for row, cause in zip(refused, ("shapes", "spacings", "origins"), strict=True):
         assert f"the {cause} differ" in row["error"]
         assert row["dice"] is None
     assert result.status == 1
