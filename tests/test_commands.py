@@ -85,7 +85,8 @@ PngFile.picture = counted
 """
     assert gpucurve("euler", "in", before=counting).column("euler") == ["0"] * 300
     with open("decoded") as log:
-        assert log.read() == "x" * 300
+        # Some are also looked at beforehand, to learn whether the rows need a label.
+        assert log.read() == "x" * (300 + 24)
 
 
 def test_filling_white_cells_between_dark_lines_draws_a_hint():
@@ -401,11 +402,11 @@ def test_quiet_and_report_file():
     [
         ("euler missing", "missing does not exist"),
         ("euler empty", "no images"),
-        ("euler a.png --conn 6", "'4', '8'"),
+        ("euler a.png --conn 6", "4 or 8 for images"),
         ("euler a.png --label 1 --threshold 2", "--label cannot go with --threshold"),
         ("euler a.png --label #12", "#rrggbb"),
         ("euler a.png -o nowhere/rows.csv", "cannot write"),
-        ("measure a.png --per-label --label 1", "--per-label cannot"),
+        ("measure a.png --per-label --threshold 1", "--per-label cannot"),
         ("segment a.png --method ray --conn 8", "--conn 8 cannot go with --method ray"),
         ("segment a.png --steps 3", "--steps needs --method coloring"),
         ("segment a.png --walls top,bottom,left,right", "all four"),

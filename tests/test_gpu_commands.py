@@ -33,7 +33,7 @@ from tests.commands import EMULATING, LARGE_JOB, copies, files_under, gpucurve, 
 
 pytestmark = pytest.mark.usefixtures("here")
 RUNS = [
-    "segment masks maps -o out --preview look",
+    "segment masks maps --ignore 255 -o out --preview look",
     "segment masks --instances --close-gaps 1 -o out",
     "euler --conn 8 masks maps --ignore 255",
     "measure masks maps --ignore 255 --within masks/1.png",
@@ -45,9 +45,12 @@ RUNS = [
     "volume scans",
     "sweep maps",
     "check masks",
+    "outline masks maps --ignore 255 -o out",
+    "objects maps --ignore 255 --columns all --intensity masks",
+    "compare masks masks --instances --scores all",
     "outline masks maps --ignore 255 --min-size 3 -o out",
 ]
-WITHOUT_A_DEVICE = {"generate", "discover", "info", "rasterize"}
+WITHOUT_A_DEVICE = {"rasterize", "generate", "discover", "info"}
 
 
 def field(seed, shape=(24, 70)):
@@ -103,21 +106,22 @@ def test_rows_and_files_are_those_of_the_cpu(gpu, line):
     assert bool(files["cpu"]) == ("out" in line or "look" in line)
 
 
-# `auto` takes the GPU from the first file on, and its areas are off by one after so many images.
+# `auto` takes the GPU from the first file on, which after so many images starts to lose pixels.
 FAULTY = """
 from gpucurve.batch import gpu_check, planning
 planning.LONG_RECURRENCE_SECONDS = planning.FORK_SECONDS = -1
-area, seen = CudaBackend.area, 0
-def faulty(backend, bits):
+upload, seen = CudaBackend.upload, 0
+def faulty(backend, array):
     global seen
-    seen += len(bits)
-    if seen <= {sound}:
-        return area(backend, bits)
-    {fault}
-CudaBackend.area = faulty
+    if array.ndim == 3:
+        seen += len(array)
+        if seen > {sound}:
+            {fault}
+    return upload(backend, array)
+CudaBackend.upload = faulty
 gpu_check.SPOT_CHECK_SHARE = 1000
 """
-WRONG = "return area(backend, bits) + (area(backend, bits) > 0)"
+WRONG = "array = array & array >> 1"
 
 
 @pytest.mark.usefixtures("emulated_backend")
@@ -156,12 +160,12 @@ class TestAFaultyGpu:
         assert set(result.column("area")) <= {"0"}
 
     def test_a_spot_check_says_what_to_redo(self):
-        copies("many", 3000, field(0) > 0.05)
-        result = self.run("measure", "many", sound=1500)
+        copies("many", 1500)
+        result = self.run("measure", "many", sound=1000)
         assert result.status == 1
         assert "from many/0.png to many/" in result.err
         last = int(result.err.partition(" to many/")[2].partition(".")[0])
-        assert set(result.column("area")[last + 1 :]) == {str((field(0) > 0.05).sum())}
+        assert set(result.column("area")[last + 1 :]) == {"12"}
 
 
 def on_the_emulator(backend, operation):

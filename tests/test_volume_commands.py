@@ -189,21 +189,21 @@ class TestEveryFormat:
         assert set(gpucurve("volume", "in_segmented").column("voxels")) == {str(filled.sum())}
 
 
-def test_many_objects_widen_the_type_or_become_tiff():
+def test_many_objects_widen_the_type_or_change_the_format():
     specks = np.zeros((2, 520, 520), np.uint8)
     specks[0, ::2, ::2] = 1
     for name in ("a.nii.gz", "b.mrc", "b.tif", "c_png"):
         write(f"in/{name}", specks)
     result = gpucurve("label", "in", "--3d", "-o", "out")
     assert result.status == 0, result.err
-    assert files_under("out") == ["a.nii.gz", "b.mrc.tif", "b.tif", "c_png/s1.tif", "c_png/s2.tif"]
-    assert read("out/a.nii.gz")[0].max() == tifffile.imread("out/b.mrc.tif").max() == 260**2
-    rows = gpucurve("volume", "out").rows
+    assert files_under("out") == ["a.nii.gz", "b.mrc.nrrd", "b.tif", "c_png/s1.tif", "c_png/s2.tif"]
+    assert read("out/a.nii.gz")[0].max() == read("out/b.mrc.nrrd")[0].max() == 260**2
+    rows = gpucurve("volume", "out", "--merge-labels").rows
     assert [(row["objects"], row["volume"]) for row in rows] == [
         *[("67600", "16900.0")] * 3,
         ("67600", "67600.0"),
     ]
-    assert gpucurve("euler", "out/c_png/s1.tif").column("euler") == ["67600"]
+    assert gpucurve("euler", "out/c_png/s1.tif", "--merge-labels").column("euler") == ["67600"]
 
     assert gpucurve("label", "in", "--3d", "-o", "out", "--min-size", 2).status == 0
     assert files_under("out") == ["a.nii.gz", "b.mrc", "b.tif", "c_png/s1.png", "c_png/s2.png"]
@@ -263,7 +263,7 @@ class TestFoldersOfSlices:
         os.remove("scan_png/s12.png")
         assert gpucurve(*self.COMMAND, "--resume").column("depth") == ["11"]
         assert len(files_under("out")) == 11 + 1
-        assert gpucurve("volume", "out").column("depth") == ["11"]
+        assert gpucurve("volume", "out", "--merge-labels").column("depth") == ["11"]
 
     def test_a_strangers_slice_changes_nothing_without_overwrite(self):
         gpucurve(*self.COMMAND)
@@ -348,7 +348,7 @@ def test_each_file_that_cannot_be_read_gets_its_reason():
     reasons = (
         ["damaged"] * 8
         + ["promises"]
-        + ["pickled", "Zarr", "dcm2niix", "h5py", "'axes': 'ZYX'", "series"]
+        + ["pickled", "damaged", "DICOM", "volume", "'axes': 'ZYX'", "series"]
     )
     for command in (["volume"], ["label", "--3d"], ["sweep", "--3d"]):
         result = gpucurve(*command, "in", "dicom", "data.h5", "few.tif", "series.ome.tif")
@@ -367,10 +367,10 @@ def test_the_limit_is_on_a_slice_unless_the_volume_is_held():
 @pytest.mark.parametrize(
     ("command", "way_out"),
     [
-        ("euler scans", "use `gpucurve volume`"),
+        ("measure scans", "use `gpucurve volume`"),
         ("objects a.npy", "pass --3d"),
         ("measure a.tif scans/a.nii.gz", "`gpucurve volume`"),
-        ("label dicom", "dcm2niix"),
+        ("label dicom", "damaged"),
         ("segment scans --close-gaps 1", "--close-gaps"),
     ],
 )

@@ -37,10 +37,14 @@ class Formatter:
     shown: tuple[int, ...] = ()
 
     def with_label(self, is_shown: bool) -> "Formatter":
-        """For the same rows. Those of plain masks leave their `label` out."""
-        if is_shown or "label" not in self.columns:
+        """For the same rows, without the columns that are only for their command's own use.
+
+        Those start with an underscore. The rows of plain masks leave their `label` out too.
+        """
+        hidden = [name[0] == "_" or (name == "label" and not is_shown) for name in self.columns]
+        if not any(hidden):
             return self
-        shown = tuple(at for at, name in enumerate(self.columns) if name != "label")
+        shown = tuple(at for at, is_hidden in enumerate(hidden) if not is_hidden)
         return replace(self, columns=tuple(self.columns[at] for at in shown), shown=shown)
 
     def heading(self) -> bytes:

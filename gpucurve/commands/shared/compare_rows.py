@@ -16,7 +16,6 @@ from gpucurve.batch.job import Operation
 from gpucurve.batch.results import Files, Results
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.core.bits import Bits
-from gpucurve.core.table import Table
 from gpucurve.formats.writing import encode_labels
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import DISTANCES, Scoring
@@ -24,15 +23,6 @@ from gpucurve.operations.scores.pictures import PAIR_COLOURS, PairPicture, pictu
 from gpucurve.reading.original import Original
 
 MATCH_COLUMNS = ("side", "object", "size", "partner", "iou", "dice")
-
-
-class ConnWithDetails(int):
-    """A row's `conn`. Only rows leave a worker, so it carries what the row itself does not show."""
-
-    has_spacing: bool
-    # For the pooled scores, and for --matches.
-    counts: tuple[Any, ...]
-    matches: Table
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,10 @@ class Compare(Operation[Items]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.shown.around(["tile", *self.how.columns])
+        # Rows do not show these: they are for the summary, and for --matches.
+        hidden = ["_counts"] * bool(self.how.pooled) + ["_has_spacing"] * bool(self.how.distances)
+        hidden += ["_matches"] * self.lists_matches
+        return self.shown.around(["tile", *self.how.columns, *hidden])
 
     def working_bytes(self, has_labels: bool) -> float:
         how = self.how
@@ -67,25 +60,19 @@ class Compare(Operation[Items]):
             label = comparison.label.tolist() if how.groups else comparison.label
             columns |= {"image": comparison.item, "label": label}
         results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
-        if how.pooled or how.distances:
-            results.columns["conn"] = self._details(comparison, bool(data.spacing))
+        results.columns["_has_spacing"] = bool(data.spacing)
+        if how.pooled:
+            results.columns["_counts"] = list(comparison.counts())
+        if self.lists_matches:
+            listing = comparison.instances.listing()
+            firsts = pairwise(np.searchsorted(listing.pair, np.arange(len(comparison.item) + 1)))
+            results.columns["_matches"] = [listing.map(itemgetter(slice(*each))) for each in firsts]
         for name in columns.keys() & DISTANCES:
             distances = results.columns[name].tolist()
             results.columns[name] = [None if math.isnan(each) else each for each in distances]
         if self.previews:
             results.outputs = list(map(PairPreview, pictures_of(comparison, ours, truth.pixels)))
         return results
-
-    def _details(self, comparison: Comparison, has_spacing: bool) -> list[ConnWithDetails]:
-        cells = [ConnWithDetails(self.how.conn) for _ in range(len(comparison.item))]
-        for cell, counts in zip(cells, comparison.counts(), strict=True):
-            cell.has_spacing, cell.counts = has_spacing, counts
-        if self.lists_matches:
-            listing = comparison.instances.listing()
-            firsts = np.searchsorted(listing.pair, np.arange(len(cells) + 1))
-            for cell, ends in zip(cells, pairwise(firsts), strict=True):
-                cell.matches = listing.map(itemgetter(slice(*ends)))
-        return cells
 
 
 @dataclass(frozen=True)
@@ -98,9 +85,9 @@ class PairPreview:
 
 def match_rows(rows: list[Row], columns: tuple[str, ...], first: tuple[str, ...]) -> Iterator[Row]:
     """For each instance: the `first` of its row's `columns`, and then `MATCH_COLUMNS`."""
-    start_of, conn_at = itemgetter(*map(columns.index, first)), columns.index("conn")
+    start_of, at = itemgetter(*map(columns.index, first)), columns.index("_matches")
     for row in rows:
-        if row[conn_at] is not None:
-            cells = (getattr(row[conn_at].matches, name).tolist() for name in MATCH_COLUMNS)
+        if row[at] is not None:
+            cells = (getattr(row[at], name).tolist() for name in MATCH_COLUMNS)
             for side, number, size, partner, iou, dice in zip(*cells, strict=True):
                 yield *start_of(row), side, number, size, partner or None, iou, dice

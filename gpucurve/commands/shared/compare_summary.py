@@ -92,10 +92,10 @@ class ScoreSummary:
         tally.true += has_true
         tally.one_sided += has_predicted != has_true
         if self._how.pooled:
-            counts = row[at["conn"]].counts
+            counts = row[at["_counts"]]
             tally.sums = tuple(map(add, tally.sums, counts)) if tally.sums else counts
         if self._how.distances and "unit" in at:
-            self._units.add(row[at["unit"]] if row[at["conn"]].has_spacing else NO_SPACING)
+            self._units.add(row[at["unit"]] if row[at["_has_spacing"]] else NO_SPACING)
         return scores  # type: ignore[no-any-return]
 
     @property

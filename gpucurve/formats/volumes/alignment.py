@@ -148,6 +148,9 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
             return Move(), replace(turn, padding=_pairs(-margins))
     if sorted(ours.shape) != sorted(theirs.shape):
         _voxel_by_voxel(ours, theirs)
+    if turn != Move():
+        # From one corner they run different ways, so they lie side by side.
+        raise _differs("orientations", _directions(own), _directions(turned))
     raise _differs("origins", _origin(first), _origin(second))
 
 
