@@ -160,10 +160,11 @@ class TestAFaultyGpu:
         assert set(result.column("area")) <= {"0"}
 
     def test_a_spot_check_says_what_to_redo(self):
-        copies("many", 1500)
+        for index in range(1500):
+            save(f"many/{index}.bmp")
         result = self.run("measure", "many", sound=1000)
         assert result.status == 1
-        assert "from many/0.png to many/" in result.err
+        assert "from many/0.bmp to many/" in result.err
         last = int(result.err.partition(" to many/")[2].partition(".")[0])
         assert set(result.column("area")[last + 1 :]) == {"12"}
 

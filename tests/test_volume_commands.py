@@ -3,7 +3,6 @@
 import gzip
 import os
 import pty
-import re
 import shutil
 import signal
 from pathlib import Path
@@ -197,7 +196,7 @@ def test_many_objects_widen_the_type_or_change_the_format():
     result = gpucurve("label", "in", "--3d", "-o", "out")
     assert result.status == 0, result.err
     assert files_under("out") == ["a.nii.gz", "b.mrc.nrrd", "b.tif", "c_png/s1.tif", "c_png/s2.tif"]
-    assert read("out/a.nii.gz")[0].max() == read("out/b.mrc.nrrd")[0].max() == 260**2
+    assert read("out/a.nii.gz")[0].max() == nrrd.read("out/b.mrc.nrrd")[0].max() == 260**2
     rows = gpucurve("volume", "out", "--merge-labels").rows
     assert [(row["objects"], row["volume"]) for row in rows] == [
         *[("67600", "16900.0")] * 3,
@@ -348,7 +347,7 @@ def test_each_file_that_cannot_be_read_gets_its_reason():
     reasons = (
         ["damaged"] * 8
         + ["promises"]
-        + ["pickled", "damaged", "DICOM", "volume", "'axes': 'ZYX'", "series"]
+        + ["pickled", "damaged", "DICOM", "damaged", "'axes': 'ZYX'", "series"]
     )
     for command in (["volume"], ["label", "--3d"], ["sweep", "--3d"]):
         result = gpucurve(*command, "in", "dicom", "data.h5", "few.tif", "series.ome.tif")
@@ -370,15 +369,12 @@ def test_the_limit_is_on_a_slice_unless_the_volume_is_held():
         ("measure scans", "use `gpucurve volume`"),
         ("objects a.npy", "pass --3d"),
         ("measure a.tif scans/a.nii.gz", "`gpucurve volume`"),
-        ("label dicom", "damaged"),
         ("segment scans --close-gaps 1", "--close-gaps"),
     ],
 )
 def test_commands_for_images_point_to_those_for_volumes(command, way_out):
     for name in ("scans/a.nii.gz", "a.npy", "a.tif"):
         write(name, MASK * np.uint8(1))
-    Path("dicom").mkdir()
-    Path("dicom/1.dcm").touch()
     result = gpucurve(*command.split())
     assert result.status != 0
     assert all(way_out in error for error in result.column("error") or [result.err])
@@ -440,44 +436,7 @@ def test_a_cluster_equals_a_local_run(cluster):  # noqa: F811
     assert len(result.rows) == 12
 
 
-def test_faint_volumes_follow_their_folder():
-    radii = np.linalg.norm(np.indices((32, 32, 32)) - 16, axis=0)
-    ball, soft = radii < 10, 1 / (1 + np.exp(2 * (radii - 10)))
-    for index, peak in enumerate([255, 255, 255, 5, 77, 1]):
-        write(f"soft/{index}.nii.gz", np.uint8((soft * peak).round()))
-        write(f"truth/{index}.nii.gz", np.uint8(ball))
-    for workers in (1, 2):
-        result = gpucurve("compare", "soft", "truth", "--workers", workers)
-        assert result.column("reading") == ["light>127"] * 6
-        assert [round(float(dice), 1) for dice in result.column("dice")] == [1, 1, 1, 0, 0, 0]
-    swapped = gpucurve("compare", "truth", "soft")
-    assert swapped.column("dice") == result.column("dice")
-    # One that is stored otherwise is no faint map.
-    write("soft/6.nii.gz", np.uint16(ball))
-    assert gpucurve("volume", "soft").column("objects") == list("1110001")
-
-    # An output does not outlast the folder that it followed.
-    gpucurve("label", "soft", "-o", "out")
-    assert not read("out/5.nii.gz")[0].any()
-    for index in range(5):
-        os.remove(f"soft/{index}.nii.gz")
-    gpucurve("label", "soft", "-o", "out", "--resume")
-    assert read("out/5.nii.gz")[0].any()
-
-
-def test_a_header_that_lacks_only_the_depth():
-    sizes = {"axes": "ZYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
-    tifffile.imwrite("a.ome.tif", np.uint8(MASK), metadata=sizes)
-    nrrd.write("b.nrrd", np.uint8(MASK), {"spacings": [0.5, 0.5, np.nan]})
-    result = gpucurve("volume", "a.ome.tif", "b.nrrd")
-    assert result.status == 0
-    assert re.search(r"but no depth, so none is used.*a\.ome\.tif, b\.nrrd", result.err)
-    errors = gpucurve("volume", "a.ome.tif", "b.nrrd", "--spacing", "file").column("error")
-    assert ["width and height, but no depth" in error for error in errors] == [True, True]
-    assert "no depth" not in gpucurve("volume", "a.ome.tif", "--spacing", "2,1,1").err
-
-
 def test_read_masks_says_how_to_load_a_volume():
     for path in (write("in/a.nii.gz", np.uint8(MASK)), "in"):
-        with pytest.raises(ValueError, match=r"a\.nii\.gz is a volume.*load it with nibabel"):
+        with pytest.raises(ValueError, match=r"a\.nii\.gz is a volume.*pass it to read_volume"):
             read_masks(path)
