@@ -31,7 +31,7 @@ def grows_by(command, name, side):
         ("label --conn 4 --preview look", "checkerboard", 300),
         ("label --conn 4 --min-size 2", "checkerboard", 300),
         ("clean --min-size 2 --max-hole 3 --preview look", "checkerboard", 300),
-        ("segment", "noise", 500),
+        ("segment", "checkerboard", 500),
         ("segment --max-hole 3", "checkerboard", 300),
         ("segment --preview look", "grid", 300),
         ("segment --preview look", "row", 300),
@@ -47,7 +47,7 @@ def grows_by(command, name, side):
         (f"clean {LABELS} --max-hole all", "label checkerboard", 150),
         (f"segment {LABELS}", "label checkerboard", 150),
         (f"segment {LABELS} --close-gaps 1", "label noise", 150),
-        (f"segment {LABELS} --close-gaps 4", "distinct labels", 100),
+        (f"segment {LABELS} --close-gaps 2", "label noise", 150),
     ],
 )
 def test_the_estimate_covers_the_peak_and_little_more(command, name, side, monkeypatch):

@@ -70,7 +70,7 @@ class _Lines:
         self.pixels = xp.flatnonzero(self.values)
         own, codes = self.values[self.pixels], xp.zeros(len(self.pixels), np.uint8)
         for bit, offset in enumerate(self.offsets):
-            codes |= (self.values[self.pixels + offset] == own).view(np.uint8) << bit
+            codes |= (self.values.take(self.pixels + offset) == own).view(np.uint8) << bit
         self.codes, self.depths = xp.zeros((2, padded.size), np.uint8)
         self.codes[self.pixels] = codes
         # For the neighbourhood of a line's last pixel, the step to the next. For any other, 0.
@@ -83,11 +83,11 @@ class _Lines:
         halves = xp.asarray(_tables()[:2])
         for _ in range(THINNING_ROUNDS):
             before = len(pixels)
-            self.depths[pixels] += self.codes[pixels] & EDGES == EDGES
+            self.depths[pixels[self.codes.take(pixels) & EDGES == EDGES]] += 1
             for removable in halves:
-                removed = removable[self.codes[pixels]] != 0
-                self._remove(pixels[removed])
-                pixels = pixels[~removed]
+                removed = removable.take(self.codes.take(pixels)) != 0
+                self._remove(pixels.take(xp.flatnonzero(removed)))
+                pixels = pixels.take(xp.flatnonzero(~removed))
             if len(pixels) == before:
                 break
         codes = self.codes[pixels]
@@ -115,7 +115,8 @@ class _Lines:
 
     def _remove(self, pixels: Array) -> None:
         for bit, offset in enumerate(self.offsets):
-            self.codes[pixels - offset] &= 255 - (1 << bit)
+            beside = pixels - offset
+            self.codes[beside] = self.codes.take(beside) & (255 - (1 << bit))
 
 
 @cache
