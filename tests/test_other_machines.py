@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,14 +62,60 @@ pools.process_context = lambda: multiprocessing.get_context("spawn")
     assert (result.status, len(files_under("in_segmented"))) == (0, 400)
 
 
-def test_the_limits_of_a_container_and_of_slurm(monkeypatch):
-    Path("memory.max").write_text(str(2**30))
-    monkeypatch.setattr(machine, "MEMORY_LIMITS", ["memory.max", "missing"])
-    assert machine.usable_memory.__wrapped__() == 2**30
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "300")
-    assert machine.usable_memory.__wrapped__() == 300 * 2**20
-    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
-    assert machine.usable_cores.__wrapped__() == 1
+@pytest.fixture
+def large_machine(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**40))
+    monkeypatch.setattr(machine, "usable_cores", machine.usable_cores.__wrapped__)
+    monkeypatch.setattr(machine, "OWN_GROUPS", Path("own"))
+    monkeypatch.setattr(machine, "ALL_GROUPS", Path("groups"))
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
+        monkeypatch.delenv(name)
+    return lambda: (machine.usable_cores(), machine.usable_memory.__wrapped__() / 2**30)
+
+
+@pytest.mark.parametrize(
+    ("variables", "limits"),
+    [
+        ("MEM_PER_NODE=512 CPUS_ON_NODE=8", (8, 0.5)),
+        ("MEM_PER_NODE=4G CPUS_ON_NODE=8 CPUS_PER_TASK=2", (2, 4)),
+        ("MEM_PER_CPU=1.5gb CPUS_PER_TASK=2", (2, 3)),
+        ("MEM_PER_NODE=0 MEM_PER_CPU=UNLIMITED CPUS_PER_TASK=", (64, 1024)),
+    ],
+)
+def test_the_limits_of_slurm(large_machine, monkeypatch, variables, limits):
+    for each in variables.split():
+        monkeypatch.setenv(*f"SLURM_{each}".split("="))
+    assert large_machine() == limits
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "own": "0::/job/step\n",
+            "groups/job/memory.max": 2**31,
+            "groups/job/cpu.max": "max 100000",
+            "groups/job/step/memory.max": "max",
+            "groups/job/step/cpu.max": "250000 100000",
+            "groups/other/memory.max": 1,
+        },
+        {
+            "own": "4:memory:/docker/unseen\n2:cpu,cpuacct:/job/step\n0::/\n",
+            "groups/memory/memory.limit_in_bytes": 2**31,
+            "groups/cpu,cpuacct/job/cpu.cfs_quota_us": 300000,
+            "groups/cpu,cpuacct/job/cpu.cfs_period_us": 100000,
+            "groups/cpu,cpuacct/job/step/cpu.cfs_quota_us": -1,
+            "groups/cpu,cpuacct/job/step/cpu.cfs_period_us": 100000,
+        },
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_the_limits_of_control_groups(large_machine, files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(str(text))
+    assert large_machine() == (3, 2)
 
 
 def test_folders_nested_1200_deep():

@@ -102,3 +102,22 @@ def test_a_volume_shows_the_changes_of_every_slice(here, options):
     command("clean", "a.npy", "--3d", "-o", "out", "--preview", "look", *cleaning)
     shown = np.array(Image.open("look/a.png"))
     assert (shown[10, 10], shown[20, 20]) == (preview.REMOVED, preview.FILLED)
+
+
+@pytest.mark.parametrize("stroke", [0, 2])
+def test_a_reduced_picture_keeps_thin_strokes_and_single_pixels(stroke):
+    indices = np.ones((95, 200), np.uint8)
+    indices[:40, :40], indices[45], indices[:, 151], indices[94, 7] = 5, stroke, stroke, 3
+    expected = np.ones((10, 20), np.uint8)
+    expected[:4, :4], expected[4], expected[:, 15], expected[9, 0] = 5, stroke, stroke, 3
+    assert np.array_equal(preview.reduced(indices, 20), expected)
+
+
+@pytest.mark.parametrize("arguments", ["label a.png", "compare a.png a.png"])
+def test_a_huge_preview_is_reduced(here, arguments):
+    mask = np.zeros((9, 20_000), bool)
+    mask[4, 10_000] = True
+    Image.fromarray(mask).save("a.png")
+    command(*arguments.split(), "--preview", "look")
+    shown = np.array(Image.open("look/a.png"))
+    assert (shown.shape, np.argwhere(shown).tolist()) == ((3, 6667), [[1, 3333]])

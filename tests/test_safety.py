@@ -343,7 +343,7 @@ class TestResume:
         assert "earlier run: 2" in gpucurve("segment", "in", "-o", "out", "--resume").err
 
     def test_a_mark_of_a_later_format_is_not_trusted(self):
-        later = "from gpucurve.files import marks; marks.FORMAT = 99"
+        later = "from gpucurve.formats import marks; marks.FORMAT = 99"
         gpucurve("segment", save("a.png"), "-o", "out", before=later)
         result = gpucurve("segment", "a.png", "-o", "out", "--resume")
         assert (result.status, "earlier run" in result.err) == (0, False)
@@ -380,6 +380,8 @@ class TestStopping:
         """One worker waits for ever on a file in the middle."""
         copies("in", 200, NOISE)
         stuck = on_opening("in/101.png", "open('stuck', 'w'); time.sleep(600)")
+        # Under nohup, the command would rightly go on ignoring a hang-up.
+        stuck += "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"
         arguments = more or ("segment", "in", "-o", "out")
         process = start(
             *arguments, "--workers", 2, "--device", "cpu", before=stuck, start_new_session=True

@@ -152,12 +152,10 @@ class TestEveryFormat:
         expect_outputs(first, inputs, NUMBERS)
         assert [load(f"look/{name}").shape[:2] for name in files_under("look")] == [(20, 70)] * 12
 
-        # .npy and BMP have no room for a mark.
+        # .npy and BMP have no room for a mark, and are kept as they come out the same.
         resumed = gpucurve(*command, "--resume")
-        assert "earlier run: 10" in resumed.err
-        for before, after in zip(first.rows, resumed.rows, strict=True):
-            has_no_mark = after["file"] in ("in/f.npy", "in/l_bmp")
-            assert "--overwrite" in after["error"] if has_no_mark else after == before
+        assert "earlier run: 12" in resumed.err
+        assert resumed.rows == first.rows
 
     def test_clean_keeps_the_values(self, device):
         inputs = every_format(np.where(MASK, 200, 0).astype(np.uint8))

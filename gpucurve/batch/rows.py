@@ -1,14 +1,16 @@
 """Rows as CSV, TSV, JSON Lines or a table."""
 
-import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from types import SimpleNamespace
 from typing import Any
+
+import orjson
 
 from gpucurve.batch.entries import Row
 
@@ -16,12 +18,21 @@ FORMATS = ("table", "csv", "tsv", "jsonl")
 _TEXT_COLUMNS = frozenset(
     ("file", "truth", "output", "reading", "reading_truth", "problem", "unit", "error", "pattern")
 )
-_BOOLEAN_COLUMNS = frozenset(("jordan", "touches_border"))
-_WIDTHS = {"reading": 9, "problem": 14, "label": 7, "euler": 6, "dice": 6, "weight": 9, "hd95": 8}
-_WIDTHS |= {"perimeter": 11, "area": 8, "inside": 8, "voxels": 11, "row": 9, "column": 9}
-_WIDTHS |= {"volume": 14, "surface": 14, "slice": 9, "threshold": 10, "unit": 7}
-_WIDTHS |= {"top": 5, "left": 5}
+# A column of a table has the width of the widest word in its name that is here, or else room for a
+# count or a score. So `area_filled` and `hd95_mean` need no entry.
+_WORDS_BY_WIDTH = {
+    4: "conn tile",
+    5: "width depth top left right error",
+    7: "label unit",
+    9: "reading row column slice weight hd hd95 assd diameter axis feret inside area",
+    11: "perimeter threshold voxels mean std min max",
+    14: "problem volume surface interface sum",
+}
+_WIDTHS = {word: width for width, words in _WORDS_BY_WIDTH.items() for word in words.split()}
+_USUAL_WIDTH = 6
 _GAP = "  "
+_FORMULA_STARTS = tuple("=+-@\t\r")
+_REPEATED = frozenset((str, bool, type(None)))
 _LINES_AT_A_TIME = 10_000
 
 
@@ -62,28 +73,19 @@ class Formatter:
 
     def _lines(self, rows: list[Row]) -> Iterable[str]:
         if self.name == "jsonl":
-            return (json.dumps(dict(zip(self.columns, row, strict=True))) + "\n" for row in rows)
+            keys = (json.dumps(name).replace("%", "%%") for name in self.columns)
+            layout = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
+            return map(layout.__mod__, _cells_of(rows, _as_json))
         if self.name != "table":
-            return self._separated(rows)
+            separator = "\t" if self.name == "tsv" else ","
+            as_text = partial(_as_separated, separator, self.terminal_width is not None)
+            return "\n".join(map(separator.join, _cells_of(rows, as_text))), "\n"
         if self._is_folded():
             return self._folded(rows)
         return _aligned(self.columns, self._widths(), (map(_cell, row) for row in rows))
 
-    def _separated(self, rows: list[Row]) -> list[str]:
-        for at, name in enumerate(self.columns):
-            if name in _BOOLEAN_COLUMNS:
-                rows = [(*row[:at], _lower_boolean(row[at]), *row[at + 1 :]) for row in rows]
-        if self.terminal_width is not None:
-            rows = [tuple(map(_escaped, row)) for row in rows]
-        lines: list[str] = []
-        dialect = csv.excel_tab if self.name == "tsv" else csv.excel
-        csv.writer(SimpleNamespace(write=lines.append), dialect).writerows(rows)
-        # Only with its own line ending does the writer quote both kinds of line break.
-        return [line[:-2] + "\n" for line in lines]
-
     def _widths(self) -> list[int]:
-        known = {**_WIDTHS, **self.path_widths}
-        return [max(len(column), known.get(column, 0)) for column in self.columns]
+        return [max(len(name), self.path_widths.get(name) or _width(name)) for name in self.columns]
 
     def _is_folded(self) -> bool:
         if self.name != "table" or not self.terminal_width or self.columns[0] != "file":
@@ -113,6 +115,10 @@ def printable(text: str) -> str:
         return text
     text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _width(name: str) -> int:
+    return max(_WIDTHS.get(word, _USUAL_WIDTH) for word in name.split("_"))
 
 
 def _in_pairs(columns: list[list[str]], room: int) -> Iterator[str]:
@@ -159,12 +165,49 @@ def _aligned(
     return (layout.format(*row).rstrip() + "\n" for row in rows)
 
 
+def _cells_of(rows: list[Row], as_text: Callable[[Any], str]) -> Iterator[tuple[str, ...]]:
+    return zip(*(_column(values, as_text) for values in zip(*rows, strict=True)), strict=True)
+
+
+def _column(values: Row, as_text: Callable[[Any], str]) -> Iterable[str]:
+    """`as_text` of each value, only faster."""
+    if type(values[0]) in _REPEATED and _REPEATED.issuperset(map(type, values)):
+        return map({each: as_text(each) for each in set(values)}.__getitem__, values)
+    try:
+        text = orjson.dumps(values)[1:-1].decode()
+    except orjson.JSONEncodeError:
+        return map(as_text, values)
+    if '"' in text:
+        return map(as_text, values)
+    if _is_as_in_python(text):
+        return text.split(",")
+    pairs = zip(text.split(","), values, strict=True)
+    return [cell if _is_as_in_python(cell) else as_text(value) for cell, value in pairs]
+
+
+def _is_as_in_python(text: str) -> bool:
+    """orjson writes numbers as Python does, but for None and NaN, and the very large and small."""
+    return "null" not in text and "e" not in text and "0.0000" not in text
+
+
+def _as_json(value: Any) -> str:
+    return "null" if isinstance(value, float) and not math.isfinite(value) else json.dumps(value)
+
+
+def _as_separated(separator: str, is_for_terminal: bool, value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(_lower_boolean(value))
+    # A spreadsheet would run it as a formula.
+    text = "'" + value if value.startswith(_FORMULA_STARTS) else value
+    if is_for_terminal:
+        text = printable(text)
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
 def _lower_boolean(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
-
-
-def _escaped(value: Any) -> Any:
-    return printable(value) if isinstance(value, str) else value
 
 
 def _cell(value: Any) -> str:

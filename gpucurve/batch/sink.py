@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import imagecodecs
-import numpy as np
-
 from gpucurve.batch.entries import Entry
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.files.atomic import discard, temporary_for, write_whole
 from gpucurve.files.existing import inspect
+from gpucurve.files.keeping import confirm, confirmed, has_bytes, holds
 from gpucurve.files.naming import Naming
-from gpucurve.files.slice_folders import write_slices
+from gpucurve.files.slice_folders import stale_slices, write_slices
 from gpucurve.files.targets import replaces_an_input
 from gpucurve.formats.marks import MARK_ENDING, mark_beside
 from gpucurve.reading.original import PLAIN
@@ -62,8 +60,8 @@ class Sink:
         if entry.within_digest:
             wanted["within"] = entry.within_digest
         for target in self._targets(entry):
-            facts = inspect(os.path.join(base, target), self.kind).facts
-            if _agree(wanted, facts) and self._has_preview(entry, base, wanted):
+            facts = _facts_with(wanted, os.path.join(base, target), self.kind)
+            if facts and self._has_preview(entry, base, wanted):
                 entry.reading, entry.output = facts["reading"], target
                 entry.rows = [tuple(facts[name] for name in self.columns)]
                 entry.notes += (
@@ -94,14 +92,18 @@ class Sink:
         # A folder of slices is one output.
         entry.output = self.folder + stem + files[0][0].partition(os.sep)[0]
         location = os.path.join(base, entry.output) if base else entry.output
-        if self.resume and self._is_unchanged(entry, base, facts, files[0][1]):
-            entry.notes += (RESUMED,)
-            return
         # The output goes last, so a row with an error has none.
+        has_new_preview = False
         if preview and self.preview_folder:
-            for ending, data in preview.encode(entry.original or PLAIN, facts | {"kind": PREVIEW}):
+            marked = facts | {"kind": PREVIEW}
+            picture = preview.encode(entry.original or PLAIN, marked)
+            if not self._keeps(os.path.join(base, self._preview_target(entry)), marked, picture):
+                ending, data = picture[0]
                 self._write(entry, self.preview_folder, stem + ending, base, data, PREVIEW)
-        if files[0][0].startswith(os.sep):
+                has_new_preview = True
+        if self._keeps(location, facts, files):
+            entry.notes += () if has_new_preview else (RESUMED,)
+        elif files[0][0].startswith(os.sep):
             self._write_slices(
                 entry, entry.output, location, {name[1:]: data for name, data in files}
             )
@@ -146,18 +148,35 @@ class Sink:
         if not self.preview_folder:
             return True
         path = os.path.join(base, self._preview_target(entry))
-        return _agree(wanted, inspect(path, PREVIEW).facts)
+        return bool(_facts_with(wanted, path, PREVIEW))
 
-    def _is_unchanged(self, entry: Entry, base: str, facts: dict[str, Any], data: bytes) -> bool:
-        """Whether a PNG whose mark has no folder's reading, or another, is still right."""
-        assert entry.output
-        path = os.path.join(base, entry.output)
-        facts = {key: facts[key] for key in facts if key not in (*self.notes, "origin", "folder")}
-        if not path.endswith(".png") or not _agree(facts, inspect(path, self.kind).facts):
+    def _keeps(self, location: str, facts: dict[str, Any], files: Files) -> bool:
+        """For --resume: whether an output is still right, although its mark did not show it."""
+        if not self.resume or not os.path.exists(location):
             return False
-        with open(path, "rb") as file:
-            same = np.array_equal(imagecodecs.png_decode(file.read()), imagecodecs.png_decode(data))
-        return same and self._has_preview(entry, base, facts | {"kind": PREVIEW})
+        kind, (ending, data) = facts["kind"], files[0]
+        if not ending.startswith(os.sep):
+            ndim = 3 if self.naming.in_3d and kind != PREVIEW else 2
+            is_right = len(files) == 1 and self._is_right(location, data, facts, ndim)
+        else:
+            is_right = all(self._is_right(location + name, data, facts, 2) for name, data in files)
+            is_right = is_right and not stale_slices(location, {n[1:] for n, _ in files}, kind)
+        if is_right:
+            confirm(location, inspect(location, kind).facts, facts)
+        return is_right
+
+    def _is_right(self, path: str, data: bytes, facts: dict[str, Any], ndim: int) -> bool:
+        # Some formats have no room for a mark.
+        if has_bytes(path, data):
+            return True
+        old = inspect(path, facts["kind"]).facts
+        # Only another reading or edition is excused. Otherwise the input or the options changed.
+        if old.get("options") != self.options or old.get("folder") == facts["folder"]:
+            return False
+        # The mark tells readers which side is the foreground.
+        if old["reading"].startswith("dark") != facts["reading"].startswith("dark"):
+            return False
+        return holds(path, data, ndim, self.run_id)
 
     def _write(
         self,
@@ -228,7 +247,9 @@ class Sink:
             location = os.path.join(base, target)
             if location != written and os.path.isfile(location):
                 facts = inspect(location, self.kind).facts
-                if facts.get("origin") == self._origin_of(entry):
+                # Beside a folder v, a file v.nrrd is another input.
+                is_own = not self.naming.in_3d or facts.get("source") == entry.digest
+                if is_own and facts.get("origin") == self._origin_of(entry):
                     with suppress(OSError):
                         os.unlink(location)
 
@@ -236,6 +257,14 @@ class Sink:
 def top_of(folder: str, relative: str) -> str:
     """The input folder that the output folder stands for, from one of its subfolders."""
     return folder.removesuffix(relative)
+
+
+def _facts_with(wanted: dict[str, Any], path: str, kind: str) -> dict[str, Any]:
+    """Those of an output that is whole and has the wanted ones. Otherwise none."""
+    facts = inspect(path, kind).facts
+    if not _agree(wanted, facts):
+        facts = confirmed(path, facts)
+    return facts if _agree(wanted, facts) else {}
 
 
 def _agree(wanted: dict[str, Any], facts: dict[str, Any]) -> bool:

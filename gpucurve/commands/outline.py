@@ -128,7 +128,7 @@ def outline(
     inputs, operation = Inputs(common, paths), Outline(**chosen)
     is_coco = operation.to == "coco"
     with cannot_run("", ImportError):
-        require_libraries("outline", "orjson", *["pycocotools"] * is_coco)
+        require_libraries("outline", *["pycocotools"] * is_coco)
         require_distance(operation.simplify)
     joined = destination.folders(inputs)[0] + COCO_FILE
     is_in_the_way = is_coco and os.path.lexists(joined) and not common.overwrite

@@ -5,6 +5,7 @@ The library's functions use none of this.
 
 import ctypes
 import gc
+import io
 import mmap
 import os
 import signal
@@ -26,6 +27,7 @@ _notices: list[mmap.mmap] = []
 
 def start_command() -> None:
     _reopen_closed_streams()
+    _buffer_standard_output()
     # Nothing here gains from BLAS threads, and starting them delays NumPy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage. `start_working` turns collection back on.
@@ -101,6 +103,14 @@ def _reopen_closed_streams() -> None:
             # Opened for reading, a closed output still fails to take the rows, and says so.
             descriptor = os.open(os.devnull, os.O_WRONLY if name == "stderr" else os.O_RDONLY)
             setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
+
+
+def _buffer_standard_output() -> None:
+    """With PYTHONUNBUFFERED, a write that a full disk or a closed pipe cuts short is no error."""
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.FileIO):
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, sys.stdout.errors, line_buffering=True
+        )
 
 
 def _stop(number: int, frame: object) -> NoReturn:

@@ -4,30 +4,32 @@ import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import filterfalse
 
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity, stem_of
 from gpucurve.formats.names import is_image_name
+from gpucurve.formats.volumes.companions import dicom_among, input_files
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40
 
 
 class InputFiles:
-    """Tells whether writing a path would replace an input, or a link that leads to one."""
+    """Tells whether writing a path would replace a file that is read, or a link to one."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
         self._names: dict[Identity | None, list[list[str]]] = defaultdict(list)
         self._folded: dict[Identity | None, set[str]] = {}
-        self._of_slices: set[Identity | None] = set()
+        identity_of = cache(identity)
         for group in groups:
-            self._names[identity(group.folder)].append(group.names)
-            if group.is_slices:
-                self._of_slices.add(identity(group.folder + group.names[0]))
-            for link in group.links:
-                for folder, name in map(os.path.split, _chain_from(group.folder + link)):
-                    self._names[identity(folder)].append([name])
+            self._names[identity_of(group.folder)].append(group.names)
+            for path in _further_files(group):
+                for folder, name in map(os.path.split, (path, *_chain_from(path))):
+                    self._names[identity_of(folder)].append([name])
 
     def names_in(self, folder: str) -> set[str]:
         """Without case, as some file systems ignore it."""
@@ -39,15 +41,13 @@ class InputFiles:
         return self._folded[key]
 
     def lie_in(self, folder: str) -> bool:
-        return bool(self.names_in(folder)) or identity(folder) in self._of_slices
+        return bool(self.names_in(folder))
 
     def __contains__(self, path: str) -> bool:
         # An output that is a folder of slices replaces files within it.
         if os.path.isdir(path) and self.lie_in(path):
             return True
         folder, name = os.path.split(path)
-        if is_image_name(name) and identity(folder) in self._of_slices:
-            return os.path.lexists(path)
         return _fold(name) in self.names_in(folder) and os.path.lexists(path)
 
 
@@ -77,8 +77,14 @@ def refusals(
         if renamed:
             sources = [renamed.get(path, name) for path, name in _paths_and_names(members)]
         names = [output_names(name)[0] for name in sources]
-        keys = list(map(_fold, names)) if ignores_case else names
         has_slices = any(group.is_slices for group in members)
+        if has_slices:
+            series = {group.folder + group.names[0] for group in members if _is_dicom(group)}
+            names = [
+                output_names(source)[-1] if path in series else name
+                for (path, source), name in zip(_paths_and_names(members), names, strict=True)
+            ]
+        keys = list(map(_fold, names)) if ignores_case else names
         folders = [
             root + relative for root in roots if has_slices or inputs.lie_in(root + relative)
         ]
@@ -122,6 +128,22 @@ def replaces_an_input(target: str) -> ImageError:
         "-o",
         target=target,
     )
+
+
+def _further_files(group: Group) -> Iterator[str]:
+    """Its links, and what else its inputs are read from: a header's data, or a folder's files."""
+    yield from (group.folder + link for link in group.links)
+    for name in group.names if group.is_slices else filterfalse(is_image_name, group.names):
+        with suppress(OSError):  # Its row will say why.
+            yield from input_files(group.folder + name)
+
+
+def _is_dicom(group: Group) -> bool:
+    """Such a folder's output is one file, where that of other slices is a folder."""
+    with suppress(OSError):
+        names = os.listdir(folder := group.folder + group.names[0]) if group.is_slices else []
+        return bool(names and dicom_among(folder, names)) and sum(map(is_image_name, names)) < 2
+    return False
 
 
 def _chain_from(link: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 
-from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.arrays import Array, ceil_div, namespace
 from gpucurve.core.bits import Bits
 from gpucurve.core.denormals import is_nonzero
 from gpucurve.operations.arguments import Images, as_batch, refuse_fractions
@@ -37,6 +37,8 @@ CHANGE_COLOURS = np.array(
 )
 
 RING_RADIUS = 5
+# Browsers and Pillow refuse pictures that are not much larger.
+LONGEST_SIDE = 8192
 
 
 def preview(curves: Images, filled: Images) -> Array:
@@ -115,6 +117,34 @@ def projected_change_indices(before: Array, after: Array) -> Array:
     array([[[5, 1]]], dtype=uint8)
     """
     return _draw_changes(*(each.max(axis=0)[None] for each in _changes(before, after)))
+
+
+def reduced(indices: Array, longest: int = LONGEST_SIDE) -> Array:
+    """One picture of uint8 indices, shrunk by a whole factor until it has no longer side.
+
+    Each block takes the colour that is drawn most thinly, so strokes and marks stay visible.
+
+    >>> reduced(np.uint8([[0, 0, 0, 0, 0, 7, 0, 0, 0]]), 3).tolist()
+    [[0, 7, 0]]
+    """
+    factor = ceil_div(max(indices.shape), longest)
+    if factor == 1:
+        return indices
+    areas, borders = np.zeros((2, 256))
+    for top in range(0, len(indices), factor):
+        # With one more row, for the borders between bands.
+        band = indices[top : top + factor + 1]
+        areas += np.bincount(band[:factor].ravel(), minlength=256)
+        for one, other in ((band[1:], band[:-1]), (band[:factor, 1:], band[:factor, :-1])):
+            differ = one != other
+            borders += np.bincount(np.append(one[differ], other[differ]), minlength=256)
+    by_thinness = np.argsort(borders / np.maximum(areas, 1), kind="stable").astype(np.uint8)
+    ranks = np.argsort(by_thinness).astype(np.uint8)
+    rows = [
+        ranks[indices[top : top + factor]].max(axis=0) for top in range(0, len(indices), factor)
+    ]
+    shrunk: Array = np.maximum.reduceat(rows, np.arange(0, indices.shape[1], factor), axis=1)
+    return by_thinness[shrunk]
 
 
 def _changes(before: Array, after: Array) -> tuple[Array, Array, Array]:

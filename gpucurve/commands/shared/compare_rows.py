@@ -15,8 +15,8 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
 from gpucurve.batch.results import Files, Results
 from gpucurve.commands.shared.columns import Shown, results_for
+from gpucurve.commands.shared.outputs import encode_preview
 from gpucurve.core.bits import Bits
-from gpucurve.formats.writing import encode_labels
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import DISTANCES, Scoring
 from gpucurve.operations.scores.pictures import PAIR_COLOURS, PairPicture, pictures_of
@@ -80,7 +80,7 @@ class PairPreview:
     picture: PairPicture
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        return [(".png", encode_labels(self.picture.indices(), PAIR_COLOURS, False, facts))]
+        return encode_preview(self.picture.indices(), PAIR_COLOURS, facts)
 
 
 def match_rows(rows: list[Row], columns: tuple[str, ...], first: tuple[str, ...]) -> Iterator[Row]:

@@ -18,6 +18,7 @@ from gpucurve.formats.items import MOST_IN_PNG, encode_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
 from gpucurve.formats.writing import encode_labels, encode_mask, marked_png
+from gpucurve.operations.preview import reduced
 from gpucurve.reading.original import Original
 from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
 
@@ -162,4 +163,8 @@ class Preview:
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         arrays = [unpack(each) if isinstance(each, Bits) else each for each in self.layers]
-        return [(".png", encode_labels(self.draw(*arrays)[0], self.colours, False, facts))]
+        return encode_preview(self.draw(*arrays)[0], self.colours, facts)
+
+
+def encode_preview(indices: Array, colours: Array, facts: dict[str, Any]) -> Files:
+    return [(".png", encode_labels(reduced(indices), colours, False, facts))]

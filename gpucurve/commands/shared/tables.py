@@ -51,6 +51,7 @@ def open_table(
     """A file appears only when the block ends. Streams and devices are appended to."""
     if path in (None, "-"):
         yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
         return
     if not path:
         raise click.UsageError(f"{option} needs a file's name")
