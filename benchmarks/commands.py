@@ -63,14 +63,14 @@ def made_loads(scratch: folders.Scratch, options: argparse.Namespace) -> Iterato
             chosen["euler"] = ["cells_euler"]
         return Load(name, count, partial(scratch.made, family, side, form=form), chosen)
 
-    yield load("blobs", 32, 200_000)
-    yield load("blobs", 256, 30_000)
-    yield load("blobs", 1024, 20_000)
-    for form in ("labels", "soft", "16-bit soft"):
-        yield load("blobs", 256, 30_000, form=form)
-    yield load("blobs", 1024, 3000, "measure", "compare", "objects", "label", CLEAN)
+    yield load("mixed", 32, 100_000)
+    yield load("mixed", 256, 30_000)
+    yield load("mixed", 1024, 10_000)
+    for form in ("soft", "16-bit soft"):
+        yield load("blobs", 256, 10_000, form=form)
+    yield load("mixed", 1024, 2000, "measure", "compare", "objects", "label", CLEAN)
     yield load("greys", 512, 1000, "sweep", form="grey")
-    yield load("blobs", 256, 10)
+    yield load("mixed", 256, 10)
     side, count = (32, 2) if options.tiny else (256, 32)
     for family in families.VOLUMES:
         files = partial(nifti_files, family, side, options.seed)
@@ -153,7 +153,7 @@ def time_peerless(report: harness.Report, scratch: folders.Scratch, count: int) 
 
 def main() -> None:
     parser = folders.parser(__doc__)
-    parser.add_argument("--repeats", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--repeats", type=int, default=3, help="report the median of this many")
     parser.add_argument("--all", action="store_true", help="more families, forms and commands")
     parser.add_argument("--folder", type=Path, action="append", help="time these PNGs instead")
     parser.add_argument("--side", type=int, default=256, help="tile each folder's files to this")

@@ -14,6 +14,9 @@ FAMILIES = ("outlines", "blobs", "vessels", "mazes", *NOISE)
 
 def make(family: str, size: int, count: int, seed: int) -> np.ndarray:
     """Distinct images of shape (count, size, size). They are bool, but "greys" are uint8."""
+    if family == "mixed":
+        halves = [make(each, size, (count + 1) // 2, seed) for each in ("blobs", "outlines")]
+        return np.stack(halves, axis=1).reshape(-1, size, size)[:count]
     if family in ("outlines", "mazes"):
         kind = "polar" if family == "outlines" else "maze"
         # Peers fill the pocket of a curve that touches itself at a corner, so leave those out.

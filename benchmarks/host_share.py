@@ -8,7 +8,7 @@ is not in these figures: memory.py gives it.
 import pickle
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,14 @@ import harness
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.batch.budget import Budget
-from gpucurve.batch.entries import series_of
+from gpucurve.batch.gpu_check import GpuCheck
 from gpucurve.batch.job import Answer, Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.summary import Summary
 from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.euler import euler
 from gpucurve.commands.segment import segment
+from gpucurve.sources.png_load import PngLoad
 
 # The side, the files of a chunk, and the chunks. A chunk holds each distinct file equally often.
 FULL, TINY = (1024, 512, 12), (64, 256, 3)
@@ -39,17 +40,18 @@ class Replay:
 
     def __init__(self) -> None:
         self._cpu, self._answers, self._turn = InProcess(CpuBackend(use_numba=True)), [], 0
+        self.check = GpuCheck()
 
     def rewind(self) -> None:
         self._turn = 0
 
-    def run(self, operation: Any, load: Any) -> Answer:
-        harness.require_agreement("the device must decode", load.decodes)
+    def run(self, operation: Any, load: Any, looks: bool) -> Iterator[Answer]:
+        harness.require_agreement("the device must decode", isinstance(load, PngLoad))
         operation, load = pickle.loads(pickle.dumps((operation, load), 5))
         if self._turn == len(self._answers):
-            self._answers.append(pickle.dumps(self._cpu.run(operation, load), 5))
+            self._answers.append(pickle.dumps(list(self._cpu.run(operation, load, looks)), 5))
         self._turn += 1
-        return pickle.loads(self._answers[self._turn - 1])
+        return iter(pickle.loads(self._answers[self._turn - 1]))
 
 
 def seconds_a_file(job: Job[Any], series: Any, size: int) -> float:
@@ -71,7 +73,7 @@ def seconds_a_file(job: Job[Any], series: Any, size: int) -> float:
 def run_with(run_job: Callable[..., Summary], command: Any, *arguments: str | Path) -> None:
     """Let the command make its job as ever, and hand it to `run_job`."""
     with (
-        mock.patch("gpucurve.commands.euler.run_job", run_job),
+        mock.patch("gpucurve.commands.shared.inputs.run_job", run_job),
         mock.patch("gpucurve.commands.shared.writing.run_job", run_job),
     ):
         command.main(list(map(str, arguments)), standalone_mode=False)
@@ -81,8 +83,8 @@ def main() -> None:
     options = folders.parser(__doc__).parse_args()
     report, (side, size, chunks) = harness.Report(options), TINY if options.tiny else FULL
 
-    def run_job(name: str, job: Any, common: Any, groups: Any, series: Any = None, **_: Any) -> Any:
-        (whole,) = series or series_of(groups, {})
+    def run_job(name: str, job: Any, common: Any, groups: Any, series: Any, **_: Any) -> Any:
+        (whole,) = series
         report.add(name, seconds_a_file(job, whole, size), {})
         return Summary()
 
