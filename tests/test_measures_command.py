@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 
+import nrrd
 import numpy as np
 import pytest
 import tifffile
@@ -76,6 +77,13 @@ def test_a_volume_with_the_channels_of_a_stack():
     assert numbers(result, "neighbours") == [1, 1]
     expected = [raw[:, 1][labels == label].mean() for label in (1, 2)]
     assert numbers(result, "intensity_mean_1") == pytest.approx(expected)
+
+
+def test_a_sheared_voxel_has_its_true_volume():
+    steps = np.array([[1.0, 0, 0], [0, 1, 0], [0, 3, 4]])
+    header = {"space": "RAS", "space directions": steps}
+    nrrd.write("a.nrrd", np.pad(np.ones((2, 2, 2), np.uint8), 2), header)
+    assert numbers(gpucurve("objects", "a.nrrd"), "volume") == pytest.approx([8 * 4])
 
 
 def test_the_plot_gives_percentiles_in_one_unit(here):
@@ -173,3 +181,15 @@ def test_the_recipe_for_an_audit():
     run_recipe("Auditing")
     assert (table("pinholes.csv", "area"), table("parts.csv", "area")) == ([1], [11, 1])
     assert load("fixed/a.png")[[9, 10, -1], [15, 10, 0]].tolist() == [0, 3, 255]
+
+
+def test_the_recipe_for_grains():
+    """Nine whole grains of 30 pixels a side, one with a gap in its wall, among sixteen cut ones."""
+    lines = np.zeros((130, 130), bool)
+    lines[20::30] = lines[:, 20::30] = True
+    lines[50, 64:66] = False
+    save("tracings/a.png", ~lines)
+    run_recipe("From a grain tracing")
+    assert load("grains/a.png").max() == 25
+    assert table("grains.csv", "diameter") == pytest.approx([30 / np.pi**0.5] * 9, rel=0.04)
+    assert load("sizes.png").std() > 0
