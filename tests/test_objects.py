@@ -196,3 +196,11 @@ def test_a_gap_in_a_wall_still_gives_two(run):
     assert run(gpucurve.instances, image, close_gaps=3, max_hole=100).max() == 1
     cut = run(gpucurve.instances, image[15:], close_gaps=3, walls="top")
     assert (cut[14, 15], cut[14, 45]) == (1, 2)
+
+
+def test_only_void_that_reaches_the_border_is_a_border(run):
+    labels = np.zeros((12, 20), np.uint8)
+    labels[:, :3] = labels[2:9, 10:17] = 255
+    labels[4:7, 3:6], labels[3:8, 11:16] = 1, 2
+    cleaned = run(gpucurve.clean_labels, labels, clear_border=True, ignore=255)
+    assert np.array_equal(cleaned, np.where(labels == 1, 0, labels))

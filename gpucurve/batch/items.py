@@ -88,7 +88,10 @@ class Items:
         return is_own or any(each.has_labels for each in self.beside.values())
 
     def moved_to(self, device: Device) -> Items:
-        return self._changed(device.upload, self.count)
+        """Plain values stay on the host, where their statistics are taken."""
+        moving = {role: each for role, each in self.beside.items() if not each.stored_as}
+        moved = replace(self, beside=moving)._changed(device.upload, self.count)
+        return replace(moved, beside={**self.beside, **moved.beside})
 
     def part(self, items: slice) -> Items:
         start, stop, _ = items.indices(self.count)

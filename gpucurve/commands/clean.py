@@ -129,7 +129,4 @@ def clean(
     operation = Clean(conn, how, inputs.in_3d, previews, common.merge_labels, picked)
     source = inputs.source(inputs.files(keeps_values=True, **reading))
     chosen = changed(how) | changed_conn(inputs, conn)
-    if common.ignore and (how.clear_border or how.max_hole):
-        # So that --resume remakes the outputs of releases that took void for plain background.
-        chosen["void"] = "outside"
     exit_with(destination.run(inputs, source, operation, chosen))

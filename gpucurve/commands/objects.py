@@ -43,7 +43,7 @@ class ListObjects(Operation[Items]):
         return row / 4 if corners_join else row / 2
 
     def compute(self, device: Device, data: Items) -> Results:
-        raw = device.download(data.beside["intensity"].values) if self.channels else None
+        raw = data.beside["intensity"].values if self.channels else None
         if raw is not None and raw.shape[-1] != self.channels:
             return self._other_channels(data, raw.shape[-1])
         skew = data.geometry.skew if data.geometry else 1

@@ -142,11 +142,17 @@ class Components:
         return touched
 
     def touches_border(self, void: Bits | None = None) -> Array:
-        """Void lies outside the specimen, so a neighbour of it is on the border too."""
+        """Void that reaches the border lies round the specimen, so its neighbours touch it too.
+
+        Other void, such as the unsure rim round each object of Pascal VOC, is no border.
+        """
         # Every pixel of an image lies in its first and last slice, which are the lowest two flags.
         touches: Array = self._face_flags() > (0b11 if self.conn.ndim == 2 else 0)
         if void is not None:
-            touches |= self.overlaps(void.grown(self.runs.grid.depth, bool(self.conn.corners)))
+            depth = self.runs.grid.depth
+            patches = Components.of(self.backend, void, self.conn, depth, wait=False)
+            around = patches.paint(patches.touches_border())
+            touches |= self.overlaps(around.grown(depth, bool(self.conn.corners)))
         return touches
 
     def overlaps(self, masks: Bits) -> Array:

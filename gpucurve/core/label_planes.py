@@ -4,7 +4,6 @@ Planes are never painted, so the cost follows the number of runs, however many l
 and however they are spread or nested.
 """
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,9 +16,6 @@ from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.label_gaps import joined_gaps
 from gpucurve.core.label_runs import label_runs
 from gpucurve.core.runs import Grid, Runs
-
-# `grown` merges what it has whenever this many more runs have gathered.
-RUNS_BETWEEN_MERGES = 2**20
 
 
 class Planes(NamedTuple):
@@ -103,24 +99,6 @@ def without(whole: Runs, part: Runs) -> Runs:
     xp = namespace(whole.bounds)
     bounds = xp.sort(xp.concatenate([whole.bounds, part.bounds]).reshape(-1)).reshape(-1, 2)
     return Runs(whole.grid, bounds[bounds[:, 0] < bounds[:, 1]])
-
-
-def grown(runs: Runs, radius: int) -> Runs:
-    """Images dilated by the disc x² + y² ≤ radius²."""
-    xp, grid = namespace(runs.bounds), runs.grid
-    radius = min(int(radius), grid.height + grid.width)
-    _, y, x = grid.coordinates(runs.starts)
-    rows, end = runs.starts - x, x + runs.ends - runs.starts
-    pieces, gathered, most = [], 0, min(radius, grid.height - 1)
-    for down in range(-most, most + 1):
-        reach = math.isqrt(radius**2 - down**2)
-        columns = xp.stack([xp.maximum(x - reach, 0), xp.minimum(end + reach, grid.width)], axis=1)
-        moved = columns + (rows + (down << grid.shifts[2]))[:, None]
-        pieces.append(moved[(y + down >= 0) & (y + down < grid.height)])
-        gathered += len(runs)
-        if gathered > RUNS_BETWEEN_MERGES:
-            pieces, gathered = [union(grid, *pieces).bounds], 0
-    return union(grid, *pieces)
 
 
 def moved(runs: Runs, grid: Grid, down: int, right: int) -> Runs:

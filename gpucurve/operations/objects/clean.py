@@ -119,8 +119,8 @@ def clean_labels(
     label
         One label to clean, or several. The others stay as they are.
     ignore
-        The value of void pixels, which stay. They lie outside the specimen, so an object that
-        touches one touches the border, and background that touches one is no hole.
+        The value of void pixels, which stay. Background that touches one is no hole. Where void
+        reaches the border, so does an object beside it.
 
     >>> clean_labels([[5, 5, 0, 5, 2]], keep_largest=1).tolist()
     [[5, 5, 0, 0, 2]]

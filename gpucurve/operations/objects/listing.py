@@ -204,7 +204,10 @@ def _parts(
 ) -> Components:
     if how.holes:
         parts = Components.of(backend, ~source, conn.background, depth)
-        return parts.only(~parts.touches_border(void) & parts.at_least(how.min_size))
+        is_hole = ~parts.touches_border()
+        if void is not None:
+            is_hole &= ~parts.overlaps(void)
+        return parts.only(is_hole & parts.at_least(how.min_size))
     parts = Components.of(backend, source, conn, depth)
     return parts.only(parts.at_least(how.min_size)) if how.min_size > 1 else parts
 
