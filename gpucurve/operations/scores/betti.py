@@ -5,86 +5,33 @@ some of both matches one object of each. Two holes match if their last pixels th
 both masks are the same pixel.
 """
 
-from functools import cached_property
-
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.components import NO_PIXEL, Components
-from gpucurve.core.table import Columns, column
 from gpucurve.operations.scores.pairs import Pairs, by_side, run_before, within_pairs
 
 # The Betti numbers of images and of volumes.
 BETTI_NUMBERS = {2: ("objects", "holes"), 3: ("objects", "tunnels", "cavities")}
 
 
-class BettiColumns(Columns):
-    """Whole numbers, one for each pair."""
-
-    def __init__(self, pairs: Pairs) -> None:
-        self.pairs = pairs
-
-    @column
-    def objects(self) -> Array:
-        return by_side(self.pairs.counts[0])[0]
-
-    @column
-    def objects_truth(self) -> Array:
-        return by_side(self.pairs.counts[0])[1]
-
-    @column
-    def holes(self) -> Array:
-        return by_side(self.pairs.counts[1])[0]
-
-    @column
-    def holes_truth(self) -> Array:
-        return by_side(self.pairs.counts[1])[1]
-
-    @column
-    def tunnels(self) -> Array:
-        return by_side(self._tunnels)[0]
-
-    @column
-    def tunnels_truth(self) -> Array:
-        return by_side(self._tunnels)[1]
-
-    @column
-    def objects_error(self) -> Array:
-        return _error(self.pairs.counts[0])
-
-    @column
-    def holes_error(self) -> Array:
-        return _error(self.pairs.counts[1])
-
-    @column
-    def tunnels_error(self) -> Array:
-        return _error(self._tunnels)
-
-    @column
-    def euler_error(self) -> Array:
-        return _error(self.pairs.euler)
-
-    @column
-    def objects_matching_error(self) -> Array:
-        joint, _, holds_both = _in_the_union(self.pairs)
-        predicted, truth = by_side(self.pairs.counts[0])
-        errors: Array = predicted + truth - 2 * joint.count(holds_both)
-        return errors
-
-    @column
-    def holes_matching_error(self) -> Array:
-        predicted, truth = by_side(self.pairs.holes[0].count(unmatched_holes(self.pairs)))
-        return predicted + truth
-
-    # A volume's cavities are found as an image's holes are.
-    cavities = column(holes.func)
-    cavities_truth = column(holes_truth.func)
-    cavities_error = column(holes_error.func)
-    cavities_matching_error = column(holes_matching_error.func)
-
-    @cached_property
-    def _tunnels(self) -> Array:
-        objects, cavities = self.pairs.counts
-        tunnels: Array = objects + cavities - self.pairs.euler
-        return tunnels
+def betti_columns(pairs: Pairs, with_matching: bool) -> dict[str, Array]:
+    """Each side's Betti numbers, and their errors: whole numbers, one for each pair."""
+    names, columns = BETTI_NUMBERS[pairs.conn.ndim], {}
+    # Matching comes first, as the counts can use what it finds.
+    if with_matching:
+        predicted, truth = by_side(pairs.holes[0].count(unmatched_holes(pairs)))
+        columns[f"{names[-1]}_matching_error"] = predicted + truth
+        joint, _, holds_both = _in_the_union(pairs)
+        predicted, truth = by_side(pairs.objects.counts())
+        columns["objects_matching_error"] = predicted + truth - 2 * joint.count(holds_both)
+    objects, enclosed = pairs.counts
+    numbers = {"objects": objects, names[-1]: enclosed, "euler": pairs.euler}
+    if "tunnels" in names:
+        numbers["tunnels"] = objects + enclosed - pairs.euler
+    for name, both in numbers.items():
+        predicted, truth = by_side(both)
+        columns[name], columns[f"{name}_truth"] = predicted, truth
+        columns[f"{name}_error"] = abs(predicted - truth)
+    return columns
 
 
 def unmatched_holes(pairs: Pairs) -> Array:
@@ -122,8 +69,3 @@ def _in_the_union(pairs: Pairs) -> tuple[Components, Array, Array]:
     holds = namespace(homes).zeros(2 * len(joint), bool)
     holds[homes] = True
     return joint, homes, holds[::2] & holds[1::2]
-
-
-def _error(counts: Array) -> Array:
-    predicted, truth = by_side(counts)
-    return abs(predicted - truth)

@@ -141,7 +141,7 @@ def compare_labels(
         penalty=penalty,
         nsd_distance=nsd_distance,
         iou=iou if instances else None,
-        per_label=True,
+        per_label=groups is None,
         groups=groups,
     )
     with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
@@ -241,7 +241,7 @@ def match_instances(
 def _compared(
     how: Scoring, predicted: Images, truth: Images, spacing: Spacing, ignore: float | None
 ) -> Iterator[tuple[Batch, Comparison]]:
-    sizes, has_labels = checked_spacing(spacing, how.ndim), how.per_label or bool(how.groups)
+    sizes, has_labels = checked_spacing(spacing, how.ndim), how.has_labels
     if ignore is not None and not (isinstance(ignore, Real) and math.isfinite(ignore)):
         raise OptionError("{ignore} must be a finite number, not {value!r}", value=ignore)
     with (

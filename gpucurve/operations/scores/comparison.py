@@ -10,20 +10,19 @@ import numpy as np
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
-from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.runs import Grid
-from gpucurve.core.table import Columns, Table
-from gpucurve.operations.scores.betti import BettiColumns
+from gpucurve.core.table import Table
+from gpucurve.operations.scores.betti import betti_columns
 from gpucurve.operations.scores.counts import InstanceCounts, PixelCounts
 from gpucurve.operations.scores.instance_matching import InstanceMatching, numbered_instances
-from gpucurve.operations.scores.options import OF_INSTANCES, Scoring
+from gpucurve.operations.scores.options import OF_INSTANCES, OVERLAP, Scoring
 from gpucurve.operations.scores.pairs import (
     PackedPairs,
     Pairs,
-    RunPairs,
     by_group,
     by_label,
+    on_host,
     runs_of_both,
 )
 from gpucurve.operations.scores.shapes import ShapeColumns
@@ -53,58 +52,57 @@ class Comparison:
     ) -> None:
         self.how, self._void, self._spacing = how, void, spacing or (1.0,) * how.ndim
         grid, conn = Grid.of(truth.shape, how.ndim, depth), Connectivity.of(how.conn)
-        xp = namespace(truth.words if isinstance(truth, Bits) else truth)
-        self.pairs: Pairs
+        self._maps = predicted, truth
         self.label: Array | None = None
-        self._parts: Components | None = None
-        if how.groups:
-            runs, values = runs_of_both(backend, grid, predicted, truth)
-            self.pairs = RunPairs(backend, conn, by_group(runs, values, list(how.groups.values())))
-            self.item = xp.arange(self.pairs.grid.images) // len(how.groups)
-            self.label = np.tile(list(how.groups), grid.images)
-        elif how.per_label:
-            runs, self.item, self.label = by_label(*runs_of_both(backend, grid, predicted, truth))
-            self.pairs = RunPairs(backend, conn, runs)
-        elif how.iou is not None:
-            runs, values = runs_of_both(backend, grid, predicted, truth)
-            self._parts = Components.of_runs(backend, runs, conn, values)
-            masks, slices = self._parts.paint(xp.ones(len(self._parts), bool)), grid.shape[0]
-            self.pairs = PackedPairs(backend, conn, grid, masks[:slices], masks[slices:])
-            self.item = xp.arange(grid.images)
-        else:
+        if not how.has_labels:
             ours, theirs = (
-                side if isinstance(side, Bits) else backend.pack(side)
-                for side in (predicted, truth)
+                side if isinstance(side, Bits) else backend.pack(side) for side in self._maps
             )
-            self.pairs = PackedPairs(backend, conn, grid, ours, theirs)
-            self.item = xp.arange(grid.images)
+            self.pairs: Pairs = PackedPairs(backend, conn, grid, ours, theirs)
+            self.item = namespace(ours.words).arange(grid.images)
+            return
+        runs, values = runs_of_both(backend, grid, predicted, truth)
+        if how.groups:
+            runs, self.item, self.label = by_group(runs, values, how.groups, how.per_label)
+        else:
+            runs, self.item, self.label = by_label(runs, values)
+        self.pairs = Pairs(backend, conn, runs)
 
     @cached_property
     def instances(self) -> InstanceMatching:
         """The values of label maps, or the connected parts of masks, labels or groups."""
         assert self.how.iou is not None
-        if self._parts is None:
-            return InstanceMatching(self.pairs.objects, self.pairs.objects.numbers(), self.how.iou)
-        return InstanceMatching(*numbered_instances(self._parts), self.how.iou)
+        pairs, backend = self.pairs, self.pairs.backend
+        if self.how.has_labels:
+            runs, parts = pairs.runs, pairs.objects
+            found = parts.joined.owners, parts.images(), parts.numbers()
+        else:
+            runs, values = runs_of_both(backend, pairs.grid, *self._maps)
+            found = numbered_instances(backend, pairs.conn, runs, values)
+        owners, masks, numbers = map(backend.download, found)
+        return InstanceMatching(on_host(backend, runs), owners, masks, numbers, self.how.iou)
 
     def table(self) -> Table:
         """The columns of `how`, on the device, with a row for each of `item`."""
         how, pairs = self.how, self.pairs
+        if how.tile is None:
+            columns = betti_columns(pairs, "matching" in how.scores)
+        else:
+            columns = means_over_tiles(pairs, how.tile, "matching" in how.scores)
+        pixels = PixelCounts(*pairs.areas)
+        for name in ("dice", *OVERLAP) if "overlap" in how.scores else ("dice",):
+            columns[name] = getattr(pixels, name)
         shapes = ShapeColumns(
             pairs, self.item, self._void, self._spacing, how.penalty, how.nsd_distance
         )
-        columns = _asked(how, PixelCounts(*pairs.areas))._asdict() | _asked(how, shapes)._asdict()
+        for name in how.of_shapes:
+            columns[name] = getattr(shapes, name)
         if how.iou is not None:
-            names = "objects", "objects_truth", "objects_error", *OF_INSTANCES
-            columns |= self.instances.counts.table(names).map(pairs.backend.upload)._asdict()
-        rest = [name for name in how.columns if name not in columns]
-        if how.tile is None:
-            # The matching errors come first, as the counts can use what they find.
-            columns |= BettiColumns(pairs).table(reversed(rest))._asdict()
-        else:
-            columns |= means_over_tiles(pairs, how.tile, rest)._asdict()
+            for name in ("objects", "objects_truth", "objects_error", *OF_INSTANCES):
+                columns[name] = pairs.backend.upload(getattr(self.instances.counts, name))
         # A blank pair may stand in where there is no label.
-        return Table({name: columns[name][: len(self.item)] for name in how.columns})
+        rows = slice(len(self.item))
+        return Table({name: columns[name][rows] for name in how.columns})
 
     def counts(self) -> list[tuple[Any, ...]]:
         """For each row, on the host: what `pooled_scores` takes the sums of."""
@@ -130,7 +128,3 @@ def pooled_scores(how: Scoring, sums: Sequence[Any]) -> dict[str, float]:
         source = InstanceCounts(*counts[3:]) if name in OF_INSTANCES else PixelCounts(*counts[:3])
         scores[name] = getattr(source, name).item()
     return scores
-
-
-def _asked(how: Scoring, source: Columns) -> Table:
-    return source.table([name for name in how.columns if hasattr(type(source), name)])

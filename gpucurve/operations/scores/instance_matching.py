@@ -1,7 +1,7 @@
 """Instances matched one to one by their IoU, and the splits and merges among them.
 
-The device finds the instances and their overlaps. That is a short table, with an entry for each two
-that overlap, and the rest is done with it on the host.
+The device finds the instances, as runs. One walk along those on the host lists each two instances
+that overlap, and the rest is done with that short table.
 """
 
 from functools import cached_property
@@ -9,51 +9,61 @@ from functools import cached_property
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.backend import Backend
+from gpucurve.core.compiling import quickest
 from gpucurve.core.components import Components
+from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.label_planes import group_labels
-from gpucurve.core.runs import sum_by
+from gpucurve.core.runs import Runs, sum_by
 from gpucurve.core.table import Table
 from gpucurve.operations.scores.counts import AP_THRESHOLDS, InstanceCounts
-from gpucurve.operations.scores.pairs import by_side, overlaps
+from gpucurve.operations.scores.pairs import by_side, group_runs
 
 NO_PARTNER = -1
 
 
-def numbered_instances(parts: Components) -> tuple[Components, Array]:
-    """From the parts of label maps: the instances, and each one's label.
+def numbered_instances(
+    backend: Backend, conn: Connectivity, runs: Runs, values: Array
+) -> tuple[Array, Array, Array]:
+    """From the runs of label maps: each run's instance, and each instance's map and label.
 
-    A map of one value is a mask, whose instances are its parts, numbered from 1.
+    A map of one value is a mask, whose instances are its connected parts, numbered from 1.
     """
-    xp, images, labels = namespace(parts.runs.bounds), parts.images(), parts.labels()
-    values_each = sum_by(group_labels(images, labels)[1], parts.runs.grid.images)
-    numbers = xp.where(values_each[images] == 1, parts.numbers(), labels)
-    groups, _, numbers = group_labels(images, numbers)
-    return parts.grouped(groups, len(numbers)), numbers
+    xp, images = namespace(values), runs.images
+    owners, masks, numbers = group_runs(images, values)
+    is_mask = sum_by(masks, runs.grid.images) == 1
+    if not is_mask.any():
+        return owners, masks, numbers
+    parts = Components.of_runs(backend, runs, conn)
+    numbers = parts.numbers().take(parts.joined.owners)
+    return group_runs(images, xp.where(is_mask.take(images), numbers, values))
 
 
 class InstanceMatching:
-    """Of the instances of both sides, with the `numbers` that rows call them by.
+    """Of the instances of both sides, on the host.
 
     Attributes
     ----------
-    masks, sizes
-        For each instance, the predicted ones first: its mask, and its pixels.
+    owners
+        For each of the `runs`: its instance.
+    masks, numbers, sizes
+        For each instance, the predicted ones first: its mask, what rows call it, and its pixels.
     ours, theirs, shared, ious
         For each predicted and true instance that overlap.
     """
 
-    def __init__(self, instances: Components, numbers: Array, least_iou: float) -> None:
-        self.instances, self.least_iou = instances, least_iou
-        download = instances.backend.download
-        self.masks, self.sizes = download(instances.images()), download(instances.sizes())
-        self.numbers = download(numbers)
-        self.ours, self.theirs, self.shared = map(download, _shared_pixels(instances))
+    def __init__(
+        self, runs: Runs, owners: Array, masks: Array, numbers: Array, least_iou: float
+    ) -> None:
+        self.runs, self.owners, self.masks, self.numbers = runs, owners, masks, numbers
+        self.least_iou, self.sizes = least_iou, sum_by(owners, len(masks), runs.ends - runs.starts)
+        self.ours, self.theirs, self.shared = _shared_pixels(runs, owners, len(masks))
         self.ious = self.shared / (self.sizes[self.ours] + self.sizes[self.theirs] - self.shared)
 
     @cached_property
     def counts(self) -> InstanceCounts:
         """For each pair."""
-        masks = self.instances.runs.grid.images
+        masks = self.runs.grid.images
         merges, splits = by_side(sum_by(self.masks, masks, np.maximum(self.held - 1, 0)))
         pair, pairs = self.masks[self.ours], masks // 2
         matched = sum_by(pair[self._matches], pairs)
@@ -85,17 +95,19 @@ class InstanceMatching:
 
     def listing(self) -> Table:
         """A row for each instance, pair by pair. With no partner, the last three are 0."""
-        ious, has_partner = np.zeros(len(self.sizes)), self.partners != NO_PARTNER
-        ious[self.ours[self._matches]] = ious[self.theirs[self._matches]] = self.ious[self._matches]
-        is_truth, pair = np.divmod(self.masks, self.instances.runs.grid.images // 2)
+        shared, has_partner = np.zeros(len(self.sizes)), self.partners != NO_PARTNER
+        for side in (self.ours, self.theirs):
+            shared[side[self._matches]] = self.shared[self._matches]
+        total = self.sizes + self.sizes[self.partners]
+        is_truth, pair = np.divmod(self.masks, self.runs.grid.images // 2)
         columns = {
             "pair": pair,
             "side": np.array(["predicted", "truth"])[is_truth],
             "object": self.numbers,
             "size": self.sizes,
             "partner": self.numbers[self.partners] * has_partner,
-            "iou": ious,
-            "dice": 2 * ious / (1 + ious),
+            "iou": shared / (total - shared),
+            "dice": 2 * shared / total,
         }
         order = np.argsort(pair, kind="stable")
         return Table(columns).map(lambda values: values[order])
@@ -124,14 +136,43 @@ class InstanceMatching:
         return np.sort(np.concatenate(matches))
 
 
-def _shared_pixels(instances: Components) -> tuple[Array, Array, Array]:
+def _shared_pixels(runs: Runs, owners: Array, instances: int) -> tuple[Array, Array, Array]:
     """Each predicted and true instance that overlap, in that order, and by how much."""
-    xp, owners = namespace(instances.runs.bounds), instances.joined.owners
-    one, other, lengths = overlaps(instances.runs)
-    meet = xp.flatnonzero(lengths > 0)
-    one, other = owners.take(one.take(meet)), owners.take(other.take(meet))
-    entries, ours, theirs = group_labels(xp.minimum(one, other), xp.maximum(one, other))
-    return ours, theirs, sum_by(entries, len(ours), lengths.take(meet))
+    truths = runs.grid.images // 2 << runs.grid.shifts[0]
+    found, latest = np.empty((len(runs) + 1, 3), np.int64), np.zeros(instances, np.int64)
+    found[0] = NO_PARTNER
+    owners = owners.astype(np.int64, copy=False)
+    count = quickest(_list_overlaps, len(runs))(runs.bounds, owners, truths, latest, found)
+    entries, ours, theirs = group_labels(found[1:count, 0], found[1:count, 1])
+    return ours, theirs, sum_by(entries, len(ours), found[1:count, 2])
+
+
+def _list_overlaps(bounds: Array, owners: Array, truths: int, latest: Array, found: Array) -> int:
+    """Fill `found` from row 1 with two instances and their shared pixels, and return its length.
+
+    `latest` has each instance's last row, which keeps most rows from repeating.
+    """
+    other, count = 0, 1
+    while other < len(bounds) and bounds[other, 0] < truths:
+        other += 1
+    for one in range(other):
+        start, end, ours = bounds[one, 0] + truths, bounds[one, 1] + truths, owners[one]
+        while other < len(bounds) and bounds[other, 0] < end:
+            shared, theirs = (
+                min(end, bounds[other, 1]) - max(start, bounds[other, 0]),
+                owners[other],
+            )
+            if shared > 0:
+                row = latest[ours] if found[latest[ours], 1] == theirs else latest[theirs]
+                if found[row, 0] != ours:
+                    row, count = count, count + 1
+                    found[row, 0], found[row, 1], found[row, 2] = ours, theirs, 0
+                found[row, 2] += shared
+                latest[ours] = latest[theirs] = row
+            if bounds[other, 1] > end:
+                break
+            other += 1
+    return count
 
 
 def _assigned(ours: Array, theirs: Array, ious: Array) -> Array:

@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Real
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.arguments import checked_conn, require_choice, require_count
 from gpucurve.operations.scores.betti import BETTI_NUMBERS
-from gpucurve.operations.scores.counts import PixelCounts
 from gpucurve.operations.scores.shapes import ShapeColumns
 
 OVERLAP = ("iou", "precision", "recall")
 # Those that are in the spacing's unit, and take the penalty.
 DISTANCES = ("hd95", "hd", "assd")
 OF_INSTANCES = ("matched", "missed", "extra", "splits", "merges", "f1", "sq", "pq", "ap")
-_SINGLE = (*PixelCounts.names(), *ShapeColumns.names())
-SCORES = ("matching", "overlap", *(name for name in _SINGLE if name not in ("dice", *OVERLAP)))
+_OF_SHAPES = ShapeColumns.names()
+SCORES = ("matching", "overlap", *_OF_SHAPES)
 
 Penalty: TypeAlias = float | Literal["diagonal", "none"] | None
 Groups: TypeAlias = Mapping[str, Sequence[float]]
@@ -38,7 +37,7 @@ class Scoring:
     nsd_distance: float = 1.0
     # The least IoU of a match, if instances are scored.
     iou: float | None = None
-    # With either, a pair of label maps has a row for each label, or for each union of labels.
+    # A pair of label maps has a row for each label, and for each union of labels, as these ask.
     per_label: bool = False
     groups: Groups | None = None
 
@@ -47,39 +46,43 @@ class Scoring:
         cls,
         conn: int | None,
         ndim: int,
-        *,
-        tile: int | None = None,
         scores: str | Iterable[str] = (),
         penalty: Penalty = "diagonal",
-        nsd_distance: float = 1.0,
-        iou: float | None = None,
-        per_label: bool = False,
         groups: Groups | None = None,
+        **others: Any,
     ) -> Self:
         """Raises OptionError, or ImportError if a score's library is missing."""
-        conn, chosen = checked_conn(conn, ndim), _checked_scores(scores)
-        if tile is not None:
-            require_count("tile", tile, 1)
-        if tile is not None and iou is not None:
+        return cls(
+            checked_conn(conn, ndim),
+            ndim,
+            scores=_checked_scores(scores),
+            penalty=_checked_penalty(penalty),
+            groups=None if groups is None else _checked_groups(groups),
+            **others,
+        )
+
+    def __post_init__(self) -> None:
+        if self.tile is not None:
+            require_count("tile", self.tile, 1)
+        if self.tile is not None and self.iou is not None:
             raise OptionError("{tile} would cut {instances} in parts; leave one out")
-        if not _is_within(nsd_distance, math.inf):
+        if not _is_within(self.nsd_distance, math.inf):
             template = "{nsd_distance} must be a distance of at least 0, not {value!r}"
-            raise OptionError(template, value=nsd_distance)
-        if iou is not None and not _is_within(iou, 1):
-            raise OptionError("{iou} must be from 0 to 1, not {value!r}", value=iou)
-        if groups is not None:
-            groups = _checked_groups(groups)
-        for name in chosen:
-            if name in ShapeColumns.names():
-                _require_library(name, "skimage" if name == "cldice" else "scipy")
-        if iou is not None and iou < 0.5:
+            raise OptionError(template, value=self.nsd_distance)
+        if self.iou is not None and not _is_within(self.iou, 1):
+            raise OptionError("{iou} must be from 0 to 1, not {value!r}", value=self.iou)
+        for name in self.of_shapes:
+            _require_library(name, "skimage" if name == "cldice" else "scipy")
+        if self.iou is not None and self.iou < 0.5:
             _require_library("an IoU under 0.5", "scipy")
-        cost = _checked_penalty(penalty)
-        return cls(conn, ndim, tile, chosen, cost, nsd_distance, iou, per_label, groups)
 
     @property
-    def counts(self) -> tuple[str, ...]:
-        return tuple(name + side for name in BETTI_NUMBERS[self.ndim] for side in ("", "_truth"))
+    def has_labels(self) -> bool:
+        return self.per_label or bool(self.groups)
+
+    @property
+    def of_shapes(self) -> list[str]:
+        return [name for name in self.scores if name in _OF_SHAPES]
 
     @property
     def matching_errors(self) -> tuple[str, ...]:
@@ -98,9 +101,10 @@ class Scoring:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self.counts + self.averaged
+        counts = [name + side for name in BETTI_NUMBERS[self.ndim] for side in ("", "_truth")]
+        return (*counts, *self.averaged)
 
-    @property
+    @cached_property
     def pooled(self) -> tuple[str, ...]:
         """The columns that a summary also gives over all pairs' pixels or instances."""
         of_pixels = ("dice", *OVERLAP) if "overlap" in self.scores else ()
@@ -110,7 +114,7 @@ class Scoring:
     def penalises(self) -> bool:
         return self.penalty is None or not math.isnan(self.penalty)
 
-    @property
+    @cached_property
     def distances(self) -> tuple[str, ...]:
         """The columns that depend on the spacing."""
         return tuple(name for name in self.scores if name in (*DISTANCES, "nsd"))

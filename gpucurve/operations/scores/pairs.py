@@ -4,10 +4,7 @@ The two sides are one batch, with all the predictions and then all the truths, s
 one call. `by_side` parts a result again.
 """
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,34 +14,41 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import NO_PIXEL, Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.label_planes import group_labels, holes_of, union
+from gpucurve.core.label_gaps import joined_gaps
+from gpucurve.core.label_planes import group_labels, union
 from gpucurve.core.label_runs import label_runs
 from gpucurve.core.runs import Grid, Runs, sum_by
 
 
-class Pairs(ABC):
-    """Pairs of masks. `grid` has an image or volume for each pair, and that of `runs` has two."""
+class Pairs:
+    """Pairs of masks, as runs. Nothing is painted, so the cost follows the runs, and not the pairs.
 
-    def __init__(self, backend: Backend, conn: Connectivity, grid: Grid) -> None:
-        self.backend, self.conn, self.grid = backend, conn, grid
+    `grid` has an image or volume for each pair, and that of `runs` has two.
+    """
 
-    @property
-    @abstractmethod
-    def runs(self) -> Runs: ...
+    def __init__(self, backend: Backend, conn: Connectivity, runs: Runs) -> None:
+        self.backend, self.conn, self.runs = backend, conn, runs
+        self.grid = runs.grid._replace(images=runs.grid.images // 2)
 
-    @property
-    @abstractmethod
+    @cached_property
     def either(self) -> Runs:
         """The union of each pair's two masks."""
+        return union(self.grid, within_pairs(self.runs.grid, self.runs.bounds))
 
-    @property
-    @abstractmethod
+    @cached_property
     def holes(self) -> tuple[Components, Array]:
         """Parts of the background, and whether each is a hole or a cavity."""
+        return joined_gaps(self.backend, self.runs, self.conn)
 
-    @abstractmethod
     def last_free_pixels(self) -> Array:
         """For each part of `holes`: its last pixel that is in neither mask, or `NO_PIXEL`."""
+        holes, xp = self.holes[0], namespace(self.runs.bounds)
+        starts, ends = within_pairs(self.runs.grid, holes.runs.bounds).T
+        # The wall on a run's right is in `either`, which may reach back into the run or through it.
+        free = self.either.starts[run_before(self.either, ends.copy())] - 1
+        last: Array = xp.full(len(holes), NO_PIXEL, np.int64)
+        xp.maximum.at(last, holes.joined.owners, xp.where(free >= starts, free, NO_PIXEL))
+        return last
 
     @cached_property
     def objects(self) -> Components:
@@ -66,11 +70,14 @@ class Pairs(ABC):
     @cached_property
     def areas(self) -> tuple[Array, Array, Array]:
         """For each pair: the pixels of the prediction, of the truth, and of both."""
-        runs, images = self.runs, self.runs.images
-        one, _, lengths = overlaps(runs)
-        own = by_side(sum_by(images, runs.grid.images, runs.ends - runs.starts))
-        shared = by_side(sum_by(images.take(one), runs.grid.images, lengths))
-        return *own, shared[0] + shared[1]
+        runs, xp = self.runs, namespace(self.runs.bounds)
+        laid = within_pairs(runs.grid, runs.starts)
+        # With the starts and the ends of both sides each in order, both cover what lies from a
+        # start to the end before it. Each side is in order already, so a stable sort only merges.
+        lengths = runs.ends - runs.starts
+        starts, ends = (xp.sort(each, kind="stable") for each in (laid, laid + lengths))
+        shared = _sum_by_image(self.grid, starts[1:], xp.maximum(ends[:-1] - starts[1:], 0))
+        return *by_side(_sum_by_image(runs.grid, runs.starts, lengths)), shared
 
 
 class PackedPairs(Pairs):
@@ -79,11 +86,10 @@ class PackedPairs(Pairs):
     def __init__(
         self, backend: Backend, conn: Connectivity, grid: Grid, predicted: Bits, truth: Bits
     ) -> None:
-        super().__init__(backend, conn, grid)
-        self._masks = predicted, truth
+        self.backend, self.conn, self.grid, self._masks = backend, conn, grid, (predicted, truth)
 
     @cached_property
-    def runs(self) -> Runs:
+    def runs(self) -> Runs:  # type: ignore[override]
         return self.backend.list_runs(_stacked(*self._masks), twice(self.grid), True)
 
     @cached_property
@@ -127,37 +133,6 @@ class PackedPairs(Pairs):
         return areas if self.grid.depth == 1 else areas.reshape(-1, self.grid.depth).sum(axis=1)
 
 
-class RunPairs(Pairs):
-    """Masks as runs. Nothing is painted, so the cost follows the runs, and not the pairs."""
-
-    def __init__(self, backend: Backend, conn: Connectivity, runs: Runs) -> None:
-        super().__init__(backend, conn, runs.grid._replace(images=runs.grid.images // 2))
-        self._runs = runs
-
-    @property
-    def runs(self) -> Runs:
-        return self._runs
-
-    @cached_property
-    def either(self) -> Runs:
-        return union(self.grid, within_pairs(self.runs.grid, self.runs.bounds))
-
-    @cached_property
-    def holes(self) -> tuple[Components, Array]:
-        runs = holes_of(self.backend, self.runs, self.conn)
-        parts = Components.of_runs(self.backend, runs, self.conn.background)
-        return parts, namespace(runs.bounds).ones(len(parts), bool)
-
-    def last_free_pixels(self) -> Array:
-        holes, xp = self.holes[0], namespace(self.runs.bounds)
-        starts, ends = within_pairs(self.runs.grid, holes.runs.bounds).T
-        # The wall on a run's right is in `either`, which may reach back into the run or through it.
-        free = self.either.starts[run_before(self.either, ends.copy())] - 1
-        last: Array = xp.full(len(holes), NO_PIXEL, np.int64)
-        xp.maximum.at(last, holes.joined.owners, xp.where(free >= starts, free, NO_PIXEL))
-        return last
-
-
 def runs_of_both(
     backend: Backend, grid: Grid, predicted: Bits | Array, truth: Bits | Array
 ) -> tuple[Runs, Array]:
@@ -179,44 +154,66 @@ def runs_of_both(
 
 def by_label(runs: Runs, values: Array) -> tuple[Runs, Array, Array]:
     """A pair for each label of either map: their runs, and each pair's item and label."""
-    items, images = runs.grid.images // 2, runs.images
-    pairs, item, label = group_labels(images - items * (images >= items), values)
+    pairs, item, label = group_runs(items_of(runs), values)
     return regrouped(runs, pairs, len(label)), item, label
 
 
-def by_group(runs: Runs, values: Array, groups: Sequence[Sequence[float]]) -> Runs:
-    """For each item, a pair for each union of labels."""
-    xp, grid, bounds = namespace(values), runs.grid, []
-    for index, labels in enumerate(groups):
-        own = runs[xp.flatnonzero(xp.isin(values, xp.asarray(labels)))]
-        moves = (own.images * (len(groups) - 1) + index) << grid.shifts[0]
-        bounds.append(own.bounds + moves[:, None])
-    return union(grid._replace(images=grid.images * len(groups)), *bounds)
+def by_group(
+    runs: Runs, values: Array, groups: Mapping[str, Sequence[float]], also_by_label: bool
+) -> tuple[Runs, Array, Array]:
+    """As `by_label`, with a pair for each item's union of labels. Their names are on the host."""
+    xp, items = namespace(values), runs.grid.images // 2
+    bounds, pairs, item, names = [], [], [], []
+    if also_by_label:
+        own, its_item, label = group_runs(items_of(runs), values)
+        bounds, pairs, item, names = [runs.bounds], [own], its_item.tolist(), label.tolist()
+    for name, labels in groups.items():
+        group = union(runs.grid, runs[xp.flatnonzero(xp.isin(values, xp.asarray(labels)))].bounds)
+        bounds.append(group.bounds)
+        pairs.append(len(item) + items_of(group))
+        item += range(items)
+        names += [name] * items
+    order = np.argsort(item, kind="stable")
+    places = xp.asarray(np.argsort(order)).take(xp.concatenate(pairs))
+    runs = regrouped(Runs(runs.grid, xp.concatenate(bounds)), places, len(order))
+    return runs, xp.asarray(sorted(item)), np.array(names, object if also_by_label else str)[order]
+
+
+def group_runs(images: Array, values: Array) -> tuple[Array, Array, Array]:
+    """As `group_labels`. On the host, a table of small values is quicker than sorting them."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not len(values):
+        return group_labels(images, values)
+    room = int(values.max()) + 1
+    size = room * (int(images.max()) + 1)
+    if values.min() < 0 or size > 4 * len(values):
+        return group_labels(images, values)
+    keys, is_used, groups = images * room, np.zeros(size, bool), np.empty(size, np.int64)
+    keys += values.astype(np.int64)
+    is_used[keys] = True
+    used = np.flatnonzero(is_used)
+    groups[used] = np.arange(len(used))
+    return groups.take(keys), used // room, (used % room).astype(values.dtype)
 
 
 def regrouped(runs: Runs, pairs: Array, count: int) -> Runs:
     """Each run on its own side of one of `count` new pairs. If that is 0, a blank one stands in."""
     old = runs.images
-    grid = runs.grid._replace(images=2 * max(count, 1))
     new = pairs + count * (old >= runs.grid.images // 2)
-    moved = Runs(grid, runs.bounds + ((new - old) << grid.shifts[0])[:, None])
-    return moved[stable_order(new)]
+    order = stable_order(new)
+    bounds, moves = runs[order].bounds, ((new - old) << runs.grid.shifts[0]).take(order)
+    # NumPy would add a column to both, two numbers at a time.
+    for end in bounds.T:
+        end += moves
+    return Runs(runs.grid._replace(images=2 * max(count, 1)), bounds)
 
 
-def overlaps(runs: Runs) -> tuple[Array, Array, Array]:
-    """Every run, the last run of the other side to start before it, and the pixels that they share.
+def items_of(runs: Runs) -> Array:
+    """The pair that each run of either side is in."""
+    return runs.grid.image_of(within_pairs(runs.grid, runs.starts))
 
-    Of two runs that overlap, one starts within the other, so each overlap is listed once.
-    """
-    xp, starts = namespace(runs.bounds), within_pairs(runs.grid, runs.starts)
-    ends, predicted = starts + (runs.ends - runs.starts), xp.count_nonzero(starts == runs.starts)
-    # Each side is in order already, so this is a merge. A run's new place, less its place on its
-    # own side, is the number of the other side's runs before it.
-    one = xp.argsort(starts, kind="stable")
-    other = xp.arange(len(runs)) - one + (predicted - 1)
-    lengths = xp.minimum(ends.take(one), ends.take(other)) - starts.take(one)
-    has_other = other >= predicted * (one < predicted)
-    return one, other, xp.maximum(lengths, 0) * has_other
+
+def on_host(backend: Backend, runs: Runs) -> Runs:
+    return Runs(runs.grid, backend.download(runs.bounds))
 
 
 def twice(grid: Grid) -> Grid:
@@ -241,6 +238,16 @@ def run_before(runs: Runs, positions: Array) -> Array:
     xp = namespace(positions)
     index: Array = xp.searchsorted(xp.ascontiguousarray(runs.starts), positions, side="right") - 1
     return index
+
+
+def _sum_by_image(grid: Grid, positions: Array, amounts: Array) -> Array:
+    """The positions ascend."""
+    xp = namespace(positions)
+    before = xp.zeros(len(amounts) + 1, np.int64)
+    xp.cumsum(amounts, out=before[1:])
+    corners = xp.arange(grid.images + 1) << grid.shifts[0]
+    sums: Array = xp.diff(before.take(xp.searchsorted(xp.ascontiguousarray(positions), corners)))
+    return sums
 
 
 def _stacked(first: Bits, second: Bits) -> Bits:

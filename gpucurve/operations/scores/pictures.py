@@ -7,11 +7,12 @@ import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits, pack, unpack
-from gpucurve.core.components import Components
+from gpucurve.core.runs import Runs
 from gpucurve.operations.morphology import grow, grow_square
 from gpucurve.operations.scores.betti import unmatched_holes, unmatched_objects
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.instance_matching import NO_PARTNER
+from gpucurve.operations.scores.pairs import on_host
 
 NEITHER, PREDICTED, TRUTH, BOTH, OTHER_LABEL, PREDICTED_MARK, TRUTH_MARK, DIVIDER = range(8)
 # Orange and blue, which colour-blind eyes tell apart. Marks are darker than any mask.
@@ -69,13 +70,16 @@ def pictures_of(
     pairs, how, backend = comparison.pairs, comparison.how, comparison.pairs.backend
     masks = {PREDICTED: predicted, TRUTH: truth}
     if how.iou is None:
-        rings = pairs.objects, backend.download(unmatched_objects(pairs))
-        squares = pairs.holes[0], backend.download(unmatched_holes(pairs))
+        unmatched = (pairs.objects, unmatched_objects), (pairs.holes[0], unmatched_holes)
+        marked = [
+            (on_host(backend, parts.runs), *map(backend.download, (parts.joined.owners, of(pairs))))
+            for parts, of in unmatched
+        ]
     else:
         found = comparison.instances
-        rings = found.instances, found.partners == NO_PARTNER
-        squares = found.instances, found.held > 1
-    if how.per_label or how.groups:
+        chosen = found.partners == NO_PARTNER, found.held > 1
+        marked = [(found.runs, found.owners, each) for each in chosen]
+    if how.has_labels:
         if not isinstance(predicted, Bits) and not isinstance(truth, Bits):
             masks[OTHER_LABEL] = _differ(predicted, truth)
     elif how.iou is not None:
@@ -87,7 +91,7 @@ def pictures_of(
     for colour, mask in masks.items():
         bits = mask if isinstance(mask, Bits) else backend.pack(mask)
         layers[colour] = Bits(backend.download(bits.words), bits.width)
-    marks = [_marks(*each, backend.download(comparison.item)) for each in (rings, squares)]
+    marks = [_marks(backend.download(comparison.item), *each) for each in marked]
     depth = pairs.grid.depth
     for item in range(truth.shape[0] // depth):
         own = slice(item * depth, (item + 1) * depth)
@@ -117,14 +121,13 @@ def _where_labels_meet(labels: Array) -> Array:
     return meet
 
 
-def _marks(parts: Components, chosen: Array, items: Array) -> tuple[Array, Array]:
+def _marks(items: Array, runs: Runs, owners: Array, chosen: Array) -> tuple[Array, Array]:
     """In order of their items: those, and each chosen part's colour, row and column.
 
     A mark is at the middle of the longest run, which unlike the centroid lies on the part.
     """
-    grid, owners = parts.runs.grid, parts.backend.download(parts.joined.owners)
-    kept = np.flatnonzero(chosen[owners])
-    starts, ends = parts.backend.download(parts.runs.bounds)[kept].T
+    grid, kept = runs.grid, np.flatnonzero(chosen[owners])
+    starts, ends = runs.bounds[kept].T
     by_length = np.argsort(starts - ends, kind="stable")
     longest = by_length[np.unique(owners[kept][by_length], return_index=True)[1]]
     middles = (starts[longest] + ends[longest] - 1) // 2

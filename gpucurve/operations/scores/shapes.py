@@ -2,55 +2,41 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
-from gpucurve.core.runs import Runs
 from gpucurve.core.table import Columns, column
 from gpucurve.operations.scores.distances import boundary_distances, covers
-from gpucurve.operations.scores.pairs import Pairs, by_side, within_pairs
+from gpucurve.operations.scores.pairs import Pairs, by_side, on_host, within_pairs
 from gpucurve.operations.scores.skeletons import skeleton_pixels
 
 # Three steps of 0.1 are within 0.3, and a header holds its spacing in 32 bits.
 DISTANCE_TOLERANCE = 1e-6
 
 
+@dataclass
 class ShapeColumns(Columns):
-    """Floats, one for each pair.
+    """Floats, one for each pair."""
 
-    Parameters
-    ----------
-    items
-        For each pair, its image or volume in `void`.
-    penalty
-        The distances where just one side is empty. None is the diagonal.
-    """
-
-    def __init__(
-        self,
-        pairs: Pairs,
-        items: Array,
-        void: Bits | None,
-        spacing: tuple[float, ...],
-        penalty: float | None,
-        nsd_distance: float,
-    ) -> None:
-        self.pairs, self.items, self.void = pairs, items, void
-        self.spacing, self.nsd_distance = spacing, nsd_distance
-        sides = zip(pairs.grid[-len(spacing) :], spacing, strict=True)
-        self.penalty = math.hypot(*map(math.prod, sides)) if penalty is None else penalty
+    pairs: Pairs
+    # For each pair, its image or volume in `void`.
+    items: Array
+    void: Bits | None
+    spacing: tuple[float, ...]
+    # The distances where just one side is empty. None is the diagonal.
+    penalty: float | None
+    nsd_distance: float
 
     @column
     def cldice(self) -> Array:
-        runs = self._on_host(self.pairs.runs)
+        runs = on_host(self.pairs.backend, self.pairs.runs)
         pixels = skeleton_pixels(runs, len(self.spacing))
-        laid, truths = (
-            within_pairs(runs.grid, pixels),
-            self.pairs.grid.images << runs.grid.shifts[0],
-        )
+        laid = within_pairs(runs.grid, pixels)
+        truths = self.pairs.grid.images << runs.grid.shifts[0]
         in_other = covers(runs, np.where(laid == pixels, pixels + truths, laid))
         masks = runs.grid.image_of(pixels)
         lengths = np.bincount(masks, None, runs.grid.images)
@@ -80,8 +66,8 @@ class ShapeColumns(Columns):
         backend, void = self.pairs.backend, None
         if self.void is not None:
             grid = self.pairs.grid._replace(images=len(self.void) // self.pairs.grid.depth)
-            void = self._on_host(backend.list_runs(self.void, grid, True))
-        runs, items = self._on_host(self.pairs.runs), backend.download(self.items)
+            void = on_host(backend, backend.list_runs(self.void, grid, True))
+        runs, items = on_host(backend, self.pairs.runs), backend.download(self.items)
         return list(boundary_distances(runs, self.spacing, void, items))
 
     def _of_distances(
@@ -89,8 +75,7 @@ class ShapeColumns(Columns):
     ) -> Array:
         """`worst`, or the penalty, is the score where just one side is empty."""
         worst = self.penalty if worst is None else worst
+        if worst is None:
+            worst = math.hypot(*np.multiply(self.pairs.grid[-len(self.spacing) :], self.spacing))
         scores = [worst if sides is None else score(sides) for sides in self._distances]
         return self.pairs.backend.upload(np.array(scores, float))
-
-    def _on_host(self, runs: Runs) -> Runs:
-        return Runs(runs.grid, self.pairs.backend.download(runs.bounds))

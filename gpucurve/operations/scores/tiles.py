@@ -1,40 +1,38 @@
 """Pairs cut into squares or cubes, each of which is then a pair of its own."""
 
 from gpucurve.core.arrays import Array, ceil_div, namespace
-from gpucurve.core.runs import Grid, Runs, sum_by
-from gpucurve.core.table import Table
-from gpucurve.operations.scores.betti import BettiColumns
-from gpucurve.operations.scores.pairs import Pairs, RunPairs, regrouped
+from gpucurve.core.runs import Runs, sum_by
+from gpucurve.operations.scores.betti import betti_columns
+from gpucurve.operations.scores.pairs import Pairs, group_runs, items_of, regrouped
 
 
-def means_over_tiles(pairs: Pairs, size: int, names: list[str]) -> Table:
-    """Those `BettiColumns` for each pair, over its tiles of `size` pixels a side, or partial."""
-    grid, xp = pairs.grid, namespace(pairs.runs.bounds)
+def means_over_tiles(pairs: Pairs, size: int, with_matching: bool) -> dict[str, Array]:
+    """`betti_columns` for each pair, over its tiles of `size` pixels a side, or partial."""
+    grid = pairs.grid
     size = min(size, max(grid[1:]))
+    layers, rows, columns = (ceil_div(side, size) for side in grid[1:])
     runs = _cut_every(size, pairs.runs)
-    tiles, tiles_each = runs.images % grid.images, 1
-    for place, side in zip(grid.coordinates(runs.starts), grid[1:], strict=True):
-        tiles = tiles * ceil_div(side, size) + place // size
-        tiles_each *= ceil_div(side, size)
-
-    small = Grid(runs.grid.images, *(min(side, size) for side in grid[1:]))
-    starts = small.position(runs.images, *(place % size for place in grid.coordinates(runs.starts)))
-    # A tile that is blank on both sides adds nothing.
-    used, own = xp.unique(tiles, return_inverse=True)
-    runs = regrouped(Runs.between(small, starts, starts + runs.ends - runs.starts), own, len(used))
-    table = BettiColumns(RunPairs(pairs.backend, pairs.conn, runs)).table(names)
-    pair = used // tiles_each
-    return table.map(lambda counts: sum_by(pair, grid.images, counts[: len(pair)]) / tiles_each)
+    z, y, x = (place // size for place in grid.coordinates(runs.starts))
+    # Each tile stays where it lies, in a blank image. One with no runs adds nothing.
+    tiles, pair, _ = group_runs(items_of(runs), (z * rows + y) * columns + x)
+    apart = Pairs(pairs.backend, pairs.conn, regrouped(runs, tiles, len(pair)))
+    return {
+        name: sum_by(pair, grid.images, counts[: len(pair)]) / (layers * rows * columns)
+        for name, counts in betti_columns(apart, with_matching).items()
+    }
 
 
 def _cut_every(size: int, runs: Runs) -> Runs:
     """So that none crosses a column that is a multiple of `size`."""
-    xp, column = namespace(runs.bounds), runs.grid.coordinates(runs.starts)[2]
-    tile_starts = runs.starts - column % size
-    pieces = (runs.ends - 1 - tile_starts) // size + 1
-    upto = xp.cumsum(pieces)
-    index: Array = xp.arange(int(pieces.sum()))
+    xp, grid = namespace(runs.bounds), runs.grid
+    x = runs.starts & ((1 << grid.shifts[2]) - 1)
+    next_tile = runs.starts - x + (x // size + 1) * size
+    long = xp.flatnonzero(next_tile < runs.ends)
+    next_tile = next_tile.take(long)
+    counts = (runs.ends.take(long) - 1 - next_tile) // size + 1
+    upto, index = xp.cumsum(counts), xp.arange(int(counts.sum()))
     run = xp.searchsorted(upto, index, side="right")
-    left = tile_starts[run] + (index - (upto - pieces)[run]) * size
-    starts, ends = xp.maximum(runs.starts[run], left), xp.minimum(runs.ends[run], left + size)
-    return Runs.between(runs.grid, starts, ends)
+    cuts = next_tile.take(run) + (index - (upto - counts).take(run)) * size
+    # Each cut ends one piece and starts the next.
+    bounds = xp.concatenate([runs.bounds.reshape(-1), xp.repeat(cuts, 2)])
+    return Runs(grid, xp.sort(bounds, kind="stable").reshape(-1, 2))
