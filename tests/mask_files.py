@@ -15,7 +15,7 @@ from gpucurve.core.pixels import Rule
 from gpucurve.formats.opening import read_picture
 from gpucurve.reading import rules
 from gpucurve.reading.folder import choose_reading
-from gpucurve.reading.masks import read_picture_by
+from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.read_one import as_labels
 from tests import png_writer

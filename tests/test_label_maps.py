@@ -17,7 +17,7 @@ from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources import volume_reader
 from gpucurve.sources.pictures import Wanted
 from tests.commands import LARGE_JOB, copies, gpucurve, load, save
-from tests.mask_files import VOC
+from tests.mask_files import RAMP, VOC
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -54,6 +54,10 @@ STORED = {
     "palette": (lambda path, labels: save_indexed(path, labels, VOC), ["1", "2"]),
     "2 bits": (lambda path, labels: save_indexed(path, labels, VOC[:3], bits=2), ["1", "2"]),
     "black last": (lambda path, labels: save_indexed(path, 2 - labels, VOC[2::-1]), ["1", "0"]),
+    "transparent palette": (
+        lambda path, labels: save_indexed(path, labels, VOC, transparency=0),
+        ["1", "2"],
+    ),
     "colours": (lambda path, labels: save(path, VOC[labels][..., ::-1]), ["#000080", "#008000"]),
 }
 
@@ -74,6 +78,65 @@ def test_each_label_is_taken_alone_by_both_routes(name):
     cleaned[40:42, 40:42] = cleaned[0, 0]
     assert np.array_equal(load("out/0.png"), cleaned)
     assert areas(gpucurve("measure", "out/0.png")) == [(one, "100"), (two, "150")]
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB], ids=["alone", "in batches"])
+def test_colours_on_transparency_are_labels_unless_soft_or_black(before):
+    def overlay(colours, alpha):
+        return np.dstack([colours, alpha]).astype(np.uint8)
+
+    opaque = (CELLS > 0) * 255
+    save("in/0.png", overlay(VOC[CELLS], opaque))
+    save("in/1.png", overlay(VOC[CELLS & 2], (CELLS == 2) * 255))
+    save("in/2.png", overlay(VOC[CELLS * 0], opaque))
+    save("in/3.png", overlay(VOC[1 + (MASK > 0)], MASK | 255))
+    save("icons/a.png", overlay(VOC[CELLS], ndimage.gaussian_filter(opaque, 0.4)))
+    assert areas(gpucurve("measure", "in", "icons", before=before)) == [
+        *[("#008000", "154"), ("#800000", "100"), ("#008000", "154"), ("", "254")],
+        *[("#008000", "100"), ("#800000", "3996"), ("", "254")],
+    ]
+
+
+def test_classes_of_single_pixels_are_told_by_their_hues():
+    """As a classifier of each pixel gives them. Their brightness alone would pass for soft."""
+    colours = np.uint8(list(np.ndindex(2, 2, 2))[:7]) * 255
+    classes = np.random.default_rng(0).integers(1, 7, MASK.shape) * (MASK > 0)
+    expected = [
+        (f"#{bytes(colours[each]).hex()}", str((classes == each).sum())) for each in range(1, 7)
+    ]
+    assert areas(gpucurve("measure", save("a.png", colours[classes]))) == expected
+
+
+def test_one_label_map_among_many_soft_masks_is_not_cut():
+    copies("in", 20, ndimage.gaussian_filter(boxes((255, 5, 5, 45, 45)), 2))
+    seeds = np.random.default_rng(0).integers(0, 40, (25, 2, 1, 1))
+    cells = np.square(np.indices((40, 40)) - seeds).sum(axis=1).argmin(axis=0)
+    save("in/cells.png", np.pad(np.uint8(15 + 10 * cells), 12))
+    assert "it is a label map" in gpucurve("measure", "in").column("error")[-1]
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB], ids=["alone", "in batches"])
+def test_a_label_map_that_the_samples_missed_among_rimmed_masks(before):
+    copies("in", 200, boxes((170, 4, 4, 16, 16), (255, 5, 5, 15, 15)))
+    save("in/1.png", boxes((170, 20, 20, 30, 30), (255, 5, 5, 15, 15)))
+    errors = gpucurve("measure", "in", before=before).column("error")
+    assert [index for index, error in enumerate(errors) if "label map" in error] == [1]
+
+
+def test_labels_without_a_background_are_offered_per_label():
+    save("a.png", CELLS + 92)
+    assert "(it has 92, 93, 94); pass --per-label" in gpucurve("measure", "a.png").err
+    assert gpucurve("measure", "a.png", "--per-label").column("label") == ["92", "93", "94"]
+
+
+def test_an_output_with_void_shows_its_label_by_both_routes():
+    os.mkdir("in")
+    for name in "ab":
+        save_indexed(f"in/{name}.png", boxes((3, 5, 5, 15, 15), (255, 30, 30, 40, 40)), VOC)
+    gpucurve("clean", "in", "--min-size", 2, "-o", "out")
+    for before in ("", LARGE_JOB):
+        result = gpucurve("measure", "out", save("maps/a.png", CELLS), before=before)
+        assert areas(result)[:2] == [("3", "100")] * 2
 
 
 def test_what_each_command_does_with_a_label_map():
@@ -108,12 +171,13 @@ def test_these_are_masks_with_one_row_and_no_label_column():
     ring = boxes((1, 10, 10, 40, 40), (0, 12, 12, 38, 38))
     inks = np.uint8([[255, 255, 255], [200, 0, 0], [0, 0, 200]])
     save("inks/a.png", inks[ring * (1 + (np.arange(64) > 25))])
+    save_indexed("inks/b.png", np.uint8(ring * (1 + (np.arange(64) > 25))), inks)
     save("rim/a.png", boxes((128, 4, 4, 16, 16), (255, 5, 5, 15, 15)))
     save("white/a.png", boxes((255, 5, 5, 15, 15), (254, 7, 7, 12, 12)))
     copies("void", 3, boxes((1, 5, 5, 15, 15), (9, 30, 30, 50, 50)))
     for before in ("", LARGE_JOB):
         result = gpucurve("measure", "inks", "rim", "white", "void", "--ignore", 9, before=before)
-        assert areas(result) == [(None, area) for area in ["224", "144", *["100"] * 4]]
+        assert areas(result) == [(None, area) for area in ["224", "224", "144", *["100"] * 4]]
 
 
 def test_masks_beside_label_maps_show_their_value():
@@ -265,6 +329,14 @@ class TestVolumes:
             self.read(~shell * np.uint8(255))
         assert np.array_equal(self.read(~shell * np.uint8(255), foreground="dark"), shell)
         assert np.array_equal(self.read((~shell).astype(np.uint8)), ~shell)
+
+    def test_otsu_cuts_the_indices_of_an_inverted_ramp(self):
+        noise = np.random.default_rng(0).normal(0, 5, RADIUS.shape)
+        scan = (np.where(RADIUS < 7, 90, 30) + noise).astype(np.uint8)
+        ramp = RAMP.reshape(256, 3).T.astype(np.uint16) * 257
+        tifffile.imwrite("a.tif", scan, photometric="palette", colormap=ramp)
+        voxels = library.read_volume("a.tif", threshold="otsu").voxels
+        assert np.array_equal(voxels, scan > threshold_otsu(scan))
 
     def test_rows_always_have_a_label(self):
         os.mkdir("in")

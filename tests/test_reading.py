@@ -270,7 +270,7 @@ def written(data):
 MESSAGES = {
     "black shape on white": (
         lambda: save("a.png", ~MASK),
-        "--foreground dark or --foreground light$",
+        "--foreground dark.? or --foreground light.?$",
     ),
     "open strokes on white": (lambda: save("a.png", ~OUTLINE[:40]), "--close-gaps.*--foreground"),
     "photograph": (lambda: save("a.png", PHOTO), "--threshold.*gpucurve sweep"),

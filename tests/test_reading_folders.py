@@ -20,7 +20,8 @@ from gpucurve.operations.fill.enclosing import Enclosure
 from gpucurve.reading import folder
 from gpucurve.reading.census import census_of
 from gpucurve.reading.folder import SMALL_FOLDER
-from gpucurve.reading.masks import needs_closer_look, readings_for
+from gpucurve.reading.images import readings_for
+from gpucurve.reading.outliers import of_other_side
 from tests.mask_files import (
     BLURRED,
     LABELS,
@@ -278,7 +279,8 @@ def in_batches(paths, reading):
                 if rule:
                     masks, void = codec.apply(decoded, [rule], np.zeros(batch.files, int))
                     mask = masks[file : file + 1]
-                    if not needs_closer_look(CpuBackend(), mask, reading, form)[0]:
+                    convention = reading.convention(form)
+                    if not of_other_side(CpuBackend(), mask, convention, reading.options)[0]:
                         kept[index] = mask, void and void[file : file + 1], rule
     return kept
 

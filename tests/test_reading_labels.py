@@ -6,17 +6,17 @@ import skimage.data
 from PIL import Image
 
 import gpucurve
+from gpucurve.batch.original import Original
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Picture
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.labels import labels_of
-from gpucurve.reading.masks import read_picture_by
+from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.original import Original
-from gpucurve.reading.tones import tones_of_picture
 from gpucurve.reading.volumes import reading_of_volume
+from gpucurve.sources.labels import labels_of
+from gpucurve.sources.originals import tones_of_picture
 from gpucurve.sources.pictures import Wanted, shapes_of, void_of
 from tests.mask_files import (
     BLURRED,

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
 
+from gpucurve.batch.original import Original
 from gpucurve.core.errors import Failure
 from gpucurve.files.finding import Group
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.original import Original
 
 Row: TypeAlias = tuple[Any, ...]
 

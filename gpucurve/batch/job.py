@@ -16,11 +16,11 @@ from gpucurve.batch.budget import SMALL_BYTES, Budget
 from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Content, Items
+from gpucurve.batch.original import Original
 from gpucurve.batch.results import Results
 from gpucurve.batch.sink import Sink
 from gpucurve.core.bits import Bits
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.original import Original
 
 # What a source gives and an operation takes: `Items`, unless it is a stream of them.
 Data = TypeVar("Data")

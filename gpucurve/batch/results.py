@@ -10,10 +10,10 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from gpucurve.batch.entries import Row
+from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.errors import Failure
-from gpucurve.reading.original import Original
 
 # Python's numbers take ten times the memory of NumPy's, so long tables are turned in parts.
 ROWS_AT_A_TIME = 10_000

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from gpucurve.batch.entries import Entry
+from gpucurve.batch.original import PLAIN
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.files.atomic import discard, temporary_for, write_whole
@@ -17,7 +18,6 @@ from gpucurve.files.naming import Naming
 from gpucurve.files.slice_folders import stale_slices, write_slices
 from gpucurve.files.targets import replaces_an_input
 from gpucurve.formats.marks import MARK_ENDING, mark_beside
-from gpucurve.reading.original import PLAIN
 
 RESUMED = "kept from an earlier run: {count}"
 STALE = "an earlier run's output remains for {count} that failed now ({files})"

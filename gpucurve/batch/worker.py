@@ -13,6 +13,7 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Chunk, Entry, Folder
 from gpucurve.batch.gpu_check import GpuCheck, GpuFault, GpuMismatch
 from gpucurve.batch.job import Answer, Context, Data, Job, Load, Operation, compute
+from gpucurve.batch.original import PLAIN
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
@@ -21,7 +22,6 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.compiling import compile_side_by_side
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.original import PLAIN
 
 
 class Setting(NamedTuple):

@@ -8,6 +8,7 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
+from gpucurve.batch.original import Original
 from gpucurve.batch.results import Files, Results
 from gpucurve.batch.rows import printable
 from gpucurve.commands.shared import options
@@ -31,7 +32,6 @@ from gpucurve.operations.polygons.outlines import (
     valid_rings,
 )
 from gpucurve.operations.polygons.rings import Rings, require_libraries
-from gpucurve.reading.original import Original
 
 ENDINGS = {"geojson": ".geojson", "coco": ".json", "yolo": ".txt"}
 COCO_FILE = "annotations.json"

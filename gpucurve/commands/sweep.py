@@ -26,8 +26,8 @@ from gpucurve.operations.volumes.euler_curve import (
     count_curves,
     curve_columns,
 )
+from gpucurve.operations.volumes.otsu import otsu_of
 from gpucurve.operations.volumes.thresholds import default_thresholds, range_of
-from gpucurve.reading.otsu import otsu_of
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.streams import Slabs
 

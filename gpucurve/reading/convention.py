@@ -11,7 +11,7 @@ from gpucurve.reading.evidence import Evidence
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
-from gpucurve.reading.stated import stated_in
+from gpucurve.reading.rules import Stated, stated_in
 from gpucurve.reading.values import Side, Values, values_of
 
 # Membranes are 76 to 80% white. Black text, plants and tracings are 85 to 94%.
@@ -24,40 +24,35 @@ class Convention(NamedTuple):
 
     side: Side
     values: Values
-    # About the side. Unlike a question about the values, --threshold does not settle it.
+    # About the side, which only --foreground settles. `values` may have a question of its own.
     question: Question | None = None
     is_drawings: bool = False
-    # So a drawing plainly does not belong.
+    # If so, a drawing on white does not belong, and is read alone.
     is_mostly_black: bool = False
     # It holds both drawings and masks, so each white file is read alone.
     is_mixed: bool = False
     # It is read by alpha and its shapes show black, so an opaque black tile lies within one.
     has_black_shapes: bool = False
-    # Its files are drawings by index, whose several values are inks and not labels.
-    has_inks: bool = False
-
-    @property
-    def holds_label_maps(self) -> bool:
-        is_ink = self.has_inks or self.side == "dark" or self.values.background is not None
-        is_one_shape = is_ink or self.side == "alpha" or self.values.is_one_shape
-        return self.values.kind is Kind.LABELS and not is_one_shape
 
 
 def convention_of(
     sample: Sequence[Evidence], options: ReadingOptions, white_folder: float = WHITE_FOLDER
 ) -> Convention:
-    if options.per_label:
-        return Convention("light", values_of(sample, options, "light"))
-    if (marked := stated_in(sample[0].form.read_as)) and options.automatic:
+    form = sample[0].form
+    if marked := mark_to_follow(form, options):
         kind = Kind.LABELS if marked.name == "labels" else Kind.TWO_VALUES
-        return Convention("light", Values(kind))
+        return Convention("light", Values(kind, is_label_map=kind is Kind.LABELS))
+    if options.per_label:
+        side: Side = "index" if palette_style(form) else "light"
+        return Convention(side, values_of(sample, options, side))
     clear = [each for each in sample if each.by_alpha]
-    form, sample = sample[0].form, [each for each in sample if not each.by_alpha]
+    sample = [each for each in sample if not each.by_alpha]
     shapes = [each for each in sample if each.kind is not Kind.BLANK]
     if options.foreground == "alpha" or len(clear) > len(shapes):
         is_doubtful = options.foreground == "auto" and any(each.shows_a_mask for each in clear)
         question = questions.ALPHA_OR_PICTURE if is_doubtful else None
         values, is_black = values_of(clear, options, "alpha"), any(e.shows_black for e in clear)
+        values = values._replace(is_label_map=any(each.shows_labels for each in clear))
         return Convention("alpha", values, question, has_black_shapes=is_black)
 
     stated = _stated_side(form, options, _white_shares(sample)[1])
@@ -70,17 +65,24 @@ def convention_of(
     if is_drawings and (stated == "dark" or (not stated and 4 * masks <= len(shapes))):
         return Convention("dark", values_of(sample, options, "dark", True), is_drawings=True)
     if stated:
-        has_inks = is_drawings and stated == "index"
-        return Convention(stated, values_of(sample, options, stated), has_inks=has_inks)
+        values = values_of(sample, options, stated)
+        are_inks = is_drawings and stated == "index"
+        return Convention(stated, values._replace(is_label_map=False) if are_inks else values)
 
     values = values_of([each for each in sample if not each.is_drawing], options, "light")
-    # Void may be white too, and of 1 and 2 the brighter is hardly white.
+    # These come first: the white may be a photograph's, or void, or just the 2 of labels 1 and 2.
     asked = values.question.cause if values.question else ""
     is_beside_the_point = asked in (questions.NOT_A_MASK.cause, questions.UNDECLARED_VOID.cause)
     is_beside_the_point |= asked == questions.NO_BACKGROUND.cause and values.kind is not Kind.LABELS
     question = questions.WHICH_SIDE if is_white and not is_beside_the_point else None
     is_mixed = 4 * drawings > len(shapes)
     return Convention("light", values, question, is_mostly_black=white < 1 / 2, is_mixed=is_mixed)
+
+
+def mark_to_follow(form: Form, options: ReadingOptions) -> Stated | None:
+    """An output is read as its mark says, unless the options ask for something else."""
+    stated = stated_in(form) if options.automatic else None
+    return None if stated and options.per_label and stated.name != "labels" else stated
 
 
 def palette_style(form: Form) -> str:

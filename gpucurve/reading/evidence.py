@@ -39,14 +39,17 @@ class Evidence:
     white: float = 0
     white_border: float = 0
     is_drawing: bool = False
-    # Cut at a quarter, soft strokes enclose more than they cover. A half loses a tenth of that.
+    # Its soft strokes enclose more than they cover, if they are cut at a quarter.
     is_outline: bool = False
+    # Cut at a half, they enclose a tenth less.
     breaks_at_half: bool = False
     by_alpha: bool = False
     # What its transparency leaves to be seen is a mask in itself.
     shows_a_mask: bool = False
     # Some of what it leaves to be seen is black.
     shows_black: bool = False
+    # What it leaves to be seen has several flat colours.
+    shows_labels: bool = False
     # For a question about its values: those, and the file's name if it is one of several.
     values: str = ""
     name: str = ""
@@ -60,10 +63,11 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
         plain = replace(options, foreground="light", ignore=("none",))
         evidence = look_at(alpha, *facts_of_picture(alpha), plain)
         evidence.form, evidence.facts, evidence.by_alpha = form, facts, True
-        evidence.shows_a_mask = shows_a_mask(picture, facts)
         sample = _some_rows(picture)
-        assert sample.alpha is not None
-        evidence.shows_black = bool(np.any(sample.alpha, where=sample.brightness == 0))
+        evidence.shows_a_mask = shows_a_mask(picture, facts)
+        evidence.shows_black = bool(np.any(sample.alpha != 0, where=sample.brightness == 0))
+        if options.automatic and evidence.kind is Kind.TWO_VALUES and not facts.tones:
+            evidence.shows_labels = not evidence.shows_black and _shows_labels(picture, options)
         return evidence
 
     reach = reach_of(form, census)
@@ -112,6 +116,15 @@ def shows_a_mask(picture: Picture, facts: Facts) -> bool:
     scale = full_scale(picture.form, low, high)
     black, white = (shown <= scale / 6).mean(), (shown >= scale * 5 / 6).mean()
     return bool(black and white and black + white > 2 / 3)
+
+
+def _shows_labels(picture: Picture, options: ReadingOptions) -> bool:
+    """Whether it would be a label map if black took the place of its transparency."""
+    colours = picture.rgb().copy()
+    colours[picture.alpha == 0] = 0
+    on_black = Picture(colours, picture.white)
+    evidence = look_at(on_black, *facts_of_picture(on_black), options)
+    return evidence.kind in FLAT and not evidence.is_one_shape
 
 
 def _some_rows(picture: Picture) -> Picture:

@@ -43,7 +43,7 @@ class FolderReading(NamedTuple):
     def holds_label_maps(self) -> bool:
         """Of those that can be read. An open question leaves only a row with its message."""
         answered = [each for each in self.conventions.values() if not each.question]
-        return any(each.holds_label_maps and not each.values.question for each in answered)
+        return any(each.values.is_label_map and not each.values.question for each in answered)
 
 
 def choose_reading(

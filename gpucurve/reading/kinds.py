@@ -6,7 +6,6 @@ change at nearly every pixel, and ramp from one neighbour's value to the other's
 
 from enum import Enum, auto
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,16 +31,6 @@ class Kind(Enum):
 
 
 FLAT = (Kind.LABELS, Kind.EITHER)
-
-
-class RunShares(NamedTuple):
-    """Shares of the runs of in-between values, along rows and columns."""
-
-    long: float
-    single: float
-    ramping: float
-    # With the background on both sides.
-    alone: float
 
 
 def telling_rows(picture: Picture) -> Picture:
@@ -70,48 +59,116 @@ def telling_rows(picture: Picture) -> Picture:
 
 def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     """`scale` is full scale, or 0 if nothing states it."""
-    block = _block_size(sample.brightness)
-    plane = np.ascontiguousarray(sample.brightness[::block, ::block])
-    low, high = sample.brightness.min().item(), sample.brightness.max().item()
-    between = (plane > low) & (plane < high)
-    levels = len(np.unique(plane[between])) + 2
-    runs = _runs(plane, low, high, high if on_white else low)
-    few, ramps = levels <= FEW_VALUES, runs.ramping >= 3 / 4
-
-    strength, span = _strength(sample, scale, block, on_white)
-    narrow = not scale or span < scale / 4
-    # JPEG rings round both of its true levels.
-    least, most = (1 / 16, 5 / 6) if sample.lossy else (1 / 32, 31 / 32)
-    grey = ((strength > least) & (strength < most)).mean() > 2 / 5
-
-    # Only exact whole numbers can be labels.
+    texture = Texture(sample, scale, on_white)
     if are_whole(sample):
-        if runs.long >= 1 / 2:
-            # Nested small labels look like the terraces of a faint map.
-            if few and ramps and narrow:
-                return Kind.EITHER
-            # A posterised photograph has flat patches too, but ragged ones.
-            is_ragged = grey and runs.single > 1 / 6
-            if not is_ragged and (few or not ramps):
-                return Kind.LABELS
-        # Thin strokes have short runs, but keep their value along their length.
-        elif runs.ramping < 1 / 3 and not grey and _coherent_share(plane, between) >= 3 / 4:
-            return Kind.LABELS
-        if few and not grey and _has_several_hues(sample):
-            return Kind.LABELS
-        if levels <= 4 or (narrow and ((few and not ramps) or runs.alone >= 3 / 4)):
+        if texture.has_faint_terraces():
             return Kind.EITHER
-    if narrow:
+        if texture.has_flat_patches() or texture.has_steady_strokes() or texture.has_several_hues():
+            return Kind.LABELS
+        if texture.shows_too_little():
+            return Kind.EITHER
+    if texture.is_faint:
         return Kind.FAINT if scale else Kind.PHOTOGRAPH
     # Whatever a cut at a half would misread is taken for a photograph, and gets a message.
-    if runs.alone >= 3 / 4:
-        return Kind.PHOTOGRAPH
-    is_doubtful = grey or (not ramps and _is_broadly_grey(strength))
-    if is_doubtful and not (runs.ramping >= 2 / 3 and _has_both_ends(plane, scale)):
-        return Kind.PHOTOGRAPH
-    if is_doubtful or (not few and _has_faint_plateau(strength)):
-        return Kind.SOFT if _slopes_evenly(strength) else Kind.PHOTOGRAPH
-    return Kind.SOFT
+    return Kind.SOFT if texture.has_soft_edges() else Kind.PHOTOGRAPH
+
+
+class Texture:
+    """How the values between a picture's darkest and brightest lie."""
+
+    def __init__(self, sample: Picture, scale: float, on_white: bool) -> None:
+        self._sample, self._scale = sample, scale
+        block = _block_size(sample.brightness)
+        self._plane = plane = np.ascontiguousarray(sample.brightness[::block, ::block])
+        low, high = sample.brightness.min().item(), sample.brightness.max().item()
+        self._between = (plane > low) & (plane < high)
+        self._levels = len(np.unique(plane[self._between])) + 2
+        self._has_few = self._levels <= FEW_VALUES
+        background = high if on_white else low
+        self._long_runs, self._ramping_runs, lone_runs = _run_shares(plane, low, high, background)
+        self._ramps, self._is_specks = self._ramping_runs >= 3 / 4, lone_runs >= 3 / 4
+        self._strength, span = _strength(sample, scale, block, on_white)
+        self.is_faint = not scale or span < scale / 4
+        # JPEG rings round both of its true levels.
+        least, most = (1 / 16, 5 / 6) if sample.lossy else (1 / 32, 31 / 32)
+        self._is_grey = ((self._strength > least) & (self._strength < most)).mean() > 2 / 5
+
+    def has_faint_terraces(self) -> bool:
+        """As small labels that lie within each other have, and a faint soft map too."""
+        return self._long_runs >= 1 / 2 and self._has_few and self._ramps and self.is_faint
+
+    def has_flat_patches(self) -> bool:
+        """As classes and cells have. A slow ramp's many steps are flat too, but lie in order."""
+        return self._long_runs >= 1 / 2 and (self._has_few or not self._ramps)
+
+    def has_steady_strokes(self) -> bool:
+        """As labelled outlines have: thin lines, which keep their value along their length."""
+        if self._ramping_runs >= 1 / 3 or self._is_grey:
+            return False
+        plane, (height, width) = self._plane, self._plane.shape
+        padded = np.pad(plane, 1, constant_values=plane.min())
+        equal = np.zeros(plane.shape, np.uint8)
+        for y, x in np.ndindex(3, 3):
+            equal += padded[y : y + height, x : x + width] == plane
+        return bool((equal[self._between] >= 3).mean() >= 3 / 4)
+
+    def has_several_hues(self) -> bool:
+        """As classes of single pixels have. A soft edge blends two colours, along one line."""
+        if not self._has_few or self._is_grey or (rgb := self._sample.rgb()).ndim < 3:
+            return False
+        firsts = np.unique(self._sample.brightness, return_index=True)[1]
+        colours = rgb.reshape(-1, 3)[firsts].astype(float)
+        direction = colours[-1] - colours[0]
+        off_line = np.abs(np.cross(colours - colours[0], direction)).max()
+        return bool(off_line > np.abs(direction).max() ** 2 / 16)
+
+    def shows_too_little(self) -> bool:
+        """Four values, or small ones that form no slope: noisy labels, or a trace of an edge."""
+        has_no_slope = self._is_specks or (self._has_few and not self._ramps)
+        return self._levels <= 4 or (self.is_faint and has_no_slope)
+
+    def has_soft_edges(self) -> bool:
+        """As anti-aliased shapes and probabilities have, and photographs do not."""
+        if self._is_specks:
+            return False
+        if self._is_grey or (not self._ramps and self._is_broadly_grey()):
+            # A dense probability map is mostly grey too.
+            return self._ramping_runs >= 2 / 3 and self._has_both_ends() and self._slopes_evenly()
+        return self._has_few or not self._has_faint_plateau() or self._slopes_evenly()
+
+    def _has_both_ends(self) -> bool:
+        """Whether it is nearly black and nearly white in places, which are a fair part of it."""
+        dark = (self._plane < self._scale / 4).mean()
+        bright = (self._plane > self._scale * 3 / 4).mean()
+        return bool(dark and bright and dark + bright > 1 / 6)
+
+    def _slopes_evenly(self) -> bool:
+        """A soft mask's middle tones all lie on slopes. A photograph's are flat, but for edges."""
+        strength = self._strength
+        down = strength[2:, 1:-1] - strength[:-2, 1:-1]
+        across = strength[1:-1, 2:] - strength[1:-1, :-2]
+        middle = _is_middle(strength[1:-1, 1:-1])
+        slopes = np.hypot(down[middle], across[middle])
+        return bool(len(slopes) and np.median(slopes) > slopes.mean() * 7 / 8)
+
+    def _is_broadly_grey(self) -> bool:
+        """As a photograph on a black surround is. An edge's middle tones are a narrow band."""
+        middle = _is_middle(self._strength)
+        for _ in range(2):
+            middle = middle[:-2] & middle[1:-1] & middle[2:]
+            middle = middle[:, :-2] & middle[:, 1:-1] & middle[:, 2:]
+        return bool(np.count_nonzero(middle) > np.count_nonzero(self._strength > 1 / 8) / 3)
+
+    def _has_faint_plateau(self) -> bool:
+        """As a blurred label map has: a level below a half stands out, which a cut would lose."""
+        counts = np.histogram(self._strength[self._strength > 1 / 16], 15, (1 / 16, 1))[0]
+        peak = 1 + (counts[1:6] + counts[2:7]).argmax()
+        plateau = counts[peak : peak + 2].sum()
+        return bool(plateau > counts[:11].sum() / 2 and plateau > counts[7:].sum() / 10)
+
+
+def _is_middle(strength: Array) -> Array:
+    return (strength > 1 / 8) & (strength < 7 / 8)
 
 
 def are_whole(sample: Picture) -> bool:
@@ -140,22 +197,6 @@ def _is_beside(pixels: Array) -> Array:
     return beside
 
 
-def _has_both_ends(plane: Array, scale: float) -> bool:
-    """Whether it is nearly black and nearly white in places, which make up a fair part of it."""
-    dark, bright = (plane < scale / 4).mean(), (plane > scale * 3 / 4).mean()
-    return bool(dark and bright and dark + bright > 1 / 6)
-
-
-def _slopes_evenly(strength: Array) -> bool:
-    """A soft mask's middle tones all lie on slopes. A picture's are flat, but for a few edges."""
-    inner = strength[1:-1, 1:-1]
-    down = strength[2:, 1:-1] - strength[:-2, 1:-1]
-    across = strength[1:-1, 2:] - strength[1:-1, :-2]
-    middle = (inner > 1 / 8) & (inner < 7 / 8)
-    slopes = np.hypot(down[middle], across[middle])
-    return bool(len(slopes) and np.median(slopes) > slopes.mean() * 7 / 8)
-
-
 def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tuple[Array, float]:
     """Each pixel's distance from the background, from 0 to 1, and the range that this spans."""
     plane = sample.rgb()[::block, ::block]
@@ -177,23 +218,6 @@ def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tupl
     return abs(plane - (bright if on_white else dark)) / np.float32(bright - dark), high - low
 
 
-def _is_broadly_grey(strength: Array) -> bool:
-    """As a photograph on a black surround is. An edge's middle tones are a narrow band."""
-    middle = (strength > 1 / 8) & (strength < 7 / 8)
-    for _ in range(2):
-        middle = middle[:-2] & middle[1:-1] & middle[2:]
-        middle = middle[:, :-2] & middle[:, 1:-1] & middle[:, 2:]
-    return bool(np.count_nonzero(middle) > np.count_nonzero(strength > 1 / 8) / 3)
-
-
-def _has_faint_plateau(strength: Array) -> bool:
-    """Whether one level below a half stands out. Edges and tails spread over all levels."""
-    counts = np.histogram(strength[strength > 1 / 16], 15, (1 / 16, 1))[0]
-    peak = 1 + (counts[1:6] + counts[2:7]).argmax()
-    plateau, rest = counts[peak : peak + 2].sum(), np.delete(counts[:11], [peak, peak + 1]).sum()
-    return bool(plateau > rest and plateau > counts[7:].sum() / 10)
-
-
 def _block_size(plane: Array) -> int:
     """The factor by which the picture was enlarged without smoothing, or 1."""
     across = np.diff(np.flatnonzero((plane[:, 1:] != plane[:, :-1]).any(axis=0)))
@@ -203,7 +227,8 @@ def _block_size(plane: Array) -> int:
     return min(sizes, default=1)
 
 
-def _runs(plane: Array, low: float, high: float, background: float) -> RunShares:
+def _run_shares(plane: Array, low: float, high: float, background: float) -> list[float]:
+    """Of the runs of in-between values: the shares that are long, on a ramp, and isolated."""
     flat = np.concatenate([plane.ravel(), plane.T.ravel()])
     starts = np.flatnonzero(flat[1:] != flat[:-1]) + 1
     values = flat[np.concatenate([[0], starts])]
@@ -211,32 +236,7 @@ def _runs(plane: Array, low: float, high: float, background: float) -> RunShares
     between = (value > low) & (value < high)
     tests = (
         np.diff(starts) >= 3,
-        np.diff(starts) == 1,
         (before < value) == (value < after),
         (before == background) & (after == background),
     )
-    if not between.any():
-        return RunShares(1, 0, 0, 1)
-    return RunShares(*(float(test[between].mean()) for test in tests))
-
-
-def _coherent_share(plane: Array, between: Array) -> float:
-    """Of the in-between pixels, those that a line of their own value passes through."""
-    height, width = plane.shape
-    padded = np.pad(plane, 1, constant_values=plane.min())
-    equal = np.zeros(plane.shape, np.uint8)
-    for y, x in np.ndindex(3, 3):
-        equal += padded[y : y + height, x : x + width] == plane
-    return float((equal[between] >= 3).mean())
-
-
-def _has_several_hues(sample: Picture) -> bool:
-    """A soft edge blends two colours, so its colours lie on a line."""
-    rgb = sample.rgb()
-    if rgb.ndim < 3:
-        return False
-    firsts = np.unique(sample.brightness, return_index=True)[1]
-    colours = rgb.reshape(-1, 3)[firsts].astype(float)
-    direction = colours[-1] - colours[0]
-    off_line = np.abs(np.cross(colours - colours[0], direction)).max()
-    return bool(off_line > np.abs(direction).max() ** 2 / 16)
+    return [float(test[between].mean()) for test in tests] if between.any() else [1, 0, 1]

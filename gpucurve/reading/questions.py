@@ -59,6 +59,15 @@ NOT_LABELS = Question(
     "read it without --per-label, or if these are labels add --foreground nonzero",
     "--per-label",
 )
+FRACTIONS = Question(
+    "its values are not whole numbers, and --per-label needs labels",
+    "read it without --per-label",
+    "--per-label",
+)
+LOSSY_PER_LABEL = FRACTIONS._replace(
+    cause="lossy compression blurs labels into other values, and --per-label needs labels"
+)
+ONLY_ALPHA = FRACTIONS._replace(cause="only its alpha shows anything, and --per-label needs labels")
 # Commands that cannot take each label alone ask one of these.
 UNFORESEEN_LABELS = Question(
     "it is a label map ({values}) among masks, so the rows have no column for its labels",
@@ -77,7 +86,7 @@ NEEDS_ONE_MASK = Question(
 )
 NO_BACKGROUND = Question(
     "the images look like label maps with no 0 or black for the background ({file} has {values})",
-    "pass --label for each one that you want, as a number or a colour: --label '#rrggbb'",
+    "pass --per-label to take them all, or pick some, as with --label 2 or --label '#rrggbb'",
     "--label",
 )
 ONE_COLOUR = Question(

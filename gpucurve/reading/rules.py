@@ -3,8 +3,11 @@
 A rule for a palette is first written for its colours. `on_indices` then puts it on stored samples.
 """
 
+import json
 import math
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import LUMA, Box, Rule
 from gpucurve.formats.picture import Form, Picture, bands
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.stated import stated_in
 
 # The colour of void in Pascal VOC, and in the many data sets that took its palette.
 CREAM = "#e0e0c0"
@@ -24,6 +26,26 @@ MOST_LISTED = 10
 Colour = tuple[float, float, float]
 # One pixel's stored samples, alpha last.
 Tone = tuple[float, ...]
+
+
+class Stated(NamedTuple):
+    """What an output's mark says about reading it, so that it needs no option and no guess."""
+
+    # "light" or "dark" for a mask, or "labels".
+    name: str
+    # The stored samples of the background.
+    off: Tone
+    ignore: tuple[float | str, ...]
+
+
+@lru_cache
+def stated_in(form: Form) -> Stated | None:
+    """What another version or program wrote in its place counts as nothing."""
+    try:
+        name, off, ignore = json.loads(form.read_as)
+        return Stated(str(name), tuple(map(float, off)), tuple(ignore))
+    except (ValueError, TypeError):
+        return None
 
 
 def apply(rule: Rule, picture: Picture) -> tuple[Bits, Bits | None]:
@@ -50,7 +72,7 @@ def luma(colour: Colour) -> float:
     return sum(weight * value for weight, value in zip(LUMA, colour, strict=True)) / 1000
 
 
-def near(colour: Tone, reach: float = 0) -> Box:
+def _near(colour: Tone, reach: float = 0) -> Box:
     return Box(*((value - reach, value + reach) for value in colour))
 
 
@@ -79,7 +101,7 @@ def nonzero(name: str) -> Rule:
 
 
 def other_than(tone: Tone, name: str) -> Rule:
-    return Rule(name, (near(tone),), inverted=True)
+    return Rule(name, (_near(tone),), inverted=True)
 
 
 def constant(is_on: bool, name: str) -> Rule:
@@ -120,10 +142,10 @@ def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box,
     if not isinstance(value, str):
         if form.dtype in ("float16", "float32"):
             value = float(np.dtype(form.dtype).type(value))
-        return (Box((value, value)) if form.palette else near((value, value, value)),)
+        return (Box((value, value)) if form.palette else _near((value, value, value)),)
     scale = (form.white or 255) / 255
     red, green, blue = (round(each * scale, 9) for each in bytes.fromhex(value[1:]))
-    box = near((red, green, blue), tolerance * scale)
+    box = _near((red, green, blue), tolerance * scale)
     if form.is_colour or form.palette:
         return on_indices(form, Rule("", (box,))).boxes
     # A grey must be near all three channels.
@@ -133,7 +155,7 @@ def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box,
 
 def ignored_in(form: Form, options: ReadingOptions) -> tuple[float | str, ...]:
     """What the user ignores, or else what was ignored when gpucurve wrote the file."""
-    stated = stated_in(form.read_as)
+    stated = stated_in(form)
     return options.ignore or (stated.ignore if stated else ())
 
 

@@ -21,23 +21,26 @@ class Values(NamedTuple):
     # BLANK, TWO_VALUES, LABELS or SOFT.
     kind: Kind
     question: Question | None = None
-    # Of two values, the one that is off and those that are on. Of labels, the paper, if any.
+    # Of two values, the one that is off and those that are on. Of inks, the paper.
     background: Colour | None = None
     foregrounds: tuple[Colour, ...] = ()
     has_black: bool = False
+    # They are labels to keep apart, and not inks or one shape.
+    is_label_map: bool = False
     # The labels are only a white shape's rim, or levels just short of white.
     is_one_shape: bool = False
-    # So a 255 is no label like the others.
+    # Its labels are all under `SMALL`, so a 255 among them may be void.
     has_small_labels: bool = False
     # Soft values, which alone have a scale, are cut at `level`: by luma if they blend two colours.
     scale: float = 0
     level: float = 0
     is_blend: bool = False
-    # So a file of small values is faint, and no mask of its own.
+    # If so, a file of small values is a faint soft mask, and not a mask of 0 and 1.
     is_mostly_soft: bool = False
-    # Files with these facts were found to follow the folder, and not to.
-    following: tuple[Facts, ...] = ()
-    dissenting: tuple[Facts, ...] = ()
+    # The facts of sampled files that fit the folder, and of those that do not. A file that has the
+    # facts of an odd one gets a close look too.
+    usual: tuple[Facts, ...] = ()
+    odd: tuple[Facts, ...] = ()
 
 
 def values_of(
@@ -53,9 +56,8 @@ def values_of(
         return _soft_values(shapes, side, is_drawings)._replace(question=None)
 
     if options.per_label:
-        values = _flat_values(sample, options, side)._replace(
-            kind=Kind.LABELS, background=None, is_one_shape=False
-        )
+        values = _flat_values(sample, options, side)
+        values = values._replace(kind=Kind.LABELS, background=None, is_one_shape=False)
     elif shapes[0].form.own:
         values = Values(Kind.LABELS, has_black=True)
     # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
@@ -66,12 +68,14 @@ def values_of(
     else:
         values = _flat_values(sample, options, side)
 
-    files = Counter(each.facts for each in shapes if not each.facts.tones)
-    dissent = Counter(each.facts for each in shapes if contradicts(each, values))
-    # One odd file in the sample must not send all that resemble it for a closer look.
-    dissenting = tuple(sorted(each for each in files if 8 * dissent[each] > files[each]))
-    following = tuple(sorted(each for each in files if each not in dissenting))
-    return values._replace(following=following, dissenting=dissenting)
+    is_ink = side == "dark" or values.background is not None
+    is_label_map = values.kind is Kind.LABELS and not (is_ink or values.is_one_shape)
+    varied = [each for each in shapes if not each.facts.tones]
+    odd = {each.facts for each in varied if contradicts(each, values)}
+    usual = {each.facts for each in varied} - odd
+    return values._replace(
+        is_label_map=is_label_map, usual=tuple(sorted(usual)), odd=tuple(sorted(odd))
+    )
 
 
 def contradicts(evidence: Evidence, values: Values) -> bool:
@@ -97,12 +101,13 @@ def contradicts(evidence: Evidence, values: Values) -> bool:
 
 def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side) -> Values:
     flat = [each for each in sample if each.kind in (Kind.TWO_VALUES, *FLAT)]
+    has_black = any(max(each.darkest) <= 0 for each in sample)
     if not flat:
-        return Values(Kind.BLANK)
+        return Values(Kind.BLANK, has_black=has_black and options.per_label)
     form, is_labels = flat[0].form, any(each.kind in FLAT for each in flat)
     values = Values(
         Kind.LABELS if is_labels else Kind.TWO_VALUES,
-        has_black=any(max(each.darkest) <= 0 for each in sample),
+        has_black=has_black,
         is_one_shape=is_labels and all(each.is_one_shape for each in flat if each.kind in FLAT),
         has_small_labels=not any(each.has_large_labels for each in flat),
     )

@@ -10,10 +10,9 @@ from gpucurve.reading.census import SMALL, facts_of_picture
 from gpucurve.reading.convention import Convention, convention_of
 from gpucurve.reading.evidence import Evidence, look_at
 from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.images import Reading, read_picture_by, reading_of
 from gpucurve.reading.kinds import NEARLY_WHITE, Kind
-from gpucurve.reading.masks import Reading, read_picture_by, reading_of
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.values import values_of
 
 # A solid with a tenth of pores is an ordinary scan.
 WHITE_VOLUME = 0.9
@@ -38,22 +37,16 @@ def reading_of_volume(slices: Sequence[Picture], options: ReadingOptions) -> Rea
             # The user has answered the question that it would get.
             whole = replace(whole, says_labels=True)
         return read_picture_by(whole, FolderReading(options, {}))[0]
-    convention = _convention(slices, evidence, options)
-    return reading_of(convention, options, evidence.form, evidence.facts)
+    return reading_of(_convention(evidence, options), options, evidence.form, evidence.facts)
 
 
-def _convention(slices: Sequence[Picture], whole: Evidence, options: ReadingOptions) -> Convention:
-    """The slices vote on the side, but their values are those of one picture."""
-    sample = [look_at(each, *facts_of_picture(each), options) for each in slices]
-    if options.foreground != "dark":
-        # Slices through a porous solid look like drawings, so a volume is never read dark unasked.
-        sample = [replace(each, is_drawing=False) for each in sample]
-    convention = convention_of([whole] if whole.by_alpha else sample, options, WHITE_VOLUME)
-    if whole.form.read_as and options.automatic:
-        return convention
+def _convention(whole: Evidence, options: ReadingOptions) -> Convention:
+    # Slices through a porous solid look like drawings, so a volume is never read dark unasked.
+    whole.is_drawing &= options.foreground == "dark"
+    convention = convention_of([whole], options, WHITE_VOLUME)
     if whole.reach in ((0, 1), (1, 1)) and whole.facts.tones:
         convention = convention._replace(question=None)
-    values = values_of([whole], options, convention.side, convention.is_drawings)
+    values = convention.values
     if _may_be_labels(whole) and convention.side == "light":
         values = values._replace(question=questions.SOFT_OR_LABELS.about("", whole.values))
     elif values.question is questions.TOO_FAINT and whole.scale == 1:

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Entry
 from gpucurve.batch.job import Context, Load, Loaded, Operation, Size, Source
+from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.items import PLAIN_IMAGE, Layout, OneImage
@@ -23,7 +24,6 @@ from gpucurve.formats.polygons.opening import read_annotations
 from gpucurve.formats.polygons.shapes import Annotation, Shape
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
-from gpucurve.reading.original import Original
 from gpucurve.sources.file_source import failing
 
 LEFT_OUT = "features with no area, such as points and lines, were left out of {count} ({files})"

@@ -19,6 +19,7 @@ import numpy as np
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Load, Ready, Size, Source
+from gpucurve.batch.original import Original
 from gpucurve.core.bits import pack, unpack
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.formats.geometry import Geometry
@@ -27,8 +28,7 @@ from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.picture import Picture
 from gpucurve.reading import questions, rules
 from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
-from gpucurve.reading.masks import read_picture_by
-from gpucurve.reading.original import Original
+from gpucurve.reading.images import read_picture_by
 from gpucurve.sources.channels import AllChannels, LikeliestClass
 from gpucurve.sources.pictures import Wanted, greys_of, shapes_of, values_of, void_of
 from gpucurve.sources.png_files import png_pieces

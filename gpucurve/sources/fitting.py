@@ -11,14 +11,13 @@ import numpy as np
 
 from gpucurve.batch.entries import Entry
 from gpucurve.batch.items import Items
+from gpucurve.batch.original import PLAIN, Original, swapped
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.items import Layout
 from gpucurve.formats.volumes.alignment import alignment
-from gpucurve.reading.labels import swapped
-from gpucurve.reading.original import PLAIN, Original
 
 
 class Side(NamedTuple):

@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 
 from gpucurve.batch.items import Items
+from gpucurve.batch.original import Original
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import rules
-from gpucurve.reading.labels import labels_of
-from gpucurve.reading.masks import Reading
+from gpucurve.reading.images import Reading
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.original import Original, original_of, void_samples
 from gpucurve.reading.questions import Question
-from gpucurve.reading.tones import tones_of_picture
+from gpucurve.sources.labels import labels_of
+from gpucurve.sources.originals import original_of, tones_of_picture, void_samples
 
 
 @dataclass(frozen=True)

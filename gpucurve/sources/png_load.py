@@ -12,6 +12,7 @@ from gpucurve.backends.png.codec import Decoded, PngBatch
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Load, Loaded, Operation, parts_for
+from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits
 from gpucurve.formats.geometry import Geometry
@@ -19,10 +20,10 @@ from gpucurve.formats.picture import Form
 from gpucurve.formats.png import form_of
 from gpucurve.formats.png_format import Header
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.labels import keeps_every_value
-from gpucurve.reading.masks import Reading, needs_closer_look, readings_for
-from gpucurve.reading.original import Original
+from gpucurve.reading.images import Reading, readings_for
+from gpucurve.reading.outliers import of_other_side
 from gpucurve.reading.rules import other_than
+from gpucurve.sources.labels import keeps_every_value
 from gpucurve.sources.pictures import Wanted
 
 
@@ -63,7 +64,8 @@ class PngLoad(Load[Items]):
             files = files[which[files] >= 0]
             if len(files):
                 some = on if len(files) == batch.files else on[backend.upload(files)]
-                which[files[needs_closer_look(backend, some, self.folder, form)]] = -1
+                convention = self.folder.convention(form)
+                which[files[of_other_side(backend, some, convention, self.folder.options)]] = -1
         kept = np.flatnonzero(which >= 0)
         if not len(kept):
             return None

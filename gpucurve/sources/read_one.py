@@ -17,9 +17,9 @@ from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.picture import Picture
 from gpucurve.reading import rules
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.labels import labels_of
-from gpucurve.reading.masks import read_picture_by
+from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources.labels import labels_of
 from gpucurve.sources.pictures import Wanted
 from gpucurve.sources.volume_reader import VolumeReader
 

@@ -11,11 +11,11 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Entry
 from gpucurve.batch.items import Content, Items
 from gpucurve.batch.job import Context, Load, Loaded, Operation, Size, Source
+from gpucurve.batch.original import Original
 from gpucurve.batch.rows import printable
 from gpucurve.core.bits import Bits
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.items import PLAIN_IMAGE, Volume
-from gpucurve.reading.original import Original
 from gpucurve.sources.file_source import ItemSource, failing
 from gpucurve.sources.paired import Paired
 from gpucurve.sources.pictures import Wanted

@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from gpucurve.batch.items import Items, blank_like
+from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.items import Volume
 from gpucurve.formats.picture import Picture
+from gpucurve.operations.volumes.otsu import otsu_of
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import full_scale
-from gpucurve.reading.masks import Reading, cut_values
-from gpucurve.reading.original import Original
-from gpucurve.reading.otsu import otsu_of
+from gpucurve.reading.images import Reading, cut_values
 from gpucurve.reading.volumes import reading_of_volume
 from gpucurve.sources.pictures import Wanted, greys_of, shapes_of, values_of, void_of
 from gpucurve.sources.witnesses import Witnesses
@@ -168,12 +168,17 @@ class VolumeReader:
         return np.concatenate(shaped)
 
     def _values_inside(self) -> Iterator[Array]:
+        options, side = self._wanted.options, ""
         for front, picture in self._pictures():
+            if not side:
+                # Any level shows what is cut: "light>0", or an alpha or index in place of "light".
+                name = reading_of_volume([picture], replace(options, threshold=0)).rule.name
+                side = name.partition(">")[0]
             outside = None
             if self._outside is not None:
                 slices = slice(front, front + self._depth_of(picture))
                 outside = unpack(self._outside[slices]).reshape(picture.samples.shape[:2])
-            yield cut_values(picture, self._wanted.options, "light", outside)
+            yield cut_values(picture, options, side, outside)
 
     def _pictures(self) -> Iterator[tuple[int, Picture]]:
         """Each slab, with the index of its first slice."""

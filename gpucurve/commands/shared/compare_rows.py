@@ -13,6 +13,7 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
+from gpucurve.batch.original import Original
 from gpucurve.batch.results import Files, Results
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.outputs import encode_preview
@@ -20,7 +21,6 @@ from gpucurve.core.bits import Bits
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import DISTANCES, Scoring
 from gpucurve.operations.scores.pictures import PAIR_COLOURS, PairPicture, pictures_of
-from gpucurve.reading.original import Original
 
 MATCH_COLUMNS = ("side", "object", "size", "partner", "iou", "dice")
 

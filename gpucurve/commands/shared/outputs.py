@@ -11,6 +11,7 @@ import numpy as np
 
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
+from gpucurve.batch.original import BLACK_AND_WHITE, Original, Tones
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
@@ -19,8 +20,6 @@ from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
 from gpucurve.formats.writing import encode_labels, encode_mask, marked_png
 from gpucurve.operations.preview import reduced
-from gpucurve.reading.original import Original
-from gpucurve.reading.tones import BLACK_AND_WHITE, Tones
 
 # What medical viewers and training code expect of a volume's mask.
 _ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))

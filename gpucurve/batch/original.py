@@ -2,22 +2,54 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import json
 from typing import NamedTuple
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
-from gpucurve.core.pixels import Rule
 from gpucurve.formats.items import PLAIN_IMAGE, Layout
-from gpucurve.formats.picture import Form, Picture
-from gpucurve.reading import rules
-from gpucurve.reading.labels import background_of, swapped
-from gpucurve.reading.masks import Reading
+from gpucurve.formats.picture import Form
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.stated import Stated
-from gpucurve.reading.tones import BLACK_AND_WHITE, BLACK_ON_WHITE, Tones, samples_of, tones_of
+from gpucurve.reading.rules import Stated, Tone
+
+
+class Tones(NamedTuple):
+    """A mask's own values for off and on, so that a changed mask can be written in them."""
+
+    form: Form
+    off: Tone
+    on: Tone
+
+    @property
+    def png_bits(self) -> int:
+        """1 or 8 if a grey PNG of white on black holds them, and otherwise 0."""
+        form = self.form
+        if (self.off, self.on) != ((0,), (form.white,)) or form.palette or form.nodata is not None:
+            return 0
+        return {1: 1, 255: 8}.get(int(form.white or 0), 0)
+
+    def paint(self, on: Array) -> Array:
+        """The samples for bool masks, with the channels as a last axis."""
+        # Looking them up in a table would take eight bytes a pixel for the indices.
+        off_tone, on_tone = np.array(self.off, self.form.dtype), np.array(self.on, self.form.dtype)
+        if off_tone.any() or off_tone.dtype.kind == "f":
+            return np.where(on[..., None], on_tone, off_tone)
+        samples: Array = np.multiply(on.view(np.uint8)[..., None], on_tone, dtype=on_tone.dtype)
+        return samples
+
+    def in_whole_bytes(self) -> Tones:
+        """Greys of 1, 2 or 4 bits as 8, so that white stays white."""
+        if self.form.dtype != "uint8" or self.form.white not in (1, 3, 15):
+            return self
+        factor = 255 // self.form.white
+        off, on = (tuple(factor * sample for sample in tone) for tone in (self.off, self.on))
+        return Tones(self.form._replace(white=255), off, on)
+
+
+BLACK_AND_WHITE = Tones(Form("uint8", 255), (0,), (255,))
+BLACK_ON_WHITE = Tones(Form("uint8", 255), (255,), (0,))
 
 
 class Original(NamedTuple):
@@ -80,56 +112,17 @@ class Original(NamedTuple):
 
     def stated(self, name: str, off: tuple[float, ...]) -> dict[str, str]:
         """What an output's mark must say to be read back rightly."""
-        return {"read_as": Stated(name, off, self.ignore).text()}
+        return {"read_as": json.dumps(Stated(name, off, self.ignore), separators=(",", ":"))}
 
 
 # For an item that was not read from an image, such as one drawn from polygons.
 PLAIN = Original("", BLACK_AND_WHITE.form)
 
 
-@lru_cache(maxsize=4096)
-def original_of(
-    reading: Reading, form: Form, options: ReadingOptions, as_labels: bool, keeps_values: bool
-) -> Original:
-    """As far as a census tells: its void is known only if that can have just one value."""
-    rule, original = reading.rule, Original(reading.rule.name, form)
-    if keeps_values:
-        ignore = rules.ignored_in(form, options)
-        original = original._replace(ignore=ignore, void=_only_void(form, rule), keeps_void=True)
-    if as_labels:
-        return original._replace(background=background_of(form, rule), as_colours=form.is_colour)
-    label, tones = options.labels[0] if len(options.labels) == 1 else None, None
-    pixels = np.array(reading.tones, form.dtype)
-    if pixels.ndim == 2 and pixels.shape[1] == form.channels:
-        if rule.name in ("light", "index", "nonzero", "labels"):
-            label = _label_of(form, pixels, rule)
-        tones = tones_of(form, pixels, rule) if keeps_values else None
-    original = original._replace(label=label)
-    return original.in_tones(tones, options) if keeps_values else original
-
-
-def void_samples(picture: Picture, void: Array) -> Array:
-    """For `Original.void`."""
-    samples = samples_of(picture)[void.ravel()]
-    # Void may be NaN, which equals nothing.
-    is_uniform = (samples.view(np.uint8) == samples[:1].view(np.uint8)).all()
-    return samples[:1] if is_uniform else samples
-
-
-def _label_of(form: Form, pixels: Array, rule: Rule) -> float | str | None:
-    picture = Picture(pixels[None, :, :3] if form.is_colour else pixels[None, :, 0], form.white)
-    on = rule.apply(picture.samples, pixels[None, :, -1] if form.has_alpha else None)[0]
-    if on.sum() != 1 or (form.is_colour and form.dtype != "uint8"):
-        return None
-    value: float = picture.values[on].item()
-    if form.is_colour:
-        return f"#{value:06x}"
-    return int(value) if value % 1 == 0 else value
-
-
-def _only_void(form: Form, rule: Rule) -> Array | None:
-    if len(rule.void) != 1 or form.has_alpha or form.dtype not in ("uint8", "uint16"):
-        return None
-    low, high = np.array(rule.void[0][: form.channels]).T
-    is_stored = (low == high) & (low % 1 == 0) & (low >= 0) & (low <= (form.white or 0))
-    return low[None].astype(form.dtype) if is_stored.all() else None
+def swapped(values: Array, index: int) -> Array:
+    """With this palette index and 0 in each other's places."""
+    if not index:
+        return values
+    changed = values.copy()
+    changed[values == index], changed[values == 0] = 0, index
+    return changed

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from gpucurve.batch.original import swapped
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
-from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.reading import rules
-from gpucurve.reading.convention import palette_style
+from gpucurve.reading import questions, rules
 
 
 def labels_of(picture: Picture, rule: Rule) -> tuple[Array, Bits | None]:
@@ -24,7 +23,7 @@ def labels_of(picture: Picture, rule: Rule) -> tuple[Array, Bits | None]:
         with np.errstate(invalid="ignore"):
             whole = values.astype(np.int32 if abs(values).max() < 2**31 else np.int64)
         if not np.array_equal(whole, values):
-            raise needs_labels("its values are not whole numbers")
+            raise questions.FRACTIONS.error()
         values = whole
     return np.ascontiguousarray(values), void
 
@@ -39,37 +38,3 @@ def background_of(form: Form, rule: Rule) -> int:
         return 0
     on, void = rule.apply(np.arange(256, dtype=np.uint8)[None])
     return int((on if void is None else on | void).argmin())
-
-
-def black_indices(form: Form) -> list[int]:
-    """Those that may be a label map's background. Pillow and GIF writers move black from 0."""
-    if not form.palette or form.opacity.startswith(b"\0") or palette_style(form):
-        return [0]
-    entries = form.entries()
-    clear, black = entries[:, 3] == 0, ~entries[:, :3].any(axis=1)
-    found: list[int] = [*np.flatnonzero(clear).tolist(), *np.flatnonzero(black).tolist()]
-    return [0] if found[:1] == [0] else found
-
-
-def black_index(picture: Picture) -> int:
-    """The first of `black_indices` that the picture uses, or 0."""
-    candidates = black_indices(picture.form)
-    if candidates == [0]:
-        return 0
-    used = np.zeros(2**16, bool)
-    used[picture.samples] = True
-    return next((index for index in candidates if used[index]), 0)
-
-
-def swapped(values: Array, index: int) -> Array:
-    if not index:
-        return values
-    changed = values.copy()
-    changed[values == index], changed[values == 0] = 0, index
-    return changed
-
-
-def needs_labels(cause: str) -> ImageError:
-    return ImageError(
-        cause + ", and --per-label needs labels", "read it without --per-label", "--per-label"
-    )

@@ -8,38 +8,11 @@ from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.picture import Form
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
-from gpucurve.reading.convention import Convention, palette_style
+from gpucurve.reading.convention import Convention, mark_to_follow, palette_style
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Tone, colour_of, luma
-from gpucurve.reading.stated import stated_in
 from gpucurve.reading.values import Values, may_be_void
-
-
-def needs_a_look(convention: Convention, options: ReadingOptions, form: Form, facts: Facts) -> bool:
-    """Whether the census leaves open that the file contradicts its folder."""
-    side, values = convention.side, convention.values
-    if options.per_label:
-        if facts.many and (facts.strong or facts.grey) and facts not in values.following:
-            return not form.own
-        return facts.stray and may_be_void(values, options, form, side)
-    if stated_in(form.read_as) and options.automatic:
-        return False
-    if options.foreground == "auto" and facts.clear != (side == "alpha"):
-        return facts.clear or len(facts.tones) != 1
-    if facts.tones or options.threshold is not None:
-        return False
-    if side == "alpha":
-        return values.kind is not Kind.SOFT
-    is_stray = facts.stray and not rules.holds(rules.void_of(form, options), form, (255,) * 3)
-    if is_stray and may_be_void(values, options, form, side):
-        return True
-    if facts in values.following or facts in values.dissenting:
-        return facts in values.dissenting
-    if values.kind is Kind.LABELS:
-        return values.is_one_shape or (facts.many and facts.strong)
-    is_plausible = facts.many or (facts.small and values.is_mostly_soft)
-    return facts.scale != values.scale or facts.grey or not is_plausible
 
 
 @lru_cache(maxsize=4096)
@@ -51,7 +24,7 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     if convention.question:
         raise convention.question.error()
     tones = rules.shown_tones(form, facts.tones, options)
-    if (stated := stated_in(form.read_as)) and options.automatic:
+    if stated := mark_to_follow(form, options):
         rule = rules.other_than(stated.off, stated.name)
     elif options.threshold is not None:
         assert not isinstance(options.threshold, str)
@@ -62,6 +35,9 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         rule = rules.constant(False, "light")
     elif side == "alpha":
         rule = _alpha_rule(values, options, form, facts)
+    elif options.per_label and form.palette and facts.partly_clear:
+        # The transparent index is the background, even where that is not 0.
+        rule = rules.constant(True, "labels")
     elif facts.tones and not tones:
         rule = rules.constant(False, side)
     elif values.kind is Kind.SOFT and not _is_a_dim_mask(values, form, tones):
@@ -70,15 +46,11 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         rule = _rule_of_tones(convention, options, form, tones)
     else:
         rule = _labels_rule(convention, form)
-    if facts.partly_clear and side != "alpha":
+    if facts.partly_clear and side != "alpha" and not facts.is_bands:
         rule = rules.visible(form, rule)
     is_flat = values.kind is not Kind.SOFT and options.threshold is None
     void = rules.void_of(form, options, is_flat)
-    return _with_void(rule, form, facts, void)
-
-
-def _with_void(rule: Rule, form: Form, facts: Facts, void: tuple[Box, ...]) -> Rule:
-    """Looking for void takes a pass, which is spared where the census shows none."""
+    # Looking for void takes a pass, which is spared where the census shows none.
     shows_void = facts.has_void or any(rules.holds(void, form, tone) for tone in facts.tones)
     return rule._replace(void=void) if shows_void or not facts.tones else rule
 
@@ -112,13 +84,17 @@ def _is_an_empty_mask(
 
 
 def _alpha_rule(values: Values, options: ReadingOptions, form: Form, facts: Facts) -> Rule:
-    if facts.is_bands and options.foreground == "auto":
+    if facts.is_bands and options.foreground == "auto" and not values.is_label_map:
         return rules.other_than((0, 0, 0, 0), "nonzero")
     if values.kind is Kind.SOFT and (values.is_mostly_soft or not facts.tones):
         return rules.alpha_above(form, values.level)
     alphas = {form.entries()[int(t[0]), 3].item() if form.palette else t[-1] for t in facts.tones}
     level = min(alphas) if len(alphas) == 2 else (values.background or BLACK)[0]
-    return rules.alpha_above(form, level)._replace(name="alpha")
+    rule = rules.alpha_above(form, level)
+    # Black cannot be a label, as it would be 0.
+    is_black = any(colour_of(form, tone) == BLACK and tone[-1] > level for tone in facts.tones)
+    is_labels = values.is_label_map and (form.palette or not is_black)
+    return rule._replace(name="labels" if is_labels else "alpha")
 
 
 def _is_a_dim_mask(values: Values, form: Form, tones: list[Tone]) -> bool:
@@ -136,8 +112,8 @@ def _labels_rule(convention: Convention, form: Form) -> Rule:
     if values.kind is Kind.LABELS and values.background:
         ink = rules.all_but(form, values.background, "dark")
         return ink if side == "dark" else rules.opposite(ink, "light")
-    # Palettes go by index, unless black has another index than 0.
-    by_colour = values.has_black and any(form.palette[:3])
+    # Pillow and GIF writers move black from index 0, and it is still the background.
+    by_colour = values.has_black and any(form.palette[:3]) and not form.opacity.startswith(b"\0")
     name = "nonzero" if values.is_one_shape else "labels"
     labels = rules.all_but(form, BLACK, name) if by_colour else rules.nonzero(name)
     return rules.opposite(labels, "dark") if side == "dark" else labels
@@ -151,8 +127,9 @@ def _rule_of_tones(
     off = tones[-1] if side == "dark" else tones[0]
     colour = colour_of(form, off)
     is_label = values.kind is Kind.LABELS or colour in values.foregrounds
-    if is_label:
-        _refuse_stray_255(convention, options, form, tones)
+    has_stray_255 = min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
+    if is_label and has_stray_255 and may_be_void(values, options, form, side):
+        raise questions.UNDECLARED_VOID.about("", f"{max(tones[0]):g}, 255").error()
     if values.kind is Kind.LABELS:
         return _labels_rule(convention, form)
     if colour != values.background:
@@ -165,38 +142,8 @@ def _rule_of_tones(
     return rules.other_than(off, side)
 
 
-def _refuse_stray_255(
-    convention: Convention, options: ReadingOptions, form: Form, tones: list[Tone]
-) -> None:
-    """Of a tile that lies within one small label and 255."""
-    is_stray = bool(tones) and min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
-    if is_stray and may_be_void(convention.values, options, form, convention.side):
-        raise questions.UNDECLARED_VOID.about("", f"{max(tones[0]):g}, 255").error()
-
-
-@lru_cache(maxsize=4096)
-def per_label_rule(
-    convention: Convention | None,
-    options: ReadingOptions,
-    form: Form,
-    facts: Facts,
-    background: int,
-) -> Rule:
-    """Which pixels of any file are labels, under --per-label. `background` is a palette index."""
-    if convention:
-        if convention.values.question:
-            raise convention.values.question.error()
-        _refuse_stray_255(convention, options, form, rules.shown_tones(form, facts.tones, options))
-    if options.labels:
-        return named_rule(options, form, facts.partly_clear)._replace(name="labels")
-    rule = rules.other_than((background,) * 3, "labels")
-    if facts.partly_clear and not facts.is_bands:
-        rule = rules.visible(form, rule)
-    return _with_void(rule, form, facts, rules.void_of(form, options))
-
-
 def _is_light(values: Values, options: ReadingOptions, form: Form, tone: Tone) -> bool:
-    """Of a blank file, whose colour its folder does not show."""
+    """Of a file of one colour, which is neither the background nor a foreground of its folder."""
     colour = colour_of(form, tone)
     scale = full_scale(form, min(colour), max(colour))
     if colour == (1, 1, 1) or min(colour) > scale * 3 / 4 > 0:

@@ -1,0 +1,111 @@
+"""Notice a file that does not fit its folder, such as a photograph or a drawing among masks."""
+
+import numpy as np
+
+from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
+from gpucurve.formats.picture import Form, Picture
+from gpucurve.operations.fill.enclosing import are_thin
+from gpucurve.reading import drawings, questions, rules
+from gpucurve.reading.census import Facts
+from gpucurve.reading.convention import Convention, convention_of
+from gpucurve.reading.evidence import Evidence, shows_a_mask
+from gpucurve.reading.kinds import Kind
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.values import contradicts, may_be_void, values_of
+
+
+def needs_a_look(
+    convention: Convention | None, options: ReadingOptions, form: Form, facts: Facts
+) -> bool:
+    """Whether the census leaves open that the file contradicts its folder, if it has one."""
+    if convention is None:
+        return not options.name_the_values
+    side, values = convention.side, convention.values
+    if form.own and values.kind is Kind.LABELS:
+        return False
+    if options.per_label:
+        if _may_be_smooth(facts) and facts not in values.usual:
+            return True
+        return facts.stray and may_be_void(values, options, form, side)
+    if options.foreground == "auto" and facts.clear != (side == "alpha"):
+        return facts.clear or len(facts.tones) != 1
+    if facts.tones or options.threshold is not None:
+        return False
+    if side == "alpha" or values.is_one_shape:
+        # No census tells labels from a cut-out picture, or from a shape with a rim.
+        return values.kind is not Kind.SOFT
+    is_stray = facts.stray and not rules.holds(rules.void_of(form, options), form, (255,) * 3)
+    if is_stray and may_be_void(values, options, form, side):
+        return True
+    if facts in values.usual or facts in values.odd:
+        return facts in values.odd
+    if values.kind is Kind.LABELS:
+        return facts.many and facts.strong
+    is_plausible = facts.many or (facts.small and values.is_mostly_soft)
+    return facts.scale != values.scale or facts.grey or not is_plausible
+
+
+def _may_be_smooth(facts: Facts) -> bool:
+    return facts.many and (facts.strong or facts.grey)
+
+
+def convention_for(
+    convention: Convention | None, picture: Picture, evidence: Evidence, options: ReadingOptions
+) -> Convention:
+    """The folder's convention if the file fits it after all, or else the file's own."""
+    is_smooth = evidence.kind in (Kind.SOFT, Kind.PHOTOGRAPH) and _may_be_smooth(evidence.facts)
+    if options.per_label and is_smooth and not (evidence.form.own or evidence.form.says_labels):
+        # It would give hundreds of labels.
+        raise questions.NOT_LABELS.error()
+    if convention is None:
+        return convention_of([evidence], options)
+    side, values = convention.side, convention.values
+    if side == "alpha" or evidence.by_alpha:
+        if evidence.by_alpha or picture.alpha is None or shows_a_mask(picture, evidence.facts):
+            return convention_of([evidence], options)
+        # It lies wholly within a shape.
+        kind = values.kind if values.is_label_map else Kind.SOFT
+        return convention._replace(values=values._replace(kind=kind))
+    if values.question:
+        return convention
+    is_stray = evidence.has_stray_255 and not evidence.is_drawing
+    if is_stray and may_be_void(values, options, evidence.form, side):
+        question = questions.UNDECLARED_VOID.about("", evidence.values)
+        return convention._replace(values=values._replace(question=question))
+    if options.per_label or evidence.facts.tones or not contradicts(evidence, values):
+        return convention
+    if evidence.is_drawing and convention.is_mostly_black:
+        return convention_of([evidence], options)
+    own = values_of([evidence], options, side, convention.is_drawings)
+    if own.kind is Kind.LABELS and values.has_black and side == "light":
+        # A tile may lack the background that its folder shows.
+        own = own._replace(has_black=True, question=None)
+    return convention._replace(values=own)
+
+
+def may_have_both_sides(convention: Convention, options: ReadingOptions) -> bool:
+    is_ink = convention.is_drawings and options.automatic
+    return convention.is_mixed or convention.is_mostly_black or is_ink
+
+
+def of_other_side(
+    backend: Backend, masks: Bits, convention: Convention | None, options: ReadingOptions
+) -> Array:
+    """Which masks may be drawings among masks, or are mostly black among drawings."""
+    if convention is None or not may_have_both_sides(convention, options):
+        return np.zeros(len(masks), bool)
+    if convention.is_mixed:
+        return drawings.are_paper(*drawings.shares(backend, masks))
+    doubtful: Array = backend.download(backend.area(masks)) > masks.height * masks.width / 2
+    if convention.is_mostly_black and doubtful.any():
+        doubtful &= drawings.are_paper(*drawings.shares(backend, masks))
+        if doubtful.any():
+            ink = ~masks[backend.upload(np.flatnonzero(doubtful))]
+            drawn = drawings.are_outlines(backend, ink, options.repairs)
+            if convention.values.kind is Kind.SOFT:
+                # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
+                drawn |= are_thin(backend, ink)
+            doubtful[doubtful] = backend.download(drawn)
+    return doubtful
