@@ -118,9 +118,9 @@ def test_one_label_map_among_many_soft_masks_is_not_cut():
 @pytest.mark.parametrize("before", ["", LARGE_JOB], ids=["alone", "in batches"])
 def test_a_label_map_that_the_samples_missed_among_rimmed_masks(before):
     copies("in", 200, boxes((170, 4, 4, 16, 16), (255, 5, 5, 15, 15)))
-    save("in/1.png", boxes((170, 20, 20, 30, 30), (255, 5, 5, 15, 15)))
+    save("in/0.png", boxes((170, 20, 20, 30, 30), (255, 5, 5, 15, 15)))
     errors = gpucurve("measure", "in", before=before).column("error")
-    assert [index for index, error in enumerate(errors) if "label map" in error] == [1]
+    assert [index for index, error in enumerate(errors) if "label map" in error] == [0]
 
 
 def test_labels_without_a_background_are_offered_per_label():

@@ -17,18 +17,19 @@ SMALL = 64
 
 
 class Facts(NamedTuple):
-    """The files of a folder have few different ones, so a rule is made once for many files."""
+    """What a file's rule depends on. Many files have the same facts, and so share one rule."""
 
     # The one or two different pixels. Empty if there are more, which the next five describe.
     tones: tuple[Tone, ...]
     scale: float
+    # It has over `FEW_VALUES`.
     many: bool
     # It reaches three quarters of full scale.
     strong: bool
     # Over half of its pixels lie between an eighth and seven eighths, as in a photograph.
     grey: bool
     small: bool
-    # It holds 255, and may hold nothing else that is not small.
+    # It holds 255, and otherwise only values under `SMALL`.
     stray: bool
     # Its alpha shows a shape: some of it is 0, or it varies over one colour.
     clear: bool
@@ -104,7 +105,7 @@ def _histogram(plane: Array, highest: float) -> Array:
 
 
 def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
-    """The facts of each first file to have them, and for every file the index of that first one.
+    """The different facts, by the first file that has them; and for each file, which it has.
 
     A census of several files is of a type that states its scale, as PNG's do.
     """

@@ -17,7 +17,7 @@ from gpucurve.reading.rules import BLACK
 
 # The sample grows until this many files are not blank, so a small folder is looked at whole.
 SMALL_FOLDER = 24
-# With this many that are mostly black, a sample of 24 could be neither drawings nor white.
+# It stops sooner if all so far are plain, as the rest of the sample could not outvote them.
 ENOUGH_PLAIN = 8
 # Most tiles of a sparse data set are blank.
 MOST_SAMPLED = 480
@@ -26,6 +26,7 @@ ENOUGH_PIXELS, FEWEST_SAMPLED = 2**28, 3
 # Raise it when the same file and options come to give another output. --resume then makes each
 # output again, and keeps the old one only if it is the same.
 EDITION = 2
+# Steps of this size never keep to one column of a grid of tiles.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -41,7 +42,7 @@ class FolderReading(NamedTuple):
 
     @property
     def holds_label_maps(self) -> bool:
-        """Of those that can be read. An open question leaves only a row with its message."""
+        """Files that get a question have no labels to show, and do not count."""
         answered = [each for each in self.conventions.values() if not each.question]
         return any(each.values.is_label_map and not each.values.question for each in answered)
 
@@ -100,7 +101,7 @@ def _is_plain(evidence: Evidence) -> bool:
 
 
 def _spread_order(count: int) -> list[int]:
-    """Indices of which any first few are evenly spaced, and in step with no row of tiles."""
+    """An order in which to sample files, so that they are evenly spread wherever it stops."""
     steps = range(min(MOST_SAMPLED, 3 * count))
     spread = [int(count * ((1 / 2 + step * _GOLDEN_RATIO) % 1)) for step in steps]
     return list(dict.fromkeys([*spread, *range(min(count, MOST_SAMPLED))]))[:MOST_SAMPLED]

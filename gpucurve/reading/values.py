@@ -50,14 +50,13 @@ def values_of(
     votes = Counter(each.kind for each in shapes)
     soft = votes[Kind.SOFT] + votes[Kind.FAINT]
     masks = votes[Kind.TWO_VALUES] + votes[Kind.LABELS] + votes[Kind.SOFT]
-    if votes[Kind.TWO_VALUES] == len(shapes) and not options.per_label:
-        return _flat_values(sample, options, side)
-    if side == "alpha":
-        return _soft_values(shapes, side, is_drawings)._replace(question=None)
-
     if options.per_label:
         values = _flat_values(sample, options, side)
         values = values._replace(kind=Kind.LABELS, background=None, is_one_shape=False)
+    elif votes[Kind.TWO_VALUES] == len(shapes):
+        values = _flat_values(sample, options, side)
+    elif side == "alpha":
+        return _soft_values(shapes, side, is_drawings)._replace(question=None)
     elif shapes[0].form.own:
         values = Values(Kind.LABELS, has_black=True)
     # A tile of a soft mask can look like a photograph, and the reverse is much rarer.
@@ -71,11 +70,9 @@ def values_of(
     is_ink = side == "dark" or values.background is not None
     is_label_map = values.kind is Kind.LABELS and not (is_ink or values.is_one_shape)
     varied = [each for each in shapes if not each.facts.tones]
-    odd = {each.facts for each in varied if contradicts(each, values)}
-    usual = {each.facts for each in varied} - odd
-    return values._replace(
-        is_label_map=is_label_map, usual=tuple(sorted(usual)), odd=tuple(sorted(odd))
-    )
+    odd = tuple(sorted({each.facts for each in varied if contradicts(each, values)}))
+    usual = tuple(sorted({each.facts for each in varied if each.facts not in odd}))
+    return values._replace(is_label_map=is_label_map, usual=usual, odd=odd)
 
 
 def contradicts(evidence: Evidence, values: Values) -> bool:
