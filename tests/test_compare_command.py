@@ -12,7 +12,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from gpucurve.commands.shared.compare_summary import ScoreSummary
+from gpucurve.commands.compare.summary import ScoreSummary
 from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group, stem_of
 from gpucurve.files.pairing import Side, pair_by_name
@@ -90,7 +90,7 @@ def test_volumes_are_scored_only_when_aligned(per_label):
     diagonal = np.linalg.norm(np.multiply(SHELL.shape, (2, 1, 0.5)))
     assert (empty["dice"], empty["hd95"], empty["error"]) == (0, pytest.approx(diagonal), None)
     assert "1 row where one side is empty took the penalty" in result.err
-    for row, cause in zip(refused, ("shapes", "spacings", "origins"), strict=True):
+    for row, cause in zip(refused, ("shapes", "spacings", "orientations"), strict=True):
         assert f"the {cause} differ" in row["error"]
         assert row["dice"] is None
     assert result.status == 1
@@ -361,3 +361,33 @@ def test_sides_that_share_no_label_get_a_hint():
     assert hint in gpucurve("compare", "ones", "white", "--per-label").err
     save("white/a.png", (~RING).astype(np.uint8))
     assert "share no label" not in gpucurve("compare", "ones", "white", "--per-label").err
+
+
+@pytest.mark.parametrize(
+    ("ending", "dtype", "more"), [("png", "u1", []), ("png", "u2", []), ("tif", "u2", ["--3d"])]
+)
+def test_confluent_cells_need_no_background(ending, dtype, more):
+    truth = np.kron(np.arange(1, 13).reshape(3, 4), np.ones((9, 9), int)).astype(dtype)
+    for name in "ab":
+        save(f"t/{name}.{ending}", truth)
+        save(f"p/{name}.{ending}", np.minimum(truth, 11))
+    assert gpucurve("compare", "p", "t", "--instances", "-o", "r.csv", *more).status == 0
+    found = [(row["objects_truth"], row["matched"], row["merges"]) for row in table("r.csv")]
+    assert found == [("12", "11", "1")] * (1 if more else 2)
+
+
+@pytest.mark.parametrize("in_colour", [False, True])
+def test_groups_beside_labels_have_rows_but_leave_the_means_alone(in_colour):
+    truth = np.kron(np.uint8([[0, 1, 2], [0, 0, 0]]), np.ones((8, 8), np.uint8))
+    for path, labels in (("t/a", truth), ("p/a", truth > 0), ("t/b", truth), ("p/b", truth)):
+        painted = np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]])[labels.astype(int)]
+        save(f"{path}.png", painted if in_colour else labels.astype(np.uint8))
+    one, two = ("#ff0000", "#00ff00") if in_colour else ("1", "2")
+    options = "--per-label", "--group", f"both={one},{two}", "-o", "r.csv", "--summary", "s.csv"
+    assert gpucurve("compare", "p", "t", *options).status == 0
+    rows = [(row["label"], float(row["dice"])) for row in table("r.csv")]
+    assert dict(rows[:3]) == {one: 2 / 3, two: 0, "both": 1}
+    assert dict(rows[3:]) == {one: 1, two: 1, "both": 1}
+    means = {row["label"]: float(row["dice_mean"]) for row in table("s.csv")}
+    expected = {one: 5 / 6, two: 1 / 2, "both": 1, "cases": 2 / 3, "mean": 2 / 3}
+    assert means == pytest.approx(expected)

@@ -154,3 +154,18 @@ def test_nothing_to_match(run):
 def test_wrong_options(options, text):
     with pytest.raises(ValueError, match=text):
         gpucurve.compare_labels([[1]], [[1]], **options)
+
+
+def test_labels_and_groups_are_listed_together(run):
+    pair, groups = [side % 4 for side in pairs_of_cells(2)], {"odd": [1, 3]}
+    choices = {"per_label": True}, {"groups": groups}, {"per_label": True, "groups": groups}
+    labels, unions, both = (
+        list(zip(*run(gpucurve.match_instances, *pair, **each), strict=True)) for each in choices
+    )
+    assert both == sorted(labels + unions, key=lambda row: row[0])
+
+
+def test_a_match_has_the_dice_of_its_pixels():
+    assert (
+        gpucurve.match_instances([[1, 1, 1, 1, 0]], [[0, 1, 1, 1, 1]]).dice.tolist() == [0.75] * 2
+    )

@@ -93,7 +93,7 @@ class Original(NamedTuple):
     def names(self, labels: Array) -> list[int | str]:
         """What rows call these labels: the file's own values."""
         if self.as_colours:
-            return [f"#{label:06x}" for label in labels.tolist()]
+            return [each if isinstance(each, str) else f"#{each:06x}" for each in labels.tolist()]
         return [0 if label == self.background else label for label in labels.tolist()]
 
     def stored(self, labels: Array) -> Array:

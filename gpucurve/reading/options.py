@@ -30,6 +30,8 @@ class ReadingOptions:
     repairs: Enclosure = Enclosure()  # noqa: RUF009
     # Soft outlines may be cut lower than a half, so that they stay closed.
     for_segment: bool = False
+    # Numbered objects may fill their image, and leave no background.
+    for_instances: bool = False
 
     def __post_init__(self) -> None:
         if self.foreground not in FOREGROUNDS:

@@ -124,6 +124,7 @@ def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side
         return values._replace(question=questions.UNDECLARED_VOID.about(stray.name, stray.values))
     are_small = all(each.reach[0] >= 1 and each.reach[1] < SMALL for each in flat)
     needs_zero = is_labels or (are_small and options.foreground == "auto" and not form.own)
+    needs_zero &= not (is_labels and options.for_instances)
     if needs_zero and not has_zero and side != "index" and not options.per_label:
         first = flat[0]
         return values._replace(question=questions.NO_BACKGROUND.about(first.name, first.values))

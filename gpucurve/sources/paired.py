@@ -129,10 +129,8 @@ class Paired(ItemSource):
                     entry.reading_truth, entry.original = partner.reading, other.original
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
                 entry.height, entry.width = one.shape[1:]
-                assert one.items is not None
-                assert other.items is not None
-                key = one.items.pixels.shape[1:], one.items.kind, other.items.kind, one.geometry
-                alike[key].append((entry, one, other))
+                # `batches` joins what is alike, though it came in different batches.
+                alike[id(one.items), id(other.items), one.geometry].append((entry, one, other))
         for group in alike.values():
             kept, ones, others = zip(*group, strict=True)
             first = replace(_picked(ones), geometry=ones[0].geometry)

@@ -2,6 +2,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -9,10 +10,10 @@ import click
 from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Source
+from gpucurve.commands.compare.previews import preview_sink, with_places
+from gpucurve.commands.compare.rows import MATCH_COLUMNS, Compare, match_rows
+from gpucurve.commands.compare.summary import OVER_CASES, OVER_LABELS, ScoreSummary
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.compare_previews import preview_sink, with_places
-from gpucurve.commands.shared.compare_rows import MATCH_COLUMNS, Compare, match_rows
-from gpucurve.commands.shared.compare_summary import OVER_CASES, OVER_LABELS, ScoreSummary
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.partners import is_one_item, series_of_pairs
@@ -70,14 +71,14 @@ def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> fl
     metavar="D|none",
     default="diagonal",
     callback=_parse_penalty,
-    help="The distances where just one side is empty. By default, the image's diagonal.",
+    help="The distances where just one side is empty.",
 )
 @click.option(
     "--nsd-distance",
     type=float,
     metavar="D",
     default=1.0,
-    help="How near a boundary counts for nsd, in the spacing's unit. By default, 1.",
+    help="How near a boundary counts for nsd, in the spacing's unit.",
 )
 @click.option("--instances", is_flag=True, help="Match numbered objects, or connected parts.")
 @click.option("--iou", type=float, metavar="T", help="The least IoU of a match. By default, 0.5.")
@@ -88,7 +89,7 @@ def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> fl
     metavar="NAME=1,3",
     multiple=True,
     callback=_parse_groups,
-    help="Give this union of labels a row. May be repeated.",
+    help="Give this union of labels a row, beside any of --per-label. May be repeated.",
 )
 @options.spacing
 @click.option(
@@ -131,18 +132,16 @@ def compare(
     truth: str,
     conn: int | None,
     scores: tuple[str, ...],
-    penalty: Any,
-    nsd_distance: float,
     instances: bool,
     iou: float | None,
     matches_file: str | None,
     groups: Groups | None,
-    tile: int | None,
     pair: str,
     predicted_suffix: str,
     truth_suffix: str,
     summary_file: str | None,
     preview: str | None,
+    **scoring: Any,
 ) -> None:
     """Score predictions: overlap, distances, topology and instances.
 
@@ -156,11 +155,8 @@ def compare(
     """
     if not instances and (iou is not None or matches_file is not None):
         raise OptionError("{iou} and {matches} need {instances}")
-    if groups and (common.per_label or common.merge_labels):
-        raise OptionError(
-            "{group} chooses the rows, so leave out {per_label} and {merge_labels}; "
-            "a group may have one label, or all"
-        )
+    if groups and common.merge_labels:
+        raise OptionError("{group} needs the labels that {merge_labels} would merge; leave one out")
     _require_own_places(common.report_file, summary_file, matches_file)
     # A model's .npy files are volumes if their truths are.
     in_3d = common.in_3d or holds_only_volumes([truth]) or holds_only_volumes([predicted])
@@ -170,13 +166,11 @@ def compare(
         how = Scoring.checked(
             inputs.conn(conn),
             inputs.ndim,
-            tile=tile,
             scores=",".join(scores) or (),
-            penalty=penalty,
-            nsd_distance=nsd_distance,
             iou=0.5 if instances and iou is None else iou,
             per_label=common.per_label,
             groups=groups,
+            **scoring,
         )
     except ImportError as error:
         raise CannotRun(str(error)) from error
@@ -248,7 +242,7 @@ def _source(inputs: Inputs, instances: bool) -> Source[Items]:
     asks: Any = "each" if instances else questions.CLASSES_OR_OBJECTS
     labels = common.labels if common.threshold is None else ()
     tolerance = common.tolerance if labels else None
-    ours = inputs.files(label_maps=asks, labels=labels, tolerance=tolerance)
-    theirs = inputs.files(label_maps=asks, threshold=None)
+    files = partial(inputs.files, label_maps=asks, for_instances=instances)
+    ours, theirs = files(labels=labels, tolerance=tolerance), files(threshold=None)
     pairs = Paired(replace(ours, role="prediction"), replace(theirs, role="partner"), "truth")
     return inputs.source(pairs)

@@ -71,22 +71,28 @@ class ScoreSummary:
         self._by_label: dict[Any, Tally] = defaultdict(lambda: Tally(len(self._names)))
         self._cases, self._pairs = Tally(len(self._names)), 0
         self._units: set[str] = set()
+        # Groups beside single labels stay out of the means, which would count their pixels twice.
+        self._beside = set(how.groups or ()) if how.per_label else set()
 
     def add(self, rows: list[Row]) -> None:
         """They hold all the rows of their pairs."""
-        at = self._at
+        at, beside = self._at, self._beside
         for _, of_pair in groupby(rows, itemgetter(at["file"], at["truth"])):
             sound = [row for row in of_pair if row[at["error"]] is None]
             self._pairs += bool(sound)
             # A pair with no labels has one empty row.
-            scores = [self._add(row) for row in sound if row[at["dice"]] is not None]
-            if scores and self._has_labels:
-                self._cases.add(map(_mean, zip(*scores, strict=True)))
+            scored = [row for row in sound if row[at["dice"]] is not None]
+            for row in scored:
+                self._add(row)
+            if self._has_labels:
+                own = [self._scores_of(row) for row in scored if row[at["label"]] not in beside]
+                if own:
+                    self._cases.add(map(_mean, zip(*own, strict=True)))
 
-    def _add(self, row: Row) -> Row:
-        at, scores = self._at, self._scores_of(row)
+    def _add(self, row: Row) -> None:
+        at = self._at
         tally = self._by_label[row[at["label"]] if self._has_labels else None]
-        tally.add(scores)
+        tally.add(self._scores_of(row))
         has_predicted, has_true = row[at["objects"]] > 0, row[at["objects_truth"]] > 0
         tally.predicted += has_predicted
         tally.true += has_true
@@ -96,7 +102,6 @@ class ScoreSummary:
             tally.sums = tuple(map(add, tally.sums, counts)) if tally.sums else counts
         if self._how.distances and "unit" in at:
             self._units.add(row[at["unit"]] if row[at["_has_spacing"]] else NO_SPACING)
-        return scores  # type: ignore[no-any-return]
 
     @property
     def alarm(self) -> str | None:
@@ -130,7 +135,7 @@ class ScoreSummary:
         elif labels:
             yield from self._aligned(table[:-1])
         count = f"{overall['count']:,}"
-        subject = f"over {count} label{'s' if len(labels) > 1 else ''}" if labels else f"of {count}"
+        subject = f"over {count} label{'s' if count != '1' else ''}" if labels else f"of {count}"
         yield f"mean {subject} ({self._protocol}): " + _listed(overall, self._names, "mean")
         if overall["count"] > 1:
             yield "standard deviation: " + _listed(overall, self._names, "std")
@@ -153,7 +158,8 @@ class ScoreSummary:
         theirs = {label for label, tally in tallies.items() if tally.true}
         if absent := set(how.groups or ()) - ours - theirs:
             yield f"no file has any label of --group {_some(absent)}, so its scores are perfect"
-        elif how.per_label and ours and theirs and ours.isdisjoint(theirs):
+        ours, theirs = ours - self._beside, theirs - self._beside
+        if how.per_label and ours and theirs and ours.isdisjoint(theirs):
             yield (
                 f"the predictions ({_some(ours)}) and the truths ({_some(theirs)}) share no label; "
                 "number them alike, or pass --merge-labels to compare them as masks"
@@ -196,13 +202,14 @@ class ScoreSummary:
         if not self._has_labels:
             return table
         over_labels = Tally(len(self._names))
-        for cells in table:
+        averaged = [cells for cells in table if cells["label"] not in self._beside]
+        for cells in averaged:
             over_labels.add(cells[f"{name}_mean"] for name in self._names)
-        over_labels.one_sided = sum(each.one_sided for each in self._by_label.values())
+            over_labels.one_sided += self._by_label[cells["label"]].one_sided
         self._cases.one_sided = over_labels.one_sided
         last = self._cells(OVER_LABELS, over_labels)
         for name in self._how.pooled:
-            last[f"{name}_pooled"] = _mean([cells[f"{name}_pooled"] for cells in table])
+            last[f"{name}_pooled"] = _mean([cells[f"{name}_pooled"] for cells in averaged])
         return [*table, self._cells(OVER_CASES, self._cases), last]
 
     def _cells(self, label: Any, tally: Tally) -> dict[str, Any]:

@@ -57,9 +57,11 @@ class Compare(Operation[Items]):
         comparison = Comparison(how, backend, ours, truth.pixels, data.depth, void, data.spacing)
         columns = comparison.table()._asdict()
         if comparison.label is not None:
-            label = comparison.label.tolist() if how.groups else comparison.label
-            columns |= {"image": comparison.item, "label": label}
+            columns["image"] = comparison.item
         results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
+        if comparison.label is not None:
+            label = comparison.label
+            results.columns["label"] = label if how.groups else backend.download(label)
         results.columns["_has_spacing"] = bool(data.spacing)
         if how.pooled:
             results.columns["_counts"] = list(comparison.counts())
