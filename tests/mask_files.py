@@ -12,13 +12,13 @@ from scipy import ndimage
 from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import Rule
-from gpucurve.formats.opening import read_picture
 from gpucurve.reading import rules
 from gpucurve.reading.folder import choose_reading
 from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.read_one import as_labels
 from tests import png_writer
+from tests.opening import read_picture
 
 
 def drawn(scale=1, width=0, box=(12, 10, 90, 70)):

@@ -14,8 +14,9 @@ from PIL import Image
 
 from gpucurve.commands.compare.summary import ScoreSummary
 from gpucurve.core.errors import OptionError
-from gpucurve.files.finding import Group, stem_of
+from gpucurve.files.finding import Group
 from gpucurve.files.pairing import Side, pair_by_name
+from gpucurve.formats.names import stem_of
 from gpucurve.operations.scores import pictures as colours
 from gpucurve.operations.scores.options import Scoring
 from tests.commands import RING, ROOT, files_under, gpucurve, load, save

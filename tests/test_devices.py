@@ -15,12 +15,12 @@ from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
-from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.pictures import Wanted
 from tests import commands, oracles
 from tests.commands import copies, gpucurve, save
+from tests.opening import find_images
 
 pytestmark = pytest.mark.usefixtures("here")
 NO_CUPY = "import sys; sys.modules['cupy'] = None"

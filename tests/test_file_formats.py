@@ -20,16 +20,19 @@ import tifffile
 import zarr
 from PIL import Image, PngImagePlugin
 
+from gpucurve import read_masks
 from gpucurve.core.errors import ImageError
-from gpucurve.files.finding import find_images
-from gpucurve.files.volumes import find_volumes, holds_only_volumes
-from gpucurve.formats.items import PLAIN_IMAGE, Selection, encode_item, input_files, open_item
+from gpucurve.files.volumes import holds_only_volumes
+from gpucurve.formats.input_files import input_files
+from gpucurve.formats.items import encode_item, open_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_batch import gather
-from gpucurve.formats.volumes import arrays, open_volume, tiff_writing
+from gpucurve.formats.volume import PLAIN_IMAGE, Selection
+from gpucurve.formats.volumes import arrays, tiff_writing
 from gpucurve.formats.volumes.alignment import alignment
-from gpucurve.formats.volumes.writing import read_mark
+from gpucurve.formats.volumes.opening import open_volume
 from tests.commands import gpucurve
+from tests.opening import find_images, find_volumes, read_mark
 from tests.test_volume_files import (
     AFFINE,
     BYTES,
@@ -100,7 +103,7 @@ def hdf5(path):
     with h5py.File(path, "w") as file:
         mask = file.create_dataset("a/mask", data=VALUES, chunks=(4, 5, 5), compression="gzip")
         mask.attrs["element_size_um"] = SPACING
-        file["preview"] = VALUES[0]
+        file["preview"], file["names"] = VALUES[0], np.array([[[b"liver"]]])
 
 
 def by_nibabel(kind):
@@ -133,7 +136,8 @@ class TestOtherFormats:
         assert np.array_equal(read(name), VALUES)
         output = written(name, BYTES)
         image = SimpleITK.ReadImage(output)
-        assert (output, image.GetSpacing()) == ("out.nrrd", pytest.approx(SPACING[::-1]))
+        assert output == ("out.mha" if name in ("a.mha", "a.mhd") else "out.nrrd")
+        assert image.GetSpacing() == pytest.approx(SPACING[::-1])
         assert np.array_equal(SimpleITK.GetArrayFromImage(image), BYTES)
         for path in (name, output):
             with open_volume(path) as volume:
@@ -161,6 +165,45 @@ class TestOtherFormats:
         by_itk("a.mha")
         patch("a.mha", os.path.getsize("a.mha") - 200, "4s", b"junk")
         assert "damaged" in str(refusal("a.mha"))
+
+    @pytest.mark.parametrize("values", [VALUES, VALUES[0]])
+    def test_a_metaimage_output_is_ours_until_it_is_edited(self, values):
+        image = SimpleITK.GetImageFromArray(values)
+        image.SetOrigin((0.1, -1 / 3, 5)[: values.ndim])
+        SimpleITK.WriteImage(image, "a.mha")
+        output = written("a.mha", np.uint8(values % 3).reshape(-1, 9, 11), facts=TestMarks.SAYING)
+        assert SimpleITK.ReadImage(output).GetSize() == image.GetSize()
+        assert read_mark(output).replaceable
+        assert open_volume(output).slice_at(0).read_as
+        painted, moved = SimpleITK.ReadImage(output), SimpleITK.ReadImage(output)
+        painted[(0,) * values.ndim] = 9
+        moved.SetOrigin((0,) * values.ndim)
+        for edited in (painted, moved):
+            SimpleITK.WriteImage(edited, output)
+            assert not read_mark(output).replaceable
+            assert not open_volume(output).slice_at(0).own
+
+    @pytest.mark.parametrize("bits", [16, 32])
+    def test_big_endian_dicom_is_right_or_refused(self, bits):
+        def element(order, group, number, kind, value):
+            if kind == b"OW":
+                return struct.pack(order + "HH2sxxI", group, number, kind, len(value)) + value
+            return struct.pack(order + "HH2sH", group, number, kind, len(value)) + value
+
+        secondary_capture = b"1.2.840.10008.5.1.4.1.1.7\0"
+        meta = element("<", 2, 2, b"UI", secondary_capture)
+        meta += element("<", 2, 0x10, b"UI", b"1.2.840.10008.1.2.2\0")
+        data = bytes(128) + b"DICM" + element("<", 2, 0, b"UL", struct.pack("<I", len(meta))) + meta
+        data += element(">", 8, 0x16, b"UI", secondary_capture)
+        sizes = {0x10: 9, 0x11: 11, 0x100: bits, 0x101: bits, 0x102: bits - 1, 0x103: 0}
+        for number, size in sizes.items():
+            data += element(">", 0x28, number, b"US", size.to_bytes(2))
+        data += element(">", 0x7FE0, 0x10, b"OW", VALUES[0].astype(f">u{bits // 8}").tobytes())
+        Path("a.dcm").write_bytes(data)
+        if bits == 16:
+            assert np.array_equal(read("a.dcm"), VALUES[:1])
+        else:
+            assert "big-endian" in str(refusal("a.dcm"))
 
     def test_a_missing_library_is_named(self, monkeypatch):
         hdf5("a.h5")
@@ -361,6 +404,25 @@ class TestPlanes:
         assert np.array_equal(read("a.npy", time=1), BYTES)
         assert np.array_equal(np.load(written("a.npy", LABELS, channel=1)), LABELS)
 
+    @pytest.mark.parametrize("order", "CF")
+    def test_a_short_last_axis_is_the_channels(self, order):
+        both = np.array(np.stack([VALUES, BYTES], axis=-1), order=order)
+        np.save("a.npy", both)
+        np.save("image.npy", np.array(both[0], order=order))
+        zarr.save_array("a.zarr", both)
+        for name in ("a.npy", "a.zarr"):
+            assert "has 2 channels" in str(refusal(name))
+            assert np.array_equal(read(name, channel=1), BYTES)
+        assert np.array_equal(self.plane("image.npy", channel=1), BYTES[0])
+
+    def test_read_masks_takes_arrays_that_are_images(self):
+        for index in range(2):
+            np.save(f"{index}.npy", LABELS[index] // 2)
+        assert np.array_equal(read_masks(".", foreground="light"), LABELS[:2] // 2)
+        np.save("2.npy", LABELS // 2)
+        with pytest.raises(ImageError, match=r"2\.npy is a volume"):
+            read_masks(".")
+
     def test_an_array_is_an_image_unless_it_lies_beside_images(self):
         for folder, values in (("alone", BYTES[0]), ("beside", BYTES[0]), ("deep", BYTES)):
             os.mkdir(folder)
@@ -415,6 +477,11 @@ class TestImageOutputs:
             assert file.pages.first.is_tiled
             assert np.array_equal(file.asarray(), samples)
         assert read_mark(output).replaceable
+
+    def test_a_sheared_pixel_has_its_true_area(self):
+        matrix = (10, 3, 0, 0, 0, -20, 0, 0, *[0] * 7, 1)
+        tifffile.imwrite("a.tif", BYTES[0], extratags=[(34264, "d", 16, matrix)])
+        assert np.prod(open_item("a.tif", 2).geometry.spacing) == pytest.approx(200)
 
     def test_dots_an_inch_do_not_count(self):
         tifffile.imwrite("a.tif", BYTES[0], resolution=(600, 600), resolutionunit="inch")

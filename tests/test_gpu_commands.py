@@ -23,13 +23,13 @@ from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands import COMMANDS
 from gpucurve.commands.label import Label
 from gpucurve.commands.measure import Measure
-from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources import read_many
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.pictures import Wanted
 from tests import oracles
 from tests.commands import EMULATING, LARGE_JOB, copies, files_under, gpucurve, load, save
+from tests.opening import find_images
 
 pytestmark = pytest.mark.usefixtures("here")
 RUNS = [

@@ -23,12 +23,12 @@ from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
 from gpucurve.commands.shared.columns import Shown
-from gpucurve.files.finding import find_images
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.pictures import Wanted
 from tests import png_writer
 from tests.commands import EMULATING, LARGE_JOB, files_under, gpucurve, load, save
+from tests.opening import find_images
 
 pytestmark = pytest.mark.usefixtures("here")
 FILES = 30

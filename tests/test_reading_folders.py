@@ -12,7 +12,6 @@ from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.png.cpu import CpuPngCodec
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.opening import read_picture
 from gpucurve.formats.png import form_of
 from gpucurve.formats.png_batch import gather
 from gpucurve.formats.png_format import Header
@@ -44,6 +43,7 @@ from tests.mask_files import (
     save_all,
     tones,
 )
+from tests.opening import read_picture
 
 pytestmark = pytest.mark.usefixtures("here")
 

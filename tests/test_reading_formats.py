@@ -12,9 +12,9 @@ from PIL import Image
 import gpucurve
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.opening import read_picture
 from tests import png_writer
 from tests.mask_files import LABELS, MASK, VOC, VOID, read_folder, tiff, tones
+from tests.opening import read_picture
 from tests.png_writer import chunk
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -9,7 +9,6 @@ import gpucurve
 from gpucurve.batch.original import Original
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.opening import read_picture
 from gpucurve.formats.picture import Picture
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.images import read_picture_by
@@ -32,6 +31,7 @@ from tests.mask_files import (
     tones,
     with_palette,
 )
+from tests.opening import read_picture
 
 pytestmark = pytest.mark.usefixtures("here")
 LIMIT = 2**31

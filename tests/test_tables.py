@@ -20,8 +20,8 @@ from gpucurve.batch.rows import Formatter
 from gpucurve.commands.shared.tables import open_table
 from gpucurve.files.naming import Naming
 from gpucurve.files.targets import refusals
-from gpucurve.files.volumes import find_volumes
 from tests.commands import ENVIRONMENT, finish, gpucurve, save, start
+from tests.opening import find_volumes
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -18,12 +18,14 @@ import tifffile
 from PIL import Image
 
 from gpucurve.core.errors import ImageError
-from gpucurve.files.volumes import find_volumes, holds_only_volumes
-from gpucurve.formats.items import PLAIN_IMAGE, Selection, encode_item, open_item
+from gpucurve.files.volumes import holds_only_volumes
+from gpucurve.formats.items import encode_item, open_item
 from gpucurve.formats.picture import Form
-from gpucurve.formats.volumes import numpy_files, open_volume
+from gpucurve.formats.volume import PLAIN_IMAGE, Selection
+from gpucurve.formats.volumes import numpy_files
 from gpucurve.formats.volumes.alignment import alignment
-from gpucurve.formats.volumes.writing import read_mark
+from gpucurve.formats.volumes.opening import open_volume
+from tests.opening import find_volumes, read_mark
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
-from gpucurve.formats.items import PLAIN_IMAGE, Layout
 from gpucurve.formats.picture import Form
+from gpucurve.formats.volume import PLAIN_IMAGE, Layout
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import Stated, Tone
 

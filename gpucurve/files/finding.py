@@ -6,10 +6,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from gpucurve.core.errors import describe
-from gpucurve.formats.names import EXTENSIONS as EXTENSIONS
-from gpucurve.formats.names import name_of as name_of
-from gpucurve.formats.names import natural_key
-from gpucurve.formats.names import stem_of as stem_of
+from gpucurve.formats.names import EXTENSIONS, name_of, natural_key
 
 _ZEROED = str.maketrans("123456789", "0" * 9)
 _FORMULA_STARTS = tuple("=+-@\t\r")
@@ -52,15 +49,10 @@ def identity(path: str) -> Identity | None:
     return status.st_dev, status.st_ino
 
 
-def find_images(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
-    """Hidden files do not count, nor do the folders in `skip` unless they are given as a path."""
-    return [group for group in walk(paths, skip) if group.names]
-
-
 def walk(
     paths: Sequence[str], skip: Sequence[str] = (), endings: tuple[str, ...] = (*EXTENSIONS, ".npy")
 ) -> Iterator[Group]:
-    """As `find_images`, with a group of no names wherever a folder was skipped."""
+    """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path."""
     skipped = identities(skip)
     for path in map(as_text, paths):
         if os.path.isdir(path):

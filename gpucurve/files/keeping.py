@@ -9,8 +9,9 @@ from typing import Any
 
 from gpucurve.core.errors import ImageError
 from gpucurve.files.atomic import discard, temporary_for
-from gpucurve.formats.items import Volume, open_item
+from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import Volume
 
 _ATTRIBUTE = "user.gpucurve"
 _COMPARED_BYTES = 2**22

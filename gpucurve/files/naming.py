@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from gpucurve.files.finding import stem_of
-from gpucurve.formats.names import output_ending, volume_stem
+from gpucurve.formats.names import output_ending, stem_of, volume_stem
 
 
 class Naming(NamedTuple):

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Mapping
 from gpucurve.core.errors import ImageError
 from gpucurve.files.atomic import discard, make_folder, temporary_for, write_whole
 from gpucurve.files.existing import inspect
+from gpucurve.formats.input_files import read_start
 from gpucurve.formats.names import is_image_name
-from gpucurve.formats.opening import open_image, read_start
+from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
 
 # Stands in for the first slice while the others are replaced, so that no reader takes the folder.

@@ -10,9 +10,9 @@ from itertools import filterfalse
 
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
-from gpucurve.files.finding import Group, Identity, identity, stem_of
-from gpucurve.formats.names import is_image_name
-from gpucurve.formats.volumes.companions import dicom_among, input_files
+from gpucurve.files.finding import Group, Identity, identity
+from gpucurve.formats.input_files import dicom_among, input_files
+from gpucurve.formats.names import is_image_name, stem_of
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40

@@ -17,6 +17,7 @@ from gpucurve.files.finding import (
     top_of,
     walk_folder,
 )
+from gpucurve.formats.input_files import dicom_among, input_files, is_zarr
 from gpucurve.formats.names import (
     ONLY_VOLUMES,
     TIFF_ENDINGS,
@@ -29,7 +30,6 @@ from gpucurve.formats.names import (
 )
 from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
-from gpucurve.formats.volumes.companions import dicom_among, input_files, is_zarr
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:
@@ -40,6 +40,15 @@ def holds_only_volumes(paths: Sequence[str]) -> bool:
             return False
         found = True
     return found
+
+
+def holds_volume(path: str) -> bool:
+    """Going by its name, or for an array by its shape. A TIFF's name does not tell."""
+    if not path.lower().endswith((".npy", ".npz")):
+        return is_volume_name(os.path.basename(path))
+    from gpucurve.formats.volumes.numpy_files import is_image_array
+
+    return not is_image_array(path)
 
 
 def file_names(paths: Sequence[str]) -> Iterator[str]:
@@ -66,17 +75,12 @@ def file_names(paths: Sequence[str]) -> Iterator[str]:
         yield from (f"{name}.dcm" for name in dicom_among(folder, others)[:1])
 
 
-def find_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> list[Group]:
+def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
     """Volume files, TIFF stacks and folders of numbered slices, in natural order.
 
-    Hidden files do not count, nor do the folders in `skip` unless they are given as a path. A given
-    folder with none of these is itself the one name, so that opening it says what is wrong.
+    See `walk` for `skip`. A given folder with none of these is itself the one name, so that opening
+    it says what is wrong.
     """
-    return [group for group in walk_volumes(paths, skip) if group.names]
-
-
-def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
-    """As `find_volumes`, with a group of no names wherever a folder was skipped."""
     skipped = identities(skip)
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)

@@ -19,22 +19,13 @@ _GEOGRAPHIC, _UTM_ZONES = 2, range(32601, 32762)
 _LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 
 
-class Calibration(NamedTuple):
-    """A pixel's sizes, all in `unit`."""
-
-    # Many files state only the other two.
-    depth: float | None
-    height: float
-    width: float
-    unit: str
-
-
 class TiffHeader(NamedTuple):
     """What an output keeps of a TIFF."""
 
     # "GeoTIFF", "OME" or "ImageJ", or "" for a plain file.
     kind: str = ""
-    calibration: Calibration | None = None
+    # Its spacing has a depth only if the file states one.
+    stated: Geometry = Geometry()
     # The tags for the width, the height and the unit, which are all that ITK reads.
     resolution: tuple[Any, ...] = ()
     imagej_fields: tuple[tuple[str, Any], ...] = ()
@@ -44,15 +35,13 @@ class TiffHeader(NamedTuple):
     @property
     def needs_tiff(self) -> bool:
         """Whether a PNG would lose more than a number of dots an inch."""
-        return bool(self.geo_tags or (self.kind and self.calibration))
+        return bool(self.geo_tags or (self.kind and self.stated.spacing))
 
     def geometry(self, ndim: int) -> Geometry:
-        if self.calibration is None:
-            return Geometry()
-        depth, height, width, unit = self.calibration
-        if ndim == 2:
-            return Geometry((height, width), unit)
-        return Geometry((depth, height, width), unit) if depth else Geometry(lacks_depth=True)
+        spacing = self.stated.spacing
+        if spacing is None or len(spacing) < ndim:
+            return Geometry(lacks_depth=spacing is not None)
+        return self.stated._replace(spacing=spacing[-ndim:])
 
 
 def header_of(file: Any) -> TiffHeader:
@@ -64,35 +53,39 @@ def header_of(file: Any) -> TiffHeader:
     found = filter(None, map(tags.get, _GEO_TAGS))
     geo_tags = tuple((tag.code, int(tag.dtype), tag.count, tag.value) for tag in found)
     kind = "GeoTIFF" if geo_tags else "OME" if file.is_ome else "ImageJ" if imagej else ""
-    calibration = None
+    stated = Geometry()
     # The pixels are sound, whatever nonsense describes their size.
-    with suppress(ValueError, TypeError, LookupError, SyntaxError):
+    with suppress(ValueError, TypeError, LookupError, SyntaxError, ZeroDivisionError):
         if geo_tags:
-            calibration = _of_geotiff(tags)
-        else:
-            calibration = _of_ome(file.ome_metadata) if file.is_ome else None
-            calibration = calibration or _of_resolution(resolution, imagej)
+            stated = _of_geotiff(tags)
+        elif file.is_ome:
+            stated = _of_ome(file.ome_metadata)
+        if not geo_tags and not stated.spacing:
+            stated = _of_resolution(resolution, imagej)
     fields = tuple((name, imagej[name]) for name in _IMAGEJ_FIELDS if name in imagej)
-    return TiffHeader(kind, calibration, resolution, fields, geo_tags)
+    return TiffHeader(kind, stated, resolution, fields, geo_tags)
 
 
-def _of_geotiff(tags: Any) -> Calibration | None:
+def _of_geotiff(tags: Any) -> Geometry:
     if _MATRIX in tags:
         matrix = tags.valueof(_MATRIX)
-        sizes = [math.hypot(matrix[1], matrix[5]), math.hypot(matrix[0], matrix[4])]
+        width, origin = math.hypot(matrix[0], matrix[4]), (matrix[3], matrix[7])
+        # The height is taken square to the rows, so that a sheared pixel has its true area.
+        height = (matrix[0] * matrix[5] - matrix[1] * matrix[4]) / width
     else:
-        sizes = tags.valueof(_SCALE)[1::-1]
+        width, height = tags.valueof(_SCALE)[:2]
+        column, row, _, x, y = tags.valueof(_TIE_POINTS, [0] * 5)[:5]
+        origin = (x - column * width, y + row * height)
     entries = tags.valueof(_GEO_KEYS, ())
     keys = dict(zip(entries[4::4], entries[7::4], strict=False))
     unit = "m" if keys.get(_PROJECTION) in _UTM_ZONES else UNKNOWN
     unit = _LINEAR_UNITS.get(keys.get(_LINEAR_UNIT, 0), unit)
     if keys.get(_MODEL) == _GEOGRAPHIC:
         unit = "degree"
-    spacing = sizes_or_none(sizes)
-    return Calibration(None, spacing[0], spacing[1], unit) if spacing else None
+    return Geometry(sizes_or_none([height, width]), unit, origin=origin)
 
 
-def _of_resolution(resolution: tuple[Any, ...], imagej: dict[str, Any]) -> Calibration | None:
+def _of_resolution(resolution: tuple[Any, ...], imagej: dict[str, Any]) -> Geometry:
     *fractions, code = resolution or ((1, 1), (1, 1), 1)
     width, height = (length / pixels for pixels, length in fractions)
     unit = RESOLUTION_UNITS.get(code, UNKNOWN)
@@ -100,16 +93,14 @@ def _of_resolution(resolution: tuple[Any, ...], imagej: dict[str, Any]) -> Calib
         return _of_imagej(imagej, height, width, unit)
     # With no unit, TIFF's resolution is only the pixel's aspect ratio.
     if height == width == 1 or (unit == UNKNOWN and not imagej):
-        return None
+        return Geometry()
     dots_per_inch = round(1 / converted(width, unit, "inch"), 1)
     if height == width and dots_per_inch in _DEFAULT_DOTS_PER_INCH:
-        return None
-    return Calibration(None, height, width, unit)
+        return Geometry()
+    return Geometry((height, width), unit)
 
 
-def _of_imagej(
-    fields: dict[str, Any], height: float, width: float, tags_unit: str
-) -> Calibration | None:
+def _of_imagej(fields: dict[str, Any], height: float, width: float, tags_unit: str) -> Geometry:
     unit = unit_named(fields.get("unit"))
     # ImageJ takes the tags in its own unit, but for this one case.
     if (tags_unit, unit) == ("cm", "um"):
@@ -117,22 +108,20 @@ def _of_imagej(
     # In a stack, ImageJ leaves out a spacing of 1.
     depth = fields.get("spacing", 1 if fields.get("images", 1) > 1 else 0)
     if unit == UNKNOWN and height == width == 1 and depth in (0, 1):
-        return None
+        return Geometry()
     depth = converted(depth, unit_named(fields.get("zunit")), unit)
     height = converted(height, unit_named(fields.get("yunit")), unit)
-    return Calibration(abs(depth) if sizes_or_none([depth]) else None, height, width, unit)
+    return Geometry(sizes_or_none([depth, height, width]) or (height, width), unit)
 
 
-def _of_ome(xml: str) -> Calibration | None:
+def _of_ome(xml: str) -> Geometry:
     pixels = ome_pixels(xml)
     units = [unit_named(pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"]
-    depth, height, width = (
+    sizes = [
         converted(float(pixels.get(f"PhysicalSize{axis}", 0)), unit, units[-1])
         for axis, unit in zip("ZYX", units, strict=True)
-    )
-    if sizes_or_none([height, width]) is None:
-        return None
-    return Calibration(depth if sizes_or_none([depth]) else None, height, width, units[-1])
+    ]
+    return Geometry(sizes_or_none(sizes) or sizes_or_none(sizes[1:]), units[-1])
 
 
 def ome_pixels(xml: str) -> Any:

@@ -1,62 +1,21 @@
 """Open any input, and encode its output. An image is a volume one slice deep."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
-from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import (
-    DEFAULT_MAX_PIXELS,
-    ImageFile,
-    open_image,
-    read_start,
-    require_one_image,
-    require_size,
-)
-from gpucurve.formats.picture import Form, Picture
-from gpucurve.formats.volumes.companions import input_files as input_files
+from gpucurve.formats.image_file import ImageFile, several_pages
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, open_image, require_size
+from gpucurve.formats.picture import Form
+from gpucurve.formats.volume import PLAIN_IMAGE, Layout, OutputVolume, Selection, Volume
 from gpucurve.formats.volumes.opening import open_volume
-from gpucurve.formats.volumes.volume import Layout as Layout
-from gpucurve.formats.volumes.volume import OutputVolume
-from gpucurve.formats.volumes.volume import Selection as Selection
-from gpucurve.formats.volumes.volume import Volume as Volume
 from gpucurve.formats.volumes.writing import encode_as_tiff, encode_volume
 from gpucurve.formats.writing import encode_samples
 
-# For images that were decoded without being opened one by one.
-PLAIN_IMAGE = Layout("PNG", (1, 0, 0), Geometry(), ndim=2)
 MOST_IN_PNG = 65535
-
-
-class OneImage(Volume):
-    """A file of one page, which is decoded only when it is asked for."""
-
-    def __init__(self, file: ImageFile, colour: int | None = None) -> None:
-        self._colour = colour
-        self._file, self.paths, self.decoded_bytes = file, [file.path], file.decoded_bytes
-        self.layout = _layout_of(file)
-
-    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
-        yield self.slice_at(0)
-
-    def slice_at(self, index: int) -> Picture:
-        picture = self._file.picture()
-        if self._colour is None:
-            return picture
-        planes = np.atleast_3d(picture.samples)
-        plane = planes[..., Selection(self._colour).indices({"C": planes.shape[2]})["C"]]
-        return replace(picture, samples=np.ascontiguousarray(plane))
-
-    def digest(self) -> str:
-        return self._file.digest()
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def open_item(
@@ -77,14 +36,15 @@ def open_item(
         from gpucurve.formats.volumes.numpy_files import open_numpy
 
         with library_errors():
-            image = open_numpy(path, read_start(path), selection, ndim)
-        image.layout = PLAIN_IMAGE._replace(shape=image.shape)
+            image = open_numpy(path, selection, ndim)
+        image.path, image.layout = path, PLAIN_IMAGE._replace(shape=image.shape)
         require_size(*image.shape[1:], max_pixels)
         return image
     with ExitStack() as on_error:
         file = on_error.enter_context(open_image(path, bool(use_numba)))
         try:
-            image = _chosen_image(file, selection, max_pixels, splits_colours)
+            require_size(file.height, file.width, max_pixels)
+            image = _chosen_image(file, selection, splits_colours)
         except ImageError as error:
             error.size = file.width, file.height
             raise
@@ -92,33 +52,23 @@ def open_item(
     return image
 
 
-def _chosen_image(
-    file: ImageFile, selection: Selection, max_pixels: int, splits_colours: bool
-) -> Volume:
+def _chosen_image(file: ImageFile, selection: Selection, splits_colours: bool) -> Volume:
     if file.header is not None:
         from gpucurve.formats.volumes.tiff import has_planes, open_tiff
 
         if has_planes(file, selection):
-            require_size(file.height, file.width, max_pixels)
             with library_errors():
                 image = open_tiff(file, selection)
             if image.shape[0] > 1:
+                # Its time points were taken as slices, so this asks for --time.
                 selection.indices({"C": image.channels, "T": image.shape[0]})
-            image.layout = _layout_of(file)
+            image.path, image.layout = file.path, file.layout
             return image
-    require_one_image(file, max_pixels)
-    colour = selection.channel if splits_colours else None
-    selection.indices({"C": 3} if colour else {})
-    return OneImage(file, colour)
-
-
-def _layout_of(file: ImageFile) -> Layout:
-    layout, header = PLAIN_IMAGE._replace(shape=(1, file.height, file.width)), file.header
-    if header is not None:
-        layout = layout._replace(geometry=header.geometry(2))
-        if header.needs_tiff:
-            layout = layout._replace(format="TIFF", header=header)
-    return layout
+    if file.pages > 1:
+        raise several_pages(file.pages)
+    file.colour = selection.channel if splits_colours else None
+    selection.indices({"C": 3} if file.colour else {})
+    return file
 
 
 def encode_item(

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from imagecodecs import deflate_crc32
 
@@ -22,15 +22,6 @@ MARK_MEMBER, MARK_ENDING = b',\n"gpucurve":', ".gpucurve"
 # A batch of small files has no time to parse each whole mark.
 _READ_AS = re.compile(r'"pixels": ?(\d+), ?"read_as": ?"((?:[^"\\]|\\.)+)"')
 _HEADER = re.compile(r'"header": ?(\d+)')
-
-
-class Existing(NamedTuple):
-    """What stands where an output would go."""
-
-    # Ours, of the same kind, and not changed by another program since.
-    replaceable: bool
-    # Empty unless the file is whole, and its mark is of a format that we know.
-    facts: dict[str, Any]
 
 
 def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:

@@ -81,6 +81,8 @@ def output_ending(name: str) -> str:
     ending = ending_of(name)
     if ending in EXTENSIONS and ending not in TIFF_ENDINGS:
         return ".tif"
+    if ending in (".mha", ".mhd"):
+        return ".mha"
     if ending in (*_ONLY_READ, *UNREAD_FILES):
         return ".nrrd"
     return ending.replace(".nhdr", ".nrrd").replace(".bz2", ".gz")

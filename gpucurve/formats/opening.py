@@ -4,16 +4,12 @@ import os
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.image_file import FOR_A_VOLUME, several_pages
-from gpucurve.formats.image_file import ImageFile as ImageFile
+from gpucurve.formats.image_file import FOR_A_VOLUME, ImageFile
+from gpucurve.formats.input_files import FIRST_READ, read_start
 from gpucurve.formats.names import is_volume_name
-from gpucurve.formats.picture import Picture
 from gpucurve.formats.png import PngFile
 
 DEFAULT_MAX_PIXELS = 2**31
-FIRST_READ = 2**16
-# Without the second flag, opening a named pipe would wait for ever.
-_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _SIGNATURES = {
     "PNG": (png_format.SIGNATURE,),
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -21,14 +17,6 @@ _SIGNATURES = {
     "GIF": (b"GIF87a", b"GIF89a"),
     "BMP": (b"BM",),
 }
-
-
-def read_start(path: str, length: int = FIRST_READ) -> bytes:
-    descriptor = os.open(path, _READ_FLAGS)
-    try:
-        return os.read(descriptor, length)
-    finally:
-        os.close(descriptor)
 
 
 def format_of(start: bytes) -> str | None:
@@ -64,13 +52,6 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     raise ImageError("not an image (PNG, TIFF, BMP, GIF or JPEG)", remedy)
 
 
-def read_picture(path: str, max_pixels: int, compiled: bool = False) -> Picture:
-    """Decode a file that holds one image."""
-    with open_image(path, compiled) as file:
-        require_one_image(file, max_pixels)
-        return file.picture()
-
-
 def require_size(height: int, width: int, max_pixels: int, what: str = "") -> None:
     if width * height > max_pixels:
         raise ImageError(
@@ -81,9 +62,3 @@ def require_size(height: int, width: int, max_pixels: int, what: str = "") -> No
             height=height,
             limit=max_pixels,
         )
-
-
-def require_one_image(file: ImageFile, max_pixels: int) -> None:
-    require_size(file.height, file.width, max_pixels)
-    if file.pages > 1:
-        raise several_pages(file.pages)

@@ -24,18 +24,17 @@ class PillowFile(ImageFile):
         self.path, self._lock = path, threading.Lock()
         with library_errors():
             try:
-                self._image = _READERS[format_name](path)
+                self.file = _READERS[format_name](path)
             except (SyntaxError, OSError) as error:
                 raise ImageError("not an image, or a damaged one") from error
-            self.pages = getattr(self._image, "n_frames", 1)
+            self.pages = getattr(self.file, "n_frames", 1)
             if format_name == "BMP":
-                _keep_indices(self._image)
-        self.width, self.height = self._image.size
-        self.pixel_bits = 8 * len(self._image.getbands())
+                _keep_indices(self.file)
+        self.set_size(self.file.height, self.file.width, 8 * len(self.file.getbands()))
 
     def picture(self, page: int = 0) -> Picture:
         with self._lock, library_errors("its pixels do not decode"):
-            image = self._image
+            image = self.file
             image.seek(page)
             image.load()
             lossy, key = image.format == "JPEG", image.info.get("transparency")
@@ -52,9 +51,6 @@ class PillowFile(ImageFile):
             return Picture.indexed(samples, bytes(image.getpalette() or ()), opacity)
         alpha = None if key is None or samples.ndim == 3 else (samples != key) * np.uint8(255)
         return Picture(samples, 255, alpha, lossy=lossy)
-
-    def close(self) -> None:
-        self._image.close()
 
 
 def _keep_indices(image: Any) -> None:

@@ -1,6 +1,7 @@
 """PNG files. Checksums and length are always verified here, which Pillow does not do."""
 
 import hashlib
+import logging
 import zlib
 from dataclasses import replace
 
@@ -8,27 +9,19 @@ import imagecodecs
 import numpy as np
 
 from gpucurve.core.arrays import Array, ceil_div
-from gpucurve.core.errors import ImageError, damaged
+from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.formats import png_format
 from gpucurve.formats.image_file import ImageFile, several_pages
 from gpucurve.formats.marks import how_to_read_png
 from gpucurve.formats.picture import Form, Picture, bands, full_palette
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
 
-# Each interlacing pass: first row, row step, first column, column step.
-ADAM7 = (
-    (0, 8, 0, 8),
-    (0, 8, 4, 8),
-    (4, 8, 0, 4),
-    (0, 4, 2, 4),
-    (2, 4, 0, 2),
-    (0, 2, 1, 2),
-    (1, 2, 0, 1),
-)
 MOST_DEFLATE_RATIO = 1032
 LAST_FILTER = 4
 # Pillow's name for pixels of this many bytes.
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+# Keeps libpng's remarks on interlacing off the terminal.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class PngFile(ImageFile):
@@ -37,7 +30,7 @@ class PngFile(ImageFile):
     def __init__(self, path: str, start: bytes, is_whole: bool, compiled: bool) -> None:
         self.path, self._data, self._is_whole, self._compiled = path, start, is_whole, compiled
         self._header = header = png_format.read_header(start)
-        self.width, self.height, self.pixel_bits = header.width, header.height, header.pixel_bits
+        self.set_size(header.height, header.width, header.pixel_bits)
 
     def picture(self, page: int = 0) -> Picture:
         contents = png_format.read_contents(self._read())
@@ -76,11 +69,15 @@ def form_of(
 def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
     own, read_as = how_to_read_png(contents.mark, contents.compressed)
     form = form_of(header, contents.palette, contents.transparency, own)
-    passes = [(header.height, ceil_div(header.width * header.pixel_bits, 8))]
+    length = ceil_div(header.width * header.pixel_bits, 8)
+    if header.height * length > MOST_DEFLATE_RATIO * len(contents.compressed):
+        raise damaged("too few rows")
     if header.interlaced:
-        passes = _passes(header)
-    raw = _inflate(contents.compressed, sum(rows * (length + 1) for rows, length in passes))
-    samples = _unfiltered(raw, header, passes, compiled)
+        samples = _interlaced(header, contents.compressed)
+    else:
+        rows = _inflate(contents.compressed, header.height * (length + 1)).reshape(-1, length + 1)
+        _unfilter(rows, max(header.pixel_bits // 8, 1), compiled)
+        samples = _samples(rows[:, 1:], header.width, header.depth)
 
     if form.palette:
         indexed = Picture.indexed(samples[..., 0], form.palette, form.opacity, own)
@@ -95,18 +92,19 @@ def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
     return Picture(tones, form.white, alpha, own=own, read_as=read_as)
 
 
-def _passes(header: Header) -> list[tuple[int, int]]:
-    """The rows of each pass, and the bytes of each row. A pass with no pixels has no rows."""
-    sizes = [
-        (len(range(top, header.height, down)), len(range(left, header.width, across)))
-        for top, down, left, across in ADAM7
-    ]
-    return [(rows if width else 0, ceil_div(width * header.pixel_bits, 8)) for rows, width in sizes]
+def _interlaced(header: Header, compressed: bytes) -> Array:
+    """These are rare, so libpng decodes them. It gets a file with nothing in it to interpret."""
+    if header.colour_type == PALETTE:
+        header = header._replace(colour_type=GREY)
+    with library_errors("its pixels do not decompress"):
+        samples = np.atleast_3d(
+            imagecodecs.png_decode(png_format.assemble(header, compressed, b""))
+        )
+    # It stretches greys of fewer than 8 bits up to 255.
+    return np.asarray(samples // np.uint8(255 // (2 ** min(header.depth, 8) - 1)))
 
 
 def _inflate(compressed: bytes, size: int) -> Array:
-    if size > MOST_DEFLATE_RATIO * len(compressed):
-        raise damaged("too few rows")
     try:
         raw = np.asarray(imagecodecs.deflate_decode(compressed, out=np.empty(size, np.uint8)))
     except imagecodecs.DeflateError:
@@ -131,23 +129,17 @@ def _inflate_without_surplus(compressed: bytes, size: int) -> Array:
     return np.frombuffer(bytearray(rows), np.uint8)
 
 
-def _unfiltered(raw: Array, header: Header, passes: list[tuple[int, int]], compiled: bool) -> Array:
-    step, start, images = max(header.pixel_bits // 8, 1), 0, []
-    for count, length in passes:
-        part = raw[start : (start := start + count * (length + 1))]
-        rows = part.reshape(count, length + 1)
-        if rows[:, 0].max(initial=0) > LAST_FILTER:
-            raise damaged("unknown row filter")
-        if compiled:
-            from gpucurve.backends.png.unfilter import unfilter
+def _unfilter(rows: Array, step: int, compiled: bool) -> None:
+    """In place. Each row starts with its filter, and a pixel has `step` bytes."""
+    if rows[:, 0].max() > LAST_FILTER:
+        raise damaged("unknown row filter")
+    if compiled:
+        from gpucurve.backends.png.unfilter import unfilter
 
-            unfilter(part, count, length, step, np.zeros(length, np.uint8), np.ones(1, bool))
-        elif rows[:, 0].any():
-            _unfilter_by_pillow(rows, step)
-        images.append(rows[:, 1:])
-    if header.interlaced:
-        return _interleave(images, header)
-    return _samples(images[0], header.width, header.depth)
+        above = np.zeros(rows.shape[1] - 1, np.uint8)
+        unfilter(rows.reshape(-1), len(rows), len(above), step, above, np.ones(1, bool))
+    elif rows[:, 0].any():
+        _unfilter_by_pillow(rows, step)
 
 
 def _samples(rows: Array, width: int, depth: int) -> Array:
@@ -159,18 +151,6 @@ def _samples(rows: Array, width: int, depth: int) -> Array:
     elif depth == 16:
         rows = rows.view(">u2").astype(np.uint16)
     return rows.reshape(len(rows), width, -1)
-
-
-def _interleave(images: list[Array], header: Header) -> Array:
-    shape = (header.height, header.width, CHANNELS[header.colour_type])
-    samples = np.empty(shape, np.uint16 if header.depth == 16 else np.uint8)
-    # Moving whole pixels is several times as fast as moving each channel.
-    pixel = np.dtype((np.void, samples[0, 0].nbytes))
-    for rows, (top, down, left, across) in zip(images, ADAM7, strict=True):
-        places = samples.view(pixel)[top::down, left::across]
-        if places.size:
-            places[...] = _samples(rows, places.shape[1], header.depth).view(pixel)
-    return samples
 
 
 def _unfilter_by_pillow(rows: Array, step: int) -> None:

@@ -23,7 +23,6 @@ from gpucurve.formats.picture import Picture, true_values
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITT_T4, COMPRESSION.CCITT_T6)
 _ALWAYS_LOSSY = (*_JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _MAYBE_LOSSY = {
     COMPRESSION.WEBP: is_lossy_webp,
@@ -79,7 +78,7 @@ class TiffFile(ImageFile):
         self.path, self._lock = path, threading.Lock()
         self._layer: tuple[object, Array | None] = None, None
         with _strictly("its header cannot be read"):
-            self.file: Any = tifffile.TiffFile(path)
+            self.file = tifffile.TiffFile(path)
             try:
                 self._survey()
             except BaseException:
@@ -97,8 +96,9 @@ class TiffFile(ImageFile):
             found = _whole_pages(pages)
         self._pages, self._indices = pages, list(found) or [0]
         first = pages[self._indices[0]].aspage()
-        self.width, self.height, self._depth = first.imagewidth, first.imagelength, first.imagedepth
-        self.pixel_bits = 8 * first.dtype.itemsize * first.samplesperpixel
+        pixel_bits = 8 * first.dtype.itemsize * first.samplesperpixel
+        self.set_size(first.imagelength, first.imagewidth, pixel_bits)
+        self._depth = first.imagedepth
         self.channels = 1 if _colour_channels(first) else first.samplesperpixel
         self.stored_pages = self.pages = len(self._indices) * self._depth
         # The sizes of the axes that the pages run through, the slowest first.
@@ -112,14 +112,17 @@ class TiffFile(ImageFile):
             axes = zip(file.series[0].axes, file.series[0].shape, strict=True)
             self.axes = [(name, size) for name, size in axes if name not in "YXS" and size > 1]
             self.pages = max(self.pages, math.prod(size for _, size in self.axes))
-        # Arrays and ImageJ masks mean their values. Others mean what a viewer shows.
+        # These two programs say min-is-white without inverting the values that they store.
         self._means_values = file.is_imagej or first.software.startswith("tifffile")
         self.header, imagej = header_of(file), file.imagej_metadata or {}
+        self.layout = self.layout._replace(geometry=self.header.geometry(2))
+        if self.header.needs_tiff:
+            self.layout = self.layout._replace(format="TIFF", header=self.header)
         # ImageJ's straight line from stored values to true ones.
         is_scaled = imagej.get("cf") == 0 and first.dtype == np.uint16
         self.scaling = (float(imagej["c1"]), float(imagej["c0"])) if is_scaled else None
         self.mark = marked_text(str(first.tags.valueof(MARK_TAG, "")).encode())
-        # Editors drop a private tag.
+        # No checksum is needed, since an editor drops the private tag that holds the mark.
         self._own, self._read_as = how_to_read(self.mark, lambda _: True)
 
     def picture(self, page: int = 0) -> Picture:
@@ -128,12 +131,7 @@ class TiffFile(ImageFile):
                 raise ImageError("its slices share one page; save it with a page for each slice")
             stored: Any = self._pages[self._indices[page // self._depth]].aspage()
             _require_decodable(stored, self.file.filehandle.size)
-            if stored.compression in _FAX:
-                from gpucurve.formats.fax import decode_fax
-
-                samples = decode_fax(stored)
-            else:
-                samples = np.moveaxis(self._planes(stored, page % self._depth), 0, 2)
+            samples = np.moveaxis(self._planes(stored, page % self._depth), 0, 2)
             picture = self._interpret(stored, samples)
             return replace(picture, own=self._own, read_as=self._read_as)
 
@@ -194,9 +192,6 @@ class TiffFile(ImageFile):
         self.file.filehandle.seek(max(page.dataoffsets))
         return _MAYBE_LOSSY[page.compression](self.file.filehandle.read(512))
 
-    def close(self) -> None:
-        self.file.close()
-
 
 def _whole_pages(pages: Any) -> dict[int, bool]:
     """For each, whether tifffile began a new array there.
@@ -223,7 +218,7 @@ def _require_decodable(page: Any, file_size: int) -> None:
         LARGEST_USUAL_TILE_BYTES, 8 * page.nbytes
     ):
         raise ImageError("its tiles are far larger than its image", "save it without tiles")
-    if page.compression not in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
         raise ImageError("its compression is not read", "save it with deflate or LZW")
 
 

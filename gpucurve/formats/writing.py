@@ -26,17 +26,9 @@ def encode_mask(mask: Bits, depth: int, facts: dict[str, Any]) -> bytes:
     return marked_png(Header(mask.width, mask.height, depth, GREY), _deflate(rows), facts)
 
 
-def encode_labels(
-    labels: Array, palette: Array | None, as_colours: bool, facts: dict[str, Any]
-) -> bytes:
-    """(height, width) indices, colours as 0xRRGGBB, or whole numbers from 0 to 65535."""
-    if as_colours:
-        samples = labels.astype(">u4")[..., None].view(np.uint8)[..., 1:]
-        return encode_samples(samples, Form("uint8", 255, is_colour=True), facts)
-    if labels.itemsize > 1:
-        return encode_samples(labels[..., None], Form("uint16", 65535), facts)
-    colours = b"" if palette is None else palette[:256].tobytes()
-    return encode_samples(labels[..., None], Form("uint8", 255, palette=colours), facts)
+def encode_indices(indices: Array, palette: Array, facts: dict[str, Any]) -> bytes:
+    """(height, width) bytes, with the colour of each."""
+    return encode_samples(indices[..., None], Form("uint8", 255, palette=palette.tobytes()), facts)
 
 
 def encode_samples(samples: Array, form: Form, facts: dict[str, Any]) -> bytes:

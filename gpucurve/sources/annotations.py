@@ -15,13 +15,13 @@ from gpucurve.batch.job import Context, Load, Loaded, Operation, Size, Source
 from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.items import PLAIN_IMAGE, Layout, OneImage
 from gpucurve.formats.opening import open_image, require_size
 from gpucurve.formats.picture import Form
 from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.classes import BACKGROUND, VOID
 from gpucurve.formats.polygons.opening import read_annotations
 from gpucurve.formats.polygons.shapes import Annotation, Shape
+from gpucurve.formats.volume import PLAIN_IMAGE, Layout
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 from gpucurve.sources.file_source import failing
@@ -132,7 +132,7 @@ def _size_and_layout(
         return stated, PLAIN_IMAGE
     try:
         with open_image(like) as file:
-            stored, layout = (file.height, file.width), OneImage(file).layout
+            stored, layout = (file.height, file.width), file.layout
     except (ImageError, OSError) as error:
         raise ImageError("cannot read {like}: {error}", like=like, error=error) from error
     upright = stored

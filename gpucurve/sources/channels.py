@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.items import Volume
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import Volume
 
 # Half floats hold three digits.
 SUM_TOLERANCE = 0.02
@@ -18,7 +18,7 @@ class AllChannels(Volume):
 
     def __init__(self, channels: Sequence[Volume]) -> None:
         self._channels, first = channels, channels[0]
-        self.layout, self.paths, self.notes = first.layout, first.paths, first.notes
+        self.layout, self.path, self.notes = first.layout, first.path, first.notes
         self.decoded_bytes = len(channels) * first.decoded_bytes
         self.random_access = first.random_access
 

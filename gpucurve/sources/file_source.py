@@ -23,9 +23,10 @@ from gpucurve.batch.original import Original
 from gpucurve.core.bits import pack, unpack
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.items import Selection, Volume, open_item
+from gpucurve.formats.items import open_item
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import Selection, Volume
 from gpucurve.reading import questions, rules
 from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
 from gpucurve.reading.images import read_picture_by

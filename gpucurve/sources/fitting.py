@@ -16,7 +16,7 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.items import Layout
+from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment
 
 

@@ -9,7 +9,7 @@ from gpucurve.batch.items import Items, even_parts
 from gpucurve.batch.job import CPU_ROOM, Context
 from gpucurve.formats import png_format
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import FIRST_READ, read_start
+from gpucurve.formats.input_files import FIRST_READ, read_start
 from gpucurve.reading.folder import FolderReading
 from gpucurve.sources.pictures import Wanted
 from gpucurve.sources.png_load import PngLoad

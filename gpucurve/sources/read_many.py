@@ -18,9 +18,8 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
-from gpucurve.files.finding import find_images
-from gpucurve.files.volumes import file_names
-from gpucurve.formats.names import is_volume_name
+from gpucurve.files.finding import walk
+from gpucurve.files.volumes import file_names, holds_volume
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.operations.arguments import require_choice
 from gpucurve.reading.options import ReadingOptions
@@ -90,12 +89,12 @@ def read_masks(
     options = ReadingOptions(foreground, threshold, as_labels(label), as_labels(ignore), tolerance)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = [os.fspath(path) for path in named]
-    groups = find_images(given)
+    groups = list(walk(given))
     entries = [entry for series in series_of(groups, {}) for entry in series.entries("")]
-    names = (entry.name for entry in entries) if entries else file_names(given)
-    if volume := next(filter(is_volume_name, names), None):
+    found = [entry.path for entry in entries] or file_names(given)
+    if volume := next(filter(holds_volume, found), None):
         raise ImageError(
-            "{name} is a volume or an array, and read_masks reads images",
+            "{name} is a volume, and read_masks reads images",
             "pass it to read_volume",
             name=volume,
         )

@@ -12,9 +12,10 @@ from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
 from gpucurve.core.table import Table
-from gpucurve.formats.items import Selection, open_item
+from gpucurve.formats.items import open_item
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import Selection
 from gpucurve.reading import rules
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.images import read_picture_by

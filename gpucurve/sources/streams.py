@@ -15,7 +15,7 @@ from gpucurve.batch.original import Original
 from gpucurve.batch.rows import printable
 from gpucurve.core.bits import Bits
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.items import PLAIN_IMAGE, Volume
+from gpucurve.formats.volume import PLAIN_IMAGE, Volume
 from gpucurve.sources.file_source import ItemSource, failing
 from gpucurve.sources.paired import Paired
 from gpucurve.sources.pictures import Wanted

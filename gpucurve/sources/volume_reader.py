@@ -14,8 +14,8 @@ from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.items import Volume
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import Volume
 from gpucurve.operations.volumes.otsu import otsu_of
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import full_scale

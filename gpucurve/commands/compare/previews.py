@@ -13,9 +13,9 @@ from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.writing import lies_in
 from gpucurve.files import targets
 from gpucurve.files.atomic import new_run_id
-from gpucurve.files.finding import EXTENSIONS, Group, as_text, identity
+from gpucurve.files.finding import Group, as_text, identity
 from gpucurve.files.naming import Naming
-from gpucurve.formats.names import is_volume_name
+from gpucurve.formats.names import EXTENSIONS, is_volume_name
 
 
 def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int) -> Sink:

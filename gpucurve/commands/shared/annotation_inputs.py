@@ -11,8 +11,9 @@ from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.partners import is_one_item, partners_by_name
 from gpucurve.commands.shared.running import CannotRun
 from gpucurve.core.errors import Failure, ImageError
-from gpucurve.files.finding import Group, as_text, identity, stem_of, walk
+from gpucurve.files.finding import Group, as_text, identity, walk
 from gpucurve.files.pairing import Side, pair_by_name
+from gpucurve.formats.names import stem_of
 from gpucurve.formats.polygons import coco, yolo
 from gpucurve.formats.polygons.opening import ENDINGS, read_annotations
 from gpucurve.formats.polygons.shapes import Annotation

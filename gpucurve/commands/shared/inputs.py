@@ -16,12 +16,12 @@ from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.partners import is_one_item, partners_by_name
 from gpucurve.commands.shared.running import CannotRun, run_job
 from gpucurve.core.errors import Failure, OptionError
-from gpucurve.files.finding import Group, stem_of, walk
+from gpucurve.files.finding import Group, walk
 from gpucurve.files.pairing import Side
-from gpucurve.files.volumes import file_names, holds_only_volumes, walk_volumes
+from gpucurve.files.volumes import file_names, holds_only_volumes, holds_volume, walk_volumes
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.items import Selection
-from gpucurve.formats.names import is_volume_name, volume_stem
+from gpucurve.formats.names import is_volume_name, stem_of, volume_stem
+from gpucurve.formats.volume import Selection
 from gpucurve.operations.arguments import checked_spacing
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
@@ -95,11 +95,8 @@ class Inputs:
 
     def _is_volume(self, path: str) -> bool:
         """An array may be an image, or have one as a channel."""
-        if not path.lower().endswith((".npy", ".npz")):
-            return is_volume_name(os.path.basename(path))
-        from gpucurve.formats.volumes.numpy_files import is_image_array
-
-        return self.common.channel is None and not is_image_array(path)
+        has_channel = self.common.channel is not None and path.lower().endswith((".npy", ".npz"))
+        return not has_channel and holds_volume(path)
 
     def _why_no_images(self) -> str:
         message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {', '.join(self.paths[:3])}"

@@ -18,7 +18,7 @@ from gpucurve.core.bits import Bits, unpack
 from gpucurve.formats.items import MOST_IN_PNG, encode_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
-from gpucurve.formats.writing import encode_labels, encode_mask, marked_png
+from gpucurve.formats.writing import encode_indices, encode_mask, marked_png
 from gpucurve.operations.preview import reduced
 
 # What medical viewers and training code expect of a volume's mask.
@@ -166,4 +166,4 @@ class Preview:
 
 
 def encode_preview(indices: Array, colours: Array, facts: dict[str, Any]) -> Files:
-    return [(".png", encode_labels(reduced(indices), colours, False, facts))]
+    return [(".png", encode_indices(reduced(indices), colours, facts))]

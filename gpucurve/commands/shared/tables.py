@@ -14,9 +14,10 @@ import click
 from gpucurve.batch.rows import Formatter, printable
 from gpucurve.core.errors import describe
 from gpucurve.files.atomic import new_run_id, replacing
-from gpucurve.files.finding import EXTENSIONS, Group
+from gpucurve.files.finding import Group
 from gpucurve.files.targets import InputFiles
-from gpucurve.formats.opening import read_start
+from gpucurve.formats.input_files import read_start
+from gpucurve.formats.names import EXTENSIONS
 
 _FORMAT_BY_ENDING = {".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".json": "jsonl"}
 _FORMAT_BY_ENDING |= {".ndjson": "jsonl"}

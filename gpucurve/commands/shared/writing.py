@@ -21,10 +21,10 @@ from gpucurve.commands.shared.running import run_job
 from gpucurve.core.errors import describe
 from gpucurve.files.atomic import clear_temporaries, new_run_id
 from gpucurve.files.existing import inspect
-from gpucurve.files.finding import EXTENSIONS, as_text, identity, name_of
+from gpucurve.files.finding import as_text, identity
 from gpucurve.files.naming import Naming
 from gpucurve.files.targets import refusals, with_endings_kept
-from gpucurve.formats.names import is_volume_name
+from gpucurve.formats.names import EXTENSIONS, is_volume_name, name_of
 
 _FOLDER = click.Path(file_okay=False, readable=False)
 _PREVIEW = click.option(

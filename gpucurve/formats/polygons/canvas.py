@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.formats.volumes.volume import Layout
+from gpucurve.formats.volume import Layout
 
 # GeoTIFF's tags, its keys, and some of their values.
 _SCALE, _TIE_POINT, _MATRIX, _KEYS = 33550, 33922, 34264, 34735

@@ -10,7 +10,7 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, are_same_sizes, converted
-from gpucurve.formats.volumes.volume import Layout
+from gpucurve.formats.volume import Layout
 
 # NIfTI's quaternions are good to about 0.001.
 DIRECTION_TOLERANCE = 2e-3

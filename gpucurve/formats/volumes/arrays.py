@@ -4,23 +4,34 @@ import importlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from imagecodecs import deflate_crc32
 
 from gpucurve.core.arrays import Array, ceil_div
-from gpucurve.core.errors import ImageError, library_errors
+from gpucurve.core.errors import ImageError, damaged, library_errors
+from gpucurve.formats.marks import how_to_read
 from gpucurve.formats.picture import Picture, true_values
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume, require_numbers
+from gpucurve.formats.volume import Layout, Selection, Volume
+from gpucurve.formats.volumes.streams import UNDECODED
 
 # A layer of chunks that is larger than this is read in parts, each of which decodes it again.
 BLOCK_BYTES = 96 * 2**20
 # An array with more than this many along its first axis is no image with channels.
 MOST_UNNAMED_CHANNELS = 16
+MOST_LAST_CHANNELS = 4
 
 
 class ArrayVolume(Volume):
     """`read` takes an index of the array, and `axes` names its axes as `named_axes` does."""
+
+    # A value is the stored one times the first, plus the second.
+    scaling: tuple[float, float] | None = None
+    palette: Array | None = None
+    # The most that is read at once, if that is not `BLOCK_BYTES`.
+    block_bytes = 0
 
     def __init__(
         self,
@@ -31,10 +42,14 @@ class ArrayVolume(Volume):
         selection: Selection,
         chunk_depth: int = 1,
     ) -> None:
-        require_numbers(axes, dtype)
+        if min(axes.values()) < 1:
+            raise damaged("its header gives no voxels")
+        if dtype.kind not in "biuf":
+            kind = "its values are {type}, not real numbers"
+            raise ImageError(kind, "save it as a mask", type=dtype)
         chosen = selection.indices(axes)
         self.layout, self._read, self._chunk_depth = layout, read, chunk_depth
-        self._index = {
+        self._index: dict[str, Any] = {
             name: slice(None) if name in "ZYXS" else chosen.get(name, 0) for name in axes
         }
         self._slice_shape = [axes[name] for name in "YXS" if name in axes]
@@ -42,7 +57,8 @@ class ArrayVolume(Volume):
         self.channels, self.times = axes.get("C", 1), axes.get("T", 1)
 
     def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
-        depth, most = self.shape[0], max(BLOCK_BYTES // self.decoded_bytes, thickness)
+        depth = self.shape[0]
+        most = max((self.block_bytes or BLOCK_BYTES) // self.decoded_bytes, thickness)
         layer = ceil_div(thickness, self._chunk_depth) * self._chunk_depth
         step = ceil_div(layer, ceil_div(layer, most))
         for start in range(0, depth, layer):
@@ -58,15 +74,27 @@ class ArrayVolume(Volume):
         front = range(self.shape[0])[index]
         return self._picture(self._slices(front, front + 1))
 
+    def may_hold(self, checksum: int) -> bool:
+        """Whether its voxels have this CRC-32. True where that is costly to tell."""
+        return not self.held_voxels or checksum == deflate_crc32(self._slices(0, self.shape[0]))
+
+    @cached_property
+    def _how_to_read(self) -> tuple[bool, str]:
+        return how_to_read(self.mark, self.may_hold)
+
     def _slices(self, front: int, back: int) -> Array:
         index = (slice(front, back) if name == "Z" else at for name, at in self._index.items())
-        with library_errors("its voxels do not decode"):
+        with library_errors(UNDECODED):
             return self._read(tuple(index)).reshape(-1, *self._slice_shape)
 
     def _picture(self, slices: Array) -> Picture:
-        slices = true_values(np.ascontiguousarray(slices, slices.dtype.newbyteorder("=")))
-        picture = Picture.of(slices.reshape(-1, *slices.shape[2:]))
-        return replace(picture, says_labels=self.layout.says_labels)
+        """Of (slices, height, width) values, or colours, as they are stored."""
+        native = np.ascontiguousarray(slices, slices.dtype.newbyteorder("="))
+        picture = Picture.of(true_values(native, self.scaling).reshape(-1, *slices.shape[2:]))
+        (own, read_as), are_labels = self._how_to_read, self.layout.says_labels
+        return replace(
+            picture, palette=self.palette, own=own, read_as=read_as, says_labels=are_labels
+        )
 
 
 def named_axes(
@@ -74,7 +102,8 @@ def named_axes(
 ) -> dict[str, int]:
     """Each axis's size by its letter, in the array's order. A surplus axis of 1 gets a number.
 
-    Channels and time are where `stated` names them, and otherwise first.
+    Channels and time are where `stated` names them, and otherwise first. A short last axis is
+    no width, though, but channels.
 
     >>> named_axes((2, 1, 7, 8, 9), Selection()), named_axes((7, 8, 9, 2), Selection(), "zyxc")
     ({'C': 2, '1': 1, 'Z': 7, 'Y': 8, 'X': 9}, {'Z': 7, 'Y': 8, 'X': 9, 'C': 2})
@@ -86,9 +115,12 @@ def named_axes(
     for axis, size in enumerate(shape):
         if size == 1 and not names[axis] and names.count("") > ndim:
             names[axis] = str(axis)
-    wanted = "TC" + "ZYX"[-ndim:]
-    if selection.time is not None and selection.channel is None and names.count("") == ndim + 1:
-        wanted = wanted.replace("C", "")
+    unnamed = [size for name, size in zip(names, shape, strict=True) if not name]
+    is_only_time = selection.time is not None and selection.channel is None
+    extra = "T" if is_only_time and len(unnamed) == ndim + 1 else "TC"
+    wanted = extra + "ZYX"[-ndim:]
+    if len(unnamed) > ndim and unnamed[-1] <= MOST_LAST_CHANNELS < unnamed[0]:
+        wanted = extra[:-1] + "ZYX"[-ndim:] + extra[-1]
     spare = [name for name in wanted if name not in names]
     names = [name or (spare.pop() if spare else "") for name in names[::-1]][::-1]
     if "" in names or "Y" not in names or len(set(names)) < len(names):

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +15,22 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import read_start
+from gpucurve.formats.input_files import input_files, read_start, require_data_file
+from gpucurve.formats.marks import unless_edited
+from gpucurve.formats.names import ending_of
+from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library
-from gpucurve.formats.volumes.companions import input_files
 from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
 
+_FORMATS = {".mha": "MetaImage", ".mhd": "MetaImage", ".gipl": "GIPL", ".gipl.gz": "GIPL"}
 _READERS = {"MetaImage": "MetaImageIO", "GIPL": "GiplImageIO", "DICOM": "GDCMImageIO"}
 # ITK's axes run to the left, to the back and up.
 _SIGNS = np.array([-1, -1, 1])
 # In slices. Positions are rounded decimals, but a missing slice moves one by a third or more.
 POSITION_TOLERANCE = 0.15
-_MODALITY = "0008|0060"
+_MODALITY, _BITS_ALLOCATED, _MARK_KEY = "0008|0060", "0028|0100", "gpucurve"
+# DICOM's transfer syntax for big-endian files, and the byte that pads it.
+_BIG_ENDIAN = b"1.2.840.10008.1.2.2\0"
 _GIPL_HEADER_BYTES = 256
 _turns = threading.Lock()
 
@@ -36,38 +41,52 @@ class _Described(NamedTuple):
     # From a voxel to the next along the depth, the height and the width.
     steps: Array
     origin: Array
+    mark: str
+    # ITK's own spacing, origin and direction, of the axes in space.
+    placing: tuple[list[float], ...]
 
 
-def open_file(path: str, name: str, selection: Selection, max_pixels: int) -> Volume:
+def open_file(path: str, selection: Selection) -> Volume:
     """SimpleITK reads all of it at once."""
-    axes, dtype, steps, origin = _describe(path, name)
-    if (voxels := math.prod(axes.values())) > max_pixels:
-        raise ImageError(
-            "its {voxels} voxels must be held at once, and are over the limit of {limit}",
-            "raise --max-pixels to read it",
-            "--max-pixels",
-            voxels=voxels,
-            limit=max_pixels,
-        )
-    geometry = Geometry.placed(steps, origin, "mm", is_anatomical=True)
+    name = _FORMATS.get(ending_of(path), "DICOM")
+    axes, dtype, steps, origin, mark, placing = _describe(path, name)
+    for each in input_files(path):
+        require_data_file(each)
+    voxels = math.prod(axes.values())
     if name == "GIPL":
-        # It states no directions, and ITK does not notice if it is cut.
-        geometry, source = (
-            geometry._replace(is_anatomical=False),
-            ByteSource.of(path, read_start(path)),
-        )
-        with source.open(_GIPL_HEADER_BYTES + voxels * dtype.itemsize - 1) as stream:
+        # ITK does not notice if it is cut.
+        with ByteSource.of(path).open(_GIPL_HEADER_BYTES + voxels * dtype.itemsize - 1) as stream:
             read_exactly(stream, 1)
+    # GIPL states no directions.
+    geometry = Geometry.placed(steps, origin, "mm", is_anatomical=name != "GIPL")
     whole = cache(lambda: _read(path, name))
-    layout = Layout(name, shape_of(axes), geometry)
+    layout = Layout(name, shape_of(axes), geometry, placing)
     volume = ArrayVolume(layout, lambda index: whole()[index], dtype, axes, selection)
-    volume.paths = input_files(path)
-    if missing := [each for each in volume.paths if not os.path.exists(each)]:
-        raise ImageError("its data file {name} is missing", name=os.path.basename(missing[0]))
+    volume.held_voxels, volume.mark = voxels, unless_edited(mark, _as_bytes(placing))
     return volume
 
 
-def open_series(folder: str, selection: Selection, max_pixels: int) -> Volume:
+def encode_metaimage(like: Layout, output: OutputVolume) -> bytes:
+    """One compressed file, also where the input had its voxels in a second one."""
+    itk, (spacing, origin, direction) = library("SimpleITK", like.format), like.header
+    values = output.values if len(spacing) == 3 else output.values[0]
+    image = itk.GetImageFromArray(values, isVector=output.values.ndim == 4)
+    image.SetSpacing(spacing)
+    image.SetOrigin(origin)
+    image.SetDirection(direction)
+    image.SetMetaData(_MARK_KEY, output.mark(_as_bytes(like.header)).decode())
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "output.mha")
+        itk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+        return path.read_bytes()
+
+
+def _as_bytes(placing: tuple[list[float], ...]) -> bytes:
+    # Adding 0 turns -0 into 0, as ITK may.
+    return bytes(np.concatenate(placing).astype(np.float32) + 0)
+
+
+def open_series(folder: str, selection: Selection) -> Volume:
     """ITK's own reader of series would hide a missing slice and a tilted gantry."""
     series = library("SimpleITK", "DICOM").ImageSeriesReader
     with _quietly():
@@ -75,9 +94,9 @@ def open_series(folder: str, selection: Selection, max_pixels: int) -> Volume:
         # They come in the order of their positions.
         paths = series.GetGDCMSeriesFileNames(folder, chosen)
     if len(paths) == 1:
-        return open_file(paths[0], "DICOM", selection, max_pixels)
+        return open_file(paths[0], selection)
     slices = [_describe(path, "DICOM") for path in paths]
-    axes, _, steps, origin = slices[0]
+    axes, steps, origin = slices[0].axes, slices[0].steps, slices[0].origin
     for path, each in zip(paths, slices, strict=True):
         is_alike = each.axes == axes and np.allclose(each.steps[1:], steps[1:], atol=1e-3)
         if not is_alike or axes["Z"] > 1:
@@ -100,9 +119,7 @@ def open_series(folder: str, selection: Selection, max_pixels: int) -> Volume:
         return np.concatenate(planes, dtype=dtype)[:, *index[1:]]
 
     layout = Layout("DICOM", shape_of(axes), Geometry.placed(steps, origin, "mm", True))
-    volume = ArrayVolume(layout, read, dtype, axes, selection)
-    volume.paths = paths
-    return volume
+    return ArrayVolume(layout, read, dtype, axes, selection)
 
 
 def _describe(path: str, name: str) -> _Described:
@@ -116,18 +133,26 @@ def _describe(path: str, name: str) -> _Described:
     except RuntimeError as error:
         # A DICOM file may well be a report or a plan.
         raise ImageError(f"holds no {name} image, or a damaged one") from error
-    if reader.HasMetaDataKey(_MODALITY) and reader.GetMetaData(_MODALITY).strip() == "SEG":
+    tags = {key: reader.GetMetaData(key).strip() for key in reader.GetMetaDataKeys()}
+    # ITK swaps these as if they had 16 bits, which scrambles them.
+    if int(tags.get(_BITS_ALLOCATED, 0)) > 16 and _BIG_ENDIAN in read_start(path, 1024):
+        remedy = "make it little-endian, as DCMTK's `dcmconv +te` does"
+        raise ImageError("is a big-endian DICOM file of over 16 bits, which is not read", remedy)
+    if tags.get(_MODALITY) == "SEG":
         raise ImageError("is a DICOM segmentation", "convert it with dcmqi's segimage2itkimage")
     ndim, channels = reader.GetDimension(), reader.GetNumberOfComponents()
     axes = dict(zip("TZYX"[-ndim:], reader.GetSize()[::-1], strict=True))
     dtype = itk.GetArrayFromImage(itk.Image([1, 1], reader.GetPixelID())).dtype
     if channels > 1:
         axes["S" if channels == 3 and dtype == np.uint8 else "C"] = channels
+    kept = min(ndim, 3)
+    spacing, origin = list(reader.GetSpacing()[:kept]), list(reader.GetOrigin()[:kept])
+    direction = np.reshape(reader.GetDirection(), (ndim, ndim))[:kept, :kept]
     # An image's depth has no size.
-    affine, kept = np.zeros((4, 3)), min(ndim, 3)
-    steps = np.reshape(reader.GetDirection(), (ndim, ndim)) * reader.GetSpacing()
-    affine[:kept, :kept], affine[3, :kept] = steps.T[:kept, :kept], reader.GetOrigin()[:kept]
-    return _Described(axes, dtype, affine[2::-1] * _SIGNS, affine[3] * _SIGNS)
+    affine = np.zeros((4, 3))
+    affine[:kept, :kept], affine[3, :kept] = (direction * spacing).T, origin
+    mark, placing = tags.get(_MARK_KEY, ""), (spacing, origin, direction.ravel().tolist())
+    return _Described(axes, dtype, affine[2::-1] * _SIGNS, affine[3] * _SIGNS, mark, placing)
 
 
 def _read(path: str, name: str) -> Array:

@@ -9,9 +9,9 @@ from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, sizes_or_none
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
+from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 # IMOD stamps its files, and sets the lowest bit of the next word if their bytes are signed.
 _IMOD_STAMP, _IMOD_STAMP_AT = 1146047817, 152
@@ -21,7 +21,8 @@ _PLACING_BYTES = 208
 _LABEL_BYTES, _LABELS = 80, 10
 
 
-def open_mrc(source: ByteSource, selection: Selection) -> Volume:
+def open_mrc(path: str, selection: Selection) -> Volume:
+    source = ByteSource.of(path)
     with source.open() as stream:
         block = read_exactly(stream, dtypes.HEADER_DTYPE.itemsize)
     order = _byte_order(block)
@@ -53,12 +54,8 @@ def open_mrc(source: ByteSource, selection: Selection) -> Volume:
     voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes, scaling)
     native = np.array(header).astype(dtypes.HEADER_DTYPE).tobytes()
     layout = Layout("MRC", shape_of(axes), _geometry(header), native)
-    return StoredVolume(
-        layout,
-        voxels,
-        selection,
-        unless_edited(marked_text(header["label"].tobytes()), block[:_PLACING_BYTES]),
-    )
+    mark = unless_edited(marked_text(header["label"].tobytes()), block[:_PLACING_BYTES])
+    return StoredVolume(layout, voxels, selection, mark)
 
 
 def _byte_order(block: bytes) -> str:

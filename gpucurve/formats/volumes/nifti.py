@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import struct
 from typing import Any
 
@@ -13,12 +12,11 @@ from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, are_same_sizes, unit_named
+from gpucurve.formats.input_files import of_pair, require_data_file
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
-from gpucurve.formats.opening import read_start
-from gpucurve.formats.volumes.companions import of_pair
+from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 # The low bits of `xyzt_units`.
 _UNITS = {1: "m", 2: "mm", 3: "um"}
@@ -27,25 +25,27 @@ _LABEL_INTENTS = (1002, 1003)
 _MOST_HEADER_BYTES = 2**26
 
 
-def open_nifti(source: ByteSource, start: bytes, selection: Selection) -> Volume:
+def open_nifti(path: str, selection: Selection) -> Volume:
     """Analyze's header is NIfTI's without the signature, the unit and the transforms."""
+    source = ByteSource.of(path)
+    start = source.first(nifti2.Nifti2Header.sizeof_hdr)
     kind = nifti2.Nifti2Header if start[4:8] in (b"n+2\0", b"ni2\0") else nifti1.Nifti1Header
     if len(start) < kind.sizeof_hdr:
         raise damaged("cut short")
     # nibabel's checks log their findings, and refuse files that viewers open.
     header = kind(start[: kind.sizeof_hdr], check=False)
-    paths, offset, mark = [source.path], header.get_data_offset(), ""
+    if header["sizeof_hdr"] != kind.sizeof_hdr and not header["magic"].item().startswith(b"n"):
+        raise ImageError("not a volume in a format that gpucurve reads")
+    offset, mark = header.get_data_offset(), ""
     if header["magic"] == kind.single_magic:
         # Some programs leave it 0, for voxels that follow the header.
         name, offset = "NIfTI", max(offset, kind.single_vox_offset)
         mark = unless_edited(_read_extensions(source, header, offset), _placing(header))
     else:
-        name, path = "NIfTI pair", of_pair(source.path, "img")
-        if not os.path.exists(path):
-            raise ImageError("its data file {name} is missing", name=os.path.basename(path))
+        name, data_file = "NIfTI pair", of_pair(path, "img")
+        require_data_file(data_file)
         # Raw voxels may start as gzip does.
-        source = ByteSource.of(path, read_start(path) if path.endswith(".gz") else b"")
-        paths.append(path)
+        source = ByteSource.of(data_file) if data_file.endswith(".gz") else ByteSource(data_file)
         if header["magic"] != kind.pair_magic:
             name, header["intent_code"], header["qform_code"] = "Analyze", 0, 0
             header["sform_code"], header["xyzt_units"] = 0, 2
@@ -60,16 +60,16 @@ def open_nifti(source: ByteSource, start: bytes, selection: Selection) -> Volume
     geometry, *qform = _geometries(header)
     says_labels = header["intent_code"] in _LABEL_INTENTS
     layout = Layout(name, shape_of(axes), geometry, header, says_labels=says_labels)
-    layout = layout._replace(qform=tuple(qform))
-    volume = StoredVolume(layout, Voxels(source, offset, dtype, axes, scaling), selection, mark)
-    volume.paths = paths
-    return volume
+    voxels = Voxels(source, offset, dtype, axes, scaling)
+    return StoredVolume(layout._replace(qform=tuple(qform)), voxels, selection, mark)
 
 
-def open_mgh(source: ByteSource, start: bytes, selection: Selection) -> Volume:
+def open_mgh(path: str, selection: Selection) -> Volume:
+    source = ByteSource.of(path)
+    start = source.first(DATA_OFFSET)
     if len(start) < DATA_OFFSET or int.from_bytes(start[:4]) != 1:
         raise damaged("no MGH header")
-    header = MGHHeader(start[:DATA_OFFSET], check=False)
+    header = MGHHeader(start, check=False)
     axes = dict(zip("TZYX", header["dims"][::-1].tolist(), strict=True))
     geometry = _placed(Geometry.of_sizes(header["delta"][::-1], "mm"), header.get_affine())
     voxels = Voxels(source, DATA_OFFSET, header.get_data_dtype(), axes)

@@ -12,11 +12,11 @@ import numpy as np
 
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, converted, unit_named
+from gpucurve.formats.input_files import MOST_HEADER_BYTES, require_data_file
 from gpucurve.formats.marks import unless_edited
-from gpucurve.formats.volumes.companions import MOST_HEADER_BYTES
+from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
 
 _ENCODINGS = {"raw": "raw", "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -48,7 +48,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     source = _source(path, fields, len(text))
     voxels = Voxels(source, 0, _dtype(fields), axes)
     skip = fields.get("byte skip") or fields.get("byteskip", 0)
-    # The voxels end the stream.
+    # A skip of -1 says that the voxels are the last bytes of the stream.
     if skip == -1:
         with source.open() as stream:
             length = source.finish(stream, voxels.length)
@@ -65,9 +65,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     named = tuple((each.get("Name", ""), int(each.get("LabelValue", 1))) for each in segments)
     layout = Layout("NRRD", shape_of(axes), _geometry(fields), fields)
     layout = layout._replace(says_labels=bool(named), named_labels=named)
-    volume = StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
-    volume.paths = list(dict.fromkeys([path, source.path]))
-    return volume
+    return StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
 
 
 def _read_header(path: str) -> tuple[Fields, bytes]:
@@ -140,8 +138,7 @@ def _source(path: str, fields: Fields, header_end: int) -> ByteSource:
         if name.startswith("LIST") or ("%" in name and " " in name):
             raise ImageError("its voxels lie in several files", "save it as one .nrrd file")
         path, start = os.path.join(os.path.dirname(path), name), 0
-        if not os.path.isfile(path):
-            raise ImageError("its data file {name} is missing", name=name)
+        require_data_file(path)
     with open(path, "rb") as file:
         file.seek(start)
         for _ in range(fields.get("line skip") or fields.get("lineskip", 0)):
@@ -157,11 +154,9 @@ def _geometry(fields: Fields) -> Geometry:
             converted(size, unit, units[0])
             for size, unit in zip(fields.get("spacings", ()), units, strict=False)
         ]
-        return (
-            Geometry.of_sizes(sizes[::-1], units[0])
-            if len(sizes) == 3
-            else Geometry(None, units[0])
-        )
+        if len(sizes) != 3:
+            return Geometry(unit=units[0])
+        return Geometry.of_sizes(sizes[::-1], units[0])
     steps = np.array(fields["space directions"])[::-1]
     signs = _SIGNS.get(fields.get("space", "").lower())
     # Slicer and ITK state no unit, because a patient's space is in millimetres.

@@ -3,8 +3,8 @@
 import io
 import math
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,17 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.image_file import FOR_A_VOLUME
+from gpucurve.formats.input_files import read_start
 from gpucurve.formats.marks import MARK_START, marked_text
-from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS, chosen_dataset, named_axes
+from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
+from gpucurve.formats.volumes.arrays import (
+    MOST_UNNAMED_CHANNELS,
+    ArrayVolume,
+    chosen_dataset,
+    named_axes,
+)
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
-from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
-from gpucurve.formats.volumes.volume import Layout, OutputVolume, Selection, Volume, shape_of
+from gpucurve.formats.volumes.streams import ByteSource, read_exactly
 
 # In Fortran order a slice is spread over the whole file. One pass gathers this much.
 GATHERED_BYTES = 2**29
@@ -35,9 +40,9 @@ class _Header(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def open_numpy(path: str, start: bytes, selection: Selection, ndim: int = 3) -> Volume:
+def open_numpy(path: str, selection: Selection, ndim: int = 3) -> Volume:
     """Smaller arrays, such as a spacing, may lie beside an archive's one volume."""
-    if not start.startswith(b"PK"):
+    if read_start(path, 2) != b"PK":
         return _open(_read_header(ByteSource(path)), selection, ndim, "")
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
@@ -66,8 +71,7 @@ def is_image_array(path: str) -> bool:
 
 def _read_header(source: ByteSource) -> _Header:
     # NumPy would read all that a header claims before it refused it.
-    with source.open() as stream:
-        start = io.BytesIO(stream.read(_MOST_HEADER_BYTES))
+    start = io.BytesIO(source.first(_MOST_HEADER_BYTES))
     if npy_format.read_magic(start) == (1, 0):
         fields = npy_format.read_array_header_1_0(start)
     else:
@@ -84,13 +88,21 @@ def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume
     named = named_axes(header.shape, selection, ndim=ndim)
     if ndim == 2 and named.get("C", 1) > MOST_UNNAMED_CHANNELS and selection.channel is None:
         raise ImageError("its shape is {shape}", FOR_A_VOLUME, "--3d", shape=header.shape)
-    axes = {name: named.get(name, 1) for name in "TCZYX"}
+    sizes = [(name, size) for name, size in named.items() if name.isalpha()]
+    if "Z" not in named:
+        sizes.insert(sizes.index(("Y", named["Y"])), ("Z", 1))
+    axes = dict(sizes)
     # An output has the input's surplus axes of 1, but only one channel at one time.
     kept = tuple(size for name, size in named.items() if name not in "CT")
     name = "npz" if header.source.member else "npy"
     layout = Layout(name, shape_of(axes), Geometry(), (header.source.member, kept))
-    kind = FortranVolume if header.is_fortran else StoredVolume
-    return kind(layout, Voxels(header.source, header.offset, header.dtype, axes), selection, mark)
+    voxels = Voxels(header.source, header.offset, header.dtype, axes)
+    if not header.is_fortran:
+        return StoredVolume(layout, voxels, selection, mark)
+    voxels.source.require_room(voxels.offset, voxels.length)
+    volume = ArrayVolume(layout, partial(_gather, voxels), voxels.dtype, axes, selection, axes["Z"])
+    volume.mark, volume.block_bytes, volume.random_access = mark, GATHERED_BYTES, False
+    return volume
 
 
 def encode_numpy(like: Layout, output: OutputVolume) -> bytes:
@@ -106,39 +118,23 @@ def encode_numpy(like: Layout, output: OutputVolume) -> bytes:
     return file.getvalue()
 
 
-class FortranVolume(StoredVolume):
-    """The depth is the fastest axis, as when an array from nibabel is saved."""
-
-    def __init__(self, layout: Layout, voxels: Voxels, selection: Selection, mark: str):
-        super().__init__(layout, voxels, selection, mark)
-        self.random_access = False
-        self._chosen = (selection.channel or 0, selection.time or 0)
-
-    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
-        depth = self.shape[0]
-        step = max(GATHERED_BYTES // (thickness * self.decoded_bytes), 1) * thickness
-        for front in range(0, depth, step):
-            slices = self._gather(front, min(front + step, depth))
-            for first in range(0, len(slices), thickness):
-                yield self._picture(slices[first : first + thickness])
-            del slices
-
-    def slice_at(self, index: int) -> Picture:
-        front = range(self.shape[0])[index]
-        return self._picture(self._gather(front, front + 1))
-
-    def _gather(self, front: int, back: int) -> Array:
-        (depth, height, width), source, dtype = self.shape, self._voxels.source, self._voxels.dtype
-        slices = np.empty((back - front, height, width), dtype.newbyteorder("="))
-        column = (height, depth, self.channels, self.times)
-        column_bytes = math.prod(column) * dtype.itemsize
-        step = max(_READ_BYTES // column_bytes, 1)
-        with library_errors(UNDECODED), source.open(self._voxels.offset) as stream:
-            for left in range(0, width, step):
-                data = read_exactly(stream, min(step, width - left) * column_bytes)
-                columns = np.frombuffer(data, dtype).reshape(-1, *column)[..., *self._chosen]
-                # A compact copy of each plane is transposed within the cache.
-                for row in range(height):
-                    slices[:, row, left : left + step] = columns[:, row, front:back].copy().T
-            source.finish(stream, 0)
-        return slices
+def _gather(voxels: Voxels, index: tuple[Any, ...]) -> Array:
+    """From Fortran order, in which arrays from nibabel are saved. The last axis is the slowest."""
+    sizes, offset, dtype = list(voxels.axes.values()), voxels.offset, voxels.dtype
+    if isinstance(index[-1], int):
+        sizes.pop()
+        offset, index = offset + index[-1] * math.prod(sizes) * dtype.itemsize, index[:-1]
+    *outer, height, width = sizes
+    depth = len(range(voxels.axes["Z"])[index[-3]])
+    slices = np.empty((depth, height, width), dtype)
+    column_bytes = math.prod(outer) * height * dtype.itemsize
+    step = max(_READ_BYTES // column_bytes, 1)
+    with voxels.source.open(offset) as stream:
+        for left in range(0, width, step):
+            data = read_exactly(stream, min(step, width - left) * column_bytes)
+            columns: Any = np.frombuffer(data, dtype).reshape(-1, height, *outer[::-1])
+            # A compact copy of each plane is transposed within the cache.
+            for row in range(height):
+                slices[:, row, left : left + step] = columns[:, row, *index[-3::-1]].copy().T
+        voxels.source.finish(stream, voxels.length)
+    return slices

@@ -3,29 +3,40 @@
 import os
 import warnings
 from contextlib import ExitStack
+from pkgutil import resolve_name
 
 from gpucurve.core.errors import ImageError, library_errors
+from gpucurve.formats import names
 from gpucurve.formats.geometry import Geometry, require_sound
-from gpucurve.formats.names import MRC_ENDINGS, ending_of, is_image_name, output_ending
+from gpucurve.formats.input_files import dicom_among, is_zarr, of_pair, read_start
 from gpucurve.formats.opening import (
     DEFAULT_MAX_PIXELS,
     format_of,
     open_image,
-    read_start,
     refuse_placeholder,
     require_size,
 )
 from gpucurve.formats.slice_names import are_numbered
-from gpucurve.formats.volumes.companions import dicom_among, is_zarr, of_pair
+from gpucurve.formats.volume import Layout, Selection, Volume
+from gpucurve.formats.volumes.slices import open_slices, pages_of
 from gpucurve.formats.volumes.streams import ByteSource
-from gpucurve.formats.volumes.unread import refuse_known_file
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume
 
 # Rows and slices cost far more than their voxels, so a thin volume would take gigabytes.
 LONGEST_SIDE = 2**20
-_NUMPY_SIGNATURES = (b"\x93NUMPY", b"PK\3\4")
-_ANALYZE_SIGNATURES = ((348).to_bytes(4, "little"), (348).to_bytes(4, "big"))
-_SIGNATURE_BYTES = 1024
+# Each format's reader, which is imported only when a file needs it. The first to fit wins. One
+# fits by a signature, at its offset in the decompressed file, or by the ending of the name.
+_READERS: tuple[tuple[str, int, tuple[bytes, ...], tuple[str, ...]], ...] = (
+    ("nrrd:open_nrrd", 0, (b"NRRD",), ()),
+    ("numpy_files:open_numpy", 0, (b"\x93NUMPY", b"PK\3\4"), ()),
+    ("nifti:open_nifti", 344, (b"n+1\0", b"ni1\0"), ()),
+    ("nifti:open_nifti", 4, (b"n+2\0", b"ni2\0"), (".hdr",)),
+    ("nifti:open_mgh", 0, (), (".mgz", ".mgh")),
+    # MRC files from before 2000 have no signature.
+    ("mrc:open_mrc", 208, (b"MAP",), names.MRC_ENDINGS),
+    ("opening:refuse_unread", 0, (), names.UNREAD_FILES),
+    ("stores:open_hdf5", 0, (b"\x89HDF",), (".h5", ".hdf")),
+    ("itk:open_file", 128, (b"DICM",), (*names.DICOM_ENDINGS, ".mha", ".mhd", ".gipl")),
+)
 
 
 def open_volume(
@@ -36,14 +47,8 @@ def open_volume(
 ) -> Volume:
     """Open a file or a folder in any format of docs/files.md.
 
-    Parameters
-    ----------
-    selection
-        What to read, of a file that has several channels, time points or arrays.
-    max_pixels
-        The most pixels in one slice.
-    use_numba
-        Whether to read PNG with the Numba loops. By default, if the volume repays loading them.
+    `max_pixels` is the most in one slice. PNG is read with the Numba loops if `use_numba`, and by
+    default if the volume repays loading them.
     """
     with ExitStack() as on_error, library_errors(), warnings.catch_warnings(action="ignore"):
         if os.path.isdir(path):
@@ -55,9 +60,14 @@ def open_volume(
         if max(volume.shape) > LONGEST_SIDE:
             kind = "its shape is {shape}, which is a list and not a volume"
             raise ImageError(kind, "save it as (depth, height, width)", shape=volume.shape)
+        if volume.held_voxels > max_pixels:
+            kind = "its {voxels} voxels must be held at once, and are over the limit of {limit}"
+            remedy, sizes = "raise --max-pixels to read it", {"voxels": volume.held_voxels}
+            raise ImageError(kind, remedy, "--max-pixels", limit=max_pixels, **sizes)
         require_sound(volume.geometry)
         on_error.pop_all()
-    volume.layout = volume.layout._replace(suffix=output_ending(path) + volume.layout.suffix)
+    suffix = names.output_ending(path) + volume.layout.suffix
+    volume.path, volume.layout = path, volume.layout._replace(suffix=suffix)
     return volume
 
 
@@ -65,85 +75,53 @@ def _open_folder(
     path: str, selection: Selection, max_pixels: int, use_numba: bool | None
 ) -> Volume:
     if is_zarr(path):
-        from gpucurve.formats.volumes.stores import open_zarr
-
-        return open_zarr(path, selection)
-    names = [entry.name for entry in os.scandir(path) if not entry.is_dir()]
-    images, dicom = list(filter(is_image_name, names)), dicom_among(path, names)
+        return _open_with("stores:open_zarr", path, selection)
+    files = [entry.name for entry in os.scandir(path) if not entry.is_dir()]
+    images, dicom = list(filter(names.is_image_name, files)), dicom_among(path, files)
     if dicom and not are_numbered(images):
-        from gpucurve.formats.volumes.itk import open_series
-
-        return open_series(path, selection, max_pixels)
+        return _open_with("itk:open_series", path, selection)
     if not images:
         raise ImageError("no volumes or numbered slices lie in this folder")
     if len(images) == 1:
         volume = _open_file(os.path.join(path, images[0]), selection, max_pixels, bool(use_numba))
         volume.layout = volume.layout._replace(suffix=".tif")
         return volume
-    from gpucurve.formats.volumes.folder import SliceFolder
-
     selection.indices({})
-    volume = SliceFolder(path, images, max_pixels, use_numba)
+    volume = open_slices(path, images, max_pixels, use_numba)
     if dicom:
         volume.notes += ("its images are read, and the DICOM files beside them are left out",)
     return volume
 
 
 def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
-    if ending_of(path).startswith(".img") and os.path.exists(of_pair(path, "hdr")):
+    if names.ending_of(path).startswith(".img") and os.path.exists(of_pair(path, "hdr")):
         path = of_pair(path, "hdr")
-    start, ending = read_start(path), ending_of(path)
+    start, ending = read_start(path), names.ending_of(path)
     refuse_placeholder(start, "a volume")
-    if start.startswith(b"NRRD"):
-        from gpucurve.formats.volumes.nrrd import open_nrrd
-
-        return open_nrrd(path, selection)
-    if start.startswith(_NUMPY_SIGNATURES):
-        from gpucurve.formats.volumes.numpy_files import open_numpy
-
-        return open_numpy(path, start, selection)
     # A DICOM file may start as a TIFF does.
-    is_dicom = start[128:132] == b"DICM"
-    if format_of(start) and not is_dicom:
+    if format_of(start) and not start.startswith(b"DICM", 128):
         return _open_pages(path, selection, max_pixels, use_numba)
-    source = ByteSource.of(path, start)
-    with source.open() as stream:
-        start = stream.read(_SIGNATURE_BYTES)
-    is_nifti = start[344:348] in (b"n+1\0", b"ni1\0") or start[4:8] in (b"n+2\0", b"ni2\0")
-    if is_nifti or (ending.startswith(".hdr") and start.startswith(_ANALYZE_SIGNATURES)):
-        from gpucurve.formats.volumes.nifti import open_nifti
-
-        return open_nifti(source, start, selection)
-    if ending in (".mgz", ".mgh"):
-        from gpucurve.formats.volumes.nifti import open_mgh
-
-        return open_mgh(source, start, selection)
-    # Files from before 2000 have no signature.
-    if start[208:211] == b"MAP" or ending.startswith(MRC_ENDINGS):
-        from gpucurve.formats.volumes.mrc import open_mrc
-
-        return open_mrc(source, selection)
-    refuse_known_file(path)
-    if start.startswith(b"\x89HDF") or ending.startswith((".h5", ".hdf")):
-        from gpucurve.formats.volumes.stores import open_hdf5
-
-        return open_hdf5(path, selection)
-    for name, is_it in (
-        ("DICOM", is_dicom or ending in (".dcm", ".ima")),
-        ("MetaImage", ending in (".mha", ".mhd")),
-        ("GIPL", ending.startswith(".gipl")),
-    ):
-        if is_it:
-            from gpucurve.formats.volumes.itk import open_file
-
-            return open_file(path, name, selection, max_pixels)
+    start = ByteSource.of(path).first(1024)
+    for reader, offset, signatures, endings in _READERS:
+        if start.startswith(signatures, offset) or ending.startswith(endings):
+            return _open_with(reader, path, selection)
     raise ImageError("not a volume in a format that gpucurve reads")
 
 
-def _open_pages(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
-    from gpucurve.formats.volumes.slices import Pages
+def _open_with(reader: str, path: str, selection: Selection) -> Volume:
+    volume: Volume = resolve_name(f"{__package__}.{reader}")(path, selection)
+    return volume
 
-    volume: Volume
+
+def refuse_unread(path: str, selection: Selection) -> Volume:
+    if (ending := names.ending_of(path)) in names.RAW_ENDINGS:
+        remedy = "save it with numpy.save('out.npy', numpy.fromfile(path, dtype).reshape(shape))"
+        raise ImageError("has no header to give its shape", remedy)
+    remedy = "export it as OME-TIFF or NRRD"
+    raise ImageError("gpucurve does not read {ending} files", remedy, ending=ending)
+
+
+def _open_pages(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
     with ExitStack() as on_error:
         file = on_error.enter_context(open_image(path, use_numba))
         require_size(file.height, file.width, max_pixels)
@@ -154,6 +132,6 @@ def _open_pages(path: str, selection: Selection, max_pixels: int, use_numba: boo
         else:
             selection.indices({})
             layout = Layout("TIFF", (file.pages, file.height, file.width), Geometry())
-            volume = Pages(file, layout, list(range(file.pages)))
+            volume = pages_of(file, layout, range(file.pages))
         on_error.pop_all()
     return volume

@@ -1,8 +1,8 @@
-"""Volumes whose slices are decoded one by one, as images."""
+"""Volumes whose slices are decoded one by one: the pages of a file, or a folder's images."""
 
-from abc import abstractmethod
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,33 +11,42 @@ from itertools import islice
 import numpy as np
 
 from gpucurve.core.arrays import Array
+from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError, describe
-from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.image_file import ImageFile
+from gpucurve.formats.opening import open_image, require_size
 from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes.volume import Layout, Volume
+from gpucurve.formats.slice_names import in_sequence
+from gpucurve.formats.volume import Layout, Volume
 
 BYTES_AHEAD = 2**27
 SAMPLED_SLICES = 12
+# About what our PNG loops save over Pillow's.
+SECONDS_SAVED_PER_BYTE = 2.5e-9
 
 
 class Slices(Volume):
-    """All slices have the first one's form, so one reading means the same in each."""
+    """All slices have the first one's form, so one reading means the same in each.
 
-    @abstractmethod
-    def _decode(self, index: int) -> Picture: ...
+    `decode` takes a slice's index, and `names` are what errors call the slices.
+    """
 
-    @abstractmethod
-    def _name(self, index: int) -> str:
-        """What an error calls the slice."""
+    def __init__(
+        self, layout: Layout, decode: Callable[[int], Picture], names: list[str], decoded_bytes: int
+    ) -> None:
+        self.layout, self.decoded_bytes = layout, decoded_bytes
+        self._decode, self._names = decode, names
+        self._learn_form()
 
     def _learn_form(self) -> None:
         """Programs that optimise files give each its own palette, and alpha only where needed."""
-        with self._naming(0):
+        with _naming(self._names[0]):
             self._first = first = self._decode(0)
         self._as_colours, self._has_alpha = False, first.alpha is not None
         depth, least_step = self.shape[0], 8 if first.palette is None else 1
         for index in range(depth - 1, 0, -max(depth // SAMPLED_SLICES, least_step)):
-            with self._naming(index):
+            with _naming(self._names[index]):
                 picture = self._decode(index)
             self._as_colours |= first.palette is not None and not self._shares_palette(picture)
             self._has_alpha |= picture.alpha is not None
@@ -46,7 +55,7 @@ class Slices(Volume):
 
     def slice_at(self, index: int) -> Picture:
         first = self._first
-        with self._naming(index):
+        with _naming(self._names[index]):
             picture = first if index == 0 else self._decode(index)
             if _described(picture) != _described(first):
                 raise ImageError(
@@ -118,35 +127,45 @@ class Slices(Volume):
         samples = indices.take(picture.samples)
         return replace(picture, samples=samples, palette=first.palette, opacity=first.opacity)
 
-    @contextmanager
-    def _naming(self, index: int) -> Iterator[None]:
-        try:
-            yield
-        except ImageError as error:
-            error.cause = f"{self._name(index)}: {error.cause}"
-            raise
-        except OSError as error:
-            cause = describe(error)
-            raise ImageError("{name}: {cause}", name=self._name(index), cause=cause) from error
+
+def pages_of(file: ImageFile, layout: Layout, pages: Sequence[int]) -> Volume:
+    """It takes over the open file."""
+    names = [f"page {page + 1}" for page in pages]
+    volume = Slices(layout, lambda index: file.picture(pages[index]), names, file.decoded_bytes)
+    volume.file, volume.mark = file, file.mark
+    return volume
 
 
-class Pages(Slices):
-    """Some pages of one open file, which it closes."""
+def open_slices(folder: str, images: list[str], max_pixels: int, use_numba: bool | None) -> Volume:
+    names, odd = in_sequence(images)
+    with _naming(f"slice {names[0]}"), open_image(os.path.join(folder, names[0])) as first:
+        geometry = first.header.geometry(3) if first.header else Geometry()
+    if use_numba is None:
+        use_numba = repays_numba(len(names) * first.decoded_bytes * SECONDS_SAVED_PER_BYTE)
 
-    def __init__(self, file: ImageFile, layout: Layout, pages: list[int], mark: str = "") -> None:
-        self._file, self._pages = file, pages
-        self.layout, self.paths, self.mark = layout, [file.path], mark
-        self.decoded_bytes = file.decoded_bytes
-        self._learn_form()
+    def decode(index: int) -> Picture:
+        with open_image(os.path.join(folder, names[index]), use_numba) as file:
+            require_size(file.height, file.width, max_pixels)
+            if file.pages > 1:
+                remedy = "move it away from the slices"
+                raise ImageError("has {count} pages", remedy, count=file.pages)
+            return file.picture()
 
-    def _decode(self, index: int) -> Picture:
-        return self._file.picture(self._pages[index])
+    layout = Layout("slices", (len(names), *first.shape[1:]), geometry, (names, first.header))
+    volume = Slices(layout, decode, [f"slice {name}" for name in names], first.decoded_bytes)
+    volume.notes = (f"{odd} is not named like the slices, and is left out",) if odd else ()
+    return volume
 
-    def _name(self, index: int) -> str:
-        return f"page {self._pages[index] + 1}"
 
-    def close(self) -> None:
-        self._file.close()
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        error.cause = f"{name}: {error.cause}"
+        raise
+    except OSError as error:
+        raise ImageError("{name}: {cause}", name=name, cause=describe(error)) from error
 
 
 def _described(picture: Picture) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.formats.geometry import Geometry, converted, unit_named
+from gpucurve.formats.volume import Layout, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library, named_axes
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume, shape_of
 
 
 def open_zarr(path: str, selection: Selection) -> Volume:
@@ -23,7 +23,7 @@ def open_zarr(path: str, selection: Selection) -> Volume:
     if hasattr(node, "shape"):
         stated = getattr(node.metadata, "dimension_names", None)
         axes = named_axes(node.shape, selection, stated or node.attrs.get("_ARRAY_DIMENSIONS", ()))
-        return _volume(path, Layout("Zarr", shape_of(axes), Geometry()), node, axes, selection)
+        return _volume(Layout("Zarr", shape_of(axes), Geometry()), node, axes, selection)
 
     image = _ome(node)["multiscales"][0]
     array = node[image["datasets"][0]["path"]]
@@ -35,7 +35,7 @@ def open_zarr(path: str, selection: Selection) -> Volume:
     axes = named_axes(array.shape, selection, kinds)
     geometry = _ome_geometry(image, list(axes), [each.get("unit") for each in described])
     layout = Layout("Zarr", shape_of(axes), geometry, says_labels="image-label" in _ome(node))
-    return _volume(path, layout, array, axes, selection)
+    return _volume(layout, array, axes, selection)
 
 
 def _read_zarr(array: Any, index: tuple[Any, ...]) -> Array:
@@ -88,9 +88,11 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
         file = on_error.enter_context(h5py.File(path, "r"))
         names: list[str] = []
         file.visit_links(names.append)
-        ndims = {name: getattr(file.get(name), "ndim", 0) for name in names}
-        arrays = [name for name in names if ndims[name] > 1]
-        volumes = [name for name in arrays if ndims[name] > 2 and not selection.dataset]
+        found = {name: each for name in names if isinstance(each := file.get(name), h5py.Dataset)}
+        arrays = [
+            name for name, each in found.items() if each.ndim > 1 and each.dtype.kind in "biuf"
+        ]
+        volumes = [name for name in arrays if found[name].ndim > 2 and not selection.dataset]
         array = file[chosen_dataset(volumes or arrays, selection)]
         stated = [each.label for each in array.dims]
         # These two attributes are ilastik's and Fiji's.
@@ -99,16 +101,12 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
         sizes = array.attrs.get("element_size_um", ())
         geometry = Geometry.of_sizes(sizes, "um") if len(sizes) == 3 else Geometry()
         axes = named_axes(array.shape, selection, stated)
-        volume = _volume(path, Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
-        volume.close = on_error.pop_all().close  # type: ignore[method-assign]
+        volume = _volume(Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
+        volume.file = on_error.pop_all()
     return volume
 
 
-def _volume(
-    path: str, layout: Layout, array: Any, axes: dict[str, int], selection: Selection
-) -> Volume:
+def _volume(layout: Layout, array: Any, axes: dict[str, int], selection: Selection) -> Volume:
     chunk_depth = dict(zip(axes, array.chunks or (), strict=False)).get("Z", 1)
     read = partial(_read_zarr, array) if layout.format == "Zarr" else array.__getitem__
-    volume = ArrayVolume(layout, read, array.dtype, axes, selection, chunk_depth)
-    volume.paths = [path]
-    return volume
+    return ArrayVolume(layout, read, array.dtype, axes, selection, chunk_depth)

@@ -10,10 +10,11 @@ from isal import igzip, isal_zlib
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import damaged
+from gpucurve.formats.input_files import read_start
 from gpucurve.formats.png import MOST_DEFLATE_RATIO
 
 UNDECODED = "its voxels do not decompress"
-# Before or after the voxels of a compressed stream, which might otherwise never end.
+# What a compressed stream may hold besides its voxels. It might otherwise never end.
 MOST_SPARE_BYTES = 2**26
 _SIGNATURES = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2"}
 _CHUNK_BYTES = 2**20
@@ -30,8 +31,13 @@ class ByteSource(NamedTuple):
     member: str = ""
 
     @classmethod
-    def of(cls, path: str, start: bytes) -> "ByteSource":
-        return cls(path, _SIGNATURES.get(start[:3], "raw"))
+    def of(cls, path: str) -> "ByteSource":
+        return cls(path, _SIGNATURES.get(read_start(path, 3), "raw"))
+
+    def first(self, length: int) -> bytes:
+        """Its first bytes, or all if it has fewer."""
+        with self.open() as stream:
+            return stream.read(length)
 
     @contextmanager
     def open(self, position: int = 0) -> Iterator[IO[bytes]]:
@@ -77,9 +83,8 @@ class ByteSource(NamedTuple):
                 return checksum == reduce(lambda crc, data: isal_zlib.crc32(data, crc), chunks, 0)
         if self.encoding != "gzip":
             return True
-        with self.open() as stream:
-            before = isal_zlib.crc32(stream.read(offset))
-        # gzip keeps that of its whole stream at its end.
+        before = isal_zlib.crc32(self.first(offset))
+        # A gzip file ends in the CRC-32 of all that it holds, header and voxels together.
         with open(self.path, "rb") as file:
             file.seek(-8, os.SEEK_END)
             stated = int.from_bytes(file.read(4), "little")

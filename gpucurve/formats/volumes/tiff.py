@@ -8,13 +8,13 @@ import tifffile
 
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.calibration import ome_pixels
-from gpucurve.formats.opening import ImageFile
+from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.tiff import TiffFile
+from gpucurve.formats.volume import Layout, Selection, Volume
 from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
-from gpucurve.formats.volumes.slices import Pages
+from gpucurve.formats.volumes.slices import pages_of
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource
-from gpucurve.formats.volumes.volume import Layout, Selection, Volume
 
 _TIFFFILES_IMAGEJ_VERSION = "1.11a"
 
@@ -29,13 +29,12 @@ def open_tiff(image: ImageFile, selection: Selection) -> Volume:
     volume: Volume
     if image.stored_pages < math.prod(axes.values()):
         volume = StoredVolume(layout, _voxels_after_one_page(image, axes), selection, image.mark)
-        volume.paths = [image.path]
         image.close()
     else:
         image.channel = chosen["C"]
         pages = _page_order(image.file, image.pages).reshape(tuple(axes.values()))
         wanted = pages[tuple(chosen.get(name, slice(None)) for name in axes)]
-        volume = Pages(image, layout, wanted.tolist(), image.mark)
+        volume = pages_of(image, layout, wanted.tolist())
     volume.notes += notes
     volume.channels, volume.times = sizes.get("C", 1), sizes.get("T", 1)
     return volume

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from gpucurve.formats.calibration import Calibration, TiffHeader
-from gpucurve.formats.geometry import METRES
+from gpucurve.formats.calibration import TiffHeader
+from gpucurve.formats.geometry import METRES, Geometry
 from gpucurve.formats.marks import MARK_START, MARK_TAG
 from gpucurve.formats.tiff import NODATA_TAG
-from gpucurve.formats.volumes.volume import OutputVolume
+from gpucurve.formats.volume import OutputVolume
 
 MOST_UNTILED_PIXELS = 2**24
 TILE = (512, 512)
@@ -44,8 +44,8 @@ def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
     metadata: dict[str, Any] = {"axes": "ZYXS"[first_axis : values.ndim]}
     if as_imagej:
         metadata |= {name: _escaped(value) for name, value in header.imagej_fields}
-    elif as_ome and header.calibration:
-        metadata |= _ome_fields(header.calibration)
+    elif as_ome:
+        metadata |= _ome_fields(header.stated)
     # ImageJ cannot open tiles.
     if values.shape[1] * values.shape[2] > MOST_UNTILED_PIXELS and not as_imagej:
         options["tile"] = TILE
@@ -74,12 +74,9 @@ def _escaped(value: object) -> str:
     return re.sub(r"[^ -~]", lambda found: f"\\u{ord(found[0]):04X}", str(value))
 
 
-def _ome_fields(calibration: Calibration) -> dict[str, Any]:
-    unit = "pixel"
-    if calibration.unit in METRES:
-        unit = _OME_UNITS.get(calibration.unit, calibration.unit)
+def _ome_fields(stated: Geometry) -> dict[str, Any]:
+    unit = _OME_UNITS.get(stated.unit, stated.unit) if stated.unit in METRES else "pixel"
     fields: dict[str, Any] = {}
-    for axis, size in zip("ZYX", calibration[:3], strict=True):
-        if size is not None:
-            fields |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
+    for axis, size in zip("XYZ", reversed(stated.spacing or ()), strict=False):
+        fields |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
     return fields

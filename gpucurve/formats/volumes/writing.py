@@ -1,22 +1,15 @@
-"""An output in its input's format, so that the two overlay in a viewer, and the mark it carries."""
+"""An output in its input's format, so that the two overlay in a viewer."""
 
 import io
-import json
 import os
 
 import numpy as np
-from isal import isal_zlib
 
-from gpucurve.core.errors import ImageError
 from gpucurve.formats.calibration import TiffHeader
-from gpucurve.formats.marks import Existing
 from gpucurve.formats.names import stem_of
 from gpucurve.formats.picture import Form
-from gpucurve.formats.volumes.opening import open_volume
-from gpucurve.formats.volumes.volume import Layout, OutputVolume
+from gpucurve.formats.volume import Layout, OutputVolume
 from gpucurve.formats.writing import encode_samples
-
-_CHECKED_BYTES = 2**22
 
 
 def encode_volume(like: Layout, output: OutputVolume) -> list[tuple[str, bytes]]:
@@ -28,7 +21,7 @@ def encode_volume(like: Layout, output: OutputVolume) -> list[tuple[str, bytes]]
     if like.format == "slices":
         return [
             _encode_slice(like, name, output._replace(values=output.values[index, None]))
-            for index, name in enumerate(like.header.names)
+            for index, name in enumerate(like.header[0])
         ]
     if like.format == "TIFF":
         return [(like.suffix, encode_as_tiff(like.header, output))]
@@ -47,6 +40,10 @@ def encode_volume(like: Layout, output: OutputVolume) -> list[tuple[str, bytes]]
         from gpucurve.formats.volumes.nifti import encode_nifti
 
         return [(like.suffix, encode_nifti(like, output))]
+    if like.format == "MetaImage":
+        from gpucurve.formats.volumes.itk import encode_metaimage
+
+        return [(like.suffix, encode_metaimage(like, output))]
     from gpucurve.formats.volumes.nrrd import encode_nrrd
 
     is_named = like.format == "NRRD" or like.suffix.endswith(".nrrd")
@@ -57,25 +54,6 @@ def encode_as_tiff(header: TiffHeader | None, output: OutputVolume) -> bytes:
     from gpucurve.formats.volumes.tiff_writing import encode_tiff
 
     return encode_tiff(header or TiffHeader(), output)
-
-
-def read_mark(path: str, kind: str | None = None) -> Existing:
-    """What stands at the path of a volume file or a TIFF. One that is edited or cut is not ours.
-
-    With `kind`, a mark of another kind is not ours either.
-    """
-    try:
-        with open_volume(path) as volume:
-            facts, pixels = json.loads(volume.mark), 0
-            if kind is not None and facts["kind"] != kind:
-                return Existing(False, {})
-            for slab in volume.slabs(max(_CHECKED_BYTES // volume.decoded_bytes, 1)):
-                pixels = isal_zlib.crc32(np.ascontiguousarray(slab.samples).data, pixels)
-        if facts["pixels"] == pixels:
-            return Existing(True, facts)
-    except (ImageError, OSError, ValueError, LookupError, TypeError):
-        pass
-    return Existing(False, {})
 
 
 def _encode_slice(like: Layout, name: str, output: OutputVolume) -> tuple[str, bytes]:
@@ -89,7 +67,7 @@ def _encode_slice(like: Layout, name: str, output: OutputVolume) -> tuple[str, b
         return os.sep + name, _encode_bmp(output)
     if ending not in ("tif", "tiff"):
         name = stem_of(name) + ".tif"
-    return os.sep + name, encode_as_tiff(like.header.tiff, output)
+    return os.sep + name, encode_as_tiff(like.header[1], output)
 
 
 def _encode_bmp(output: OutputVolume) -> bytes:

@@ -1,4 +1,4 @@
-"""Inputs that are more than one file: a header and its data, a Zarr store, a folder of slices."""
+"""The files of an input: one, a header and its data, a Zarr store, or a folder of slices."""
 
 import glob
 import os
@@ -6,12 +6,23 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.names import DICOM_ENDINGS, ends_in, is_image_name
-from gpucurve.formats.opening import read_start
 
+FIRST_READ = 2**16
 MOST_HEADER_BYTES = 2**24
+# Without the second flag, opening a named pipe would wait for ever.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _DATA_FILE = re.compile(rb"^(?:data ?file:|ElementDataFile\s*=)[ \t]*(.*?)\s*$", re.MULTILINE)
 _PAIR = re.compile(r"(?i)(.*)\.(?:hdr|img)(?:\.gz)?")
+
+
+def read_start(path: str, length: int = FIRST_READ) -> bytes:
+    descriptor = os.open(path, _READ_FLAGS)
+    try:
+        return os.read(descriptor, length)
+    finally:
+        os.close(descriptor)
 
 
 def input_files(path: str) -> list[str]:
@@ -29,9 +40,8 @@ def input_files(path: str) -> list[str]:
     if not ends_in(os.path.basename(path), (".nhdr", ".nrrd", ".mhd", ".mha")):
         return [path]
     with suppress(OSError):
-        header = read_start(
-            path, MOST_HEADER_BYTES if path.lower().endswith(("hdr", "hd")) else 2**16
-        )
+        is_only_header = path.lower().endswith((".nhdr", ".mhd"))
+        header = read_start(path, MOST_HEADER_BYTES if is_only_header else FIRST_READ)
         found = _DATA_FILE.search(header)
         if found and found[1].upper() != b"LOCAL":
             return [path, *_data_files(os.path.dirname(path), found[1], header[found.end() :])]
@@ -49,6 +59,11 @@ def _data_files(folder: str, field: bytes, rest: bytes) -> list[str]:
     path = os.path.join(folder, name)
     # ITK looks for it under both names.
     return [next(filter(os.path.exists, [path, path + ".gz"]), path)]
+
+
+def require_data_file(path: str) -> None:
+    if not os.path.isfile(path):
+        raise ImageError("its data file {name} is missing", name=os.path.basename(path))
 
 
 def of_pair(path: str, ending: str) -> str:

@@ -1,19 +1,19 @@
-"""What every format of volumes offers."""
+"""What every open input offers. An image is a volume one slice deep."""
 
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.errors import ImageError, damaged
+from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry, require_sound
+from gpucurve.formats.input_files import input_files
 from gpucurve.formats.marks import make_mark
 from gpucurve.formats.picture import Picture
-from gpucurve.formats.volumes.companions import input_files
 
 Shape = tuple[int, int, int]
 _NO_DEPTH = "its header gives a voxel's width and height, but no depth"
@@ -47,6 +47,10 @@ class Layout(NamedTuple):
     def is_plain_image(self) -> bool:
         """Whether the output is an ordinary PNG, where its values fit one."""
         return self.format == "PNG"
+
+
+# For images that were decoded without being opened one by one.
+PLAIN_IMAGE = Layout("PNG", (1, 0, 0), Geometry(), ndim=2)
 
 
 class OutputVolume(NamedTuple):
@@ -98,8 +102,11 @@ class Volume(ABC):
     layout: Layout
     # Of one slice.
     decoded_bytes: int
-    # The files that hold it, or the folder of a store.
-    paths: Sequence[str]
+    path: str
+    # A library's open file, which closes with the volume.
+    file: Any = None
+    # How many voxels must be in memory at once, in a format that cannot be read in parts.
+    held_voxels = 0
     # Whether `slice_at` costs about one slice, and not a pass over the file.
     random_access = True
     # What the user should know about how it was read.
@@ -139,9 +146,7 @@ class Volume(ABC):
 
     def digest(self) -> str:
         """The SHA-256 of its one file, or of the digests and the names of its files."""
-        digests, paths = [], self.paths
-        if os.path.isdir(paths[0]):
-            paths = input_files(paths[0])
+        digests, paths = [], list(filter(os.path.exists, input_files(self.path)))
         for path in paths:
             with open(path, "rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest())
@@ -151,8 +156,9 @@ class Volume(ABC):
             os.fsencode("/".join([*digests, *map(os.path.basename, paths)]))
         ).hexdigest()
 
-    def close(self) -> None:  # noqa: B027
-        """Most formats hold nothing open."""
+    def close(self) -> None:
+        if self.file is not None:
+            self.file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -163,10 +169,3 @@ class Volume(ABC):
 
 def shape_of(axes: dict[str, int]) -> Shape:
     return axes.get("Z", 1), axes["Y"], axes["X"]
-
-
-def require_numbers(axes: dict[str, int], dtype: np.dtype[Any]) -> None:
-    if min(axes.values()) < 1:
-        raise damaged("its header gives no voxels")
-    if dtype.kind not in "biuf":
-        raise ImageError("its values are {type}, not real numbers", "save it as a mask", type=dtype)
