@@ -296,16 +296,50 @@ def test_labelme_has_pillows_pixels():
 
 def test_names_are_numbered_in_order_stay_text_and_keep_their_values():
     save("images/a.png"), save("images/b.png")
-    point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 1]}}
-    features = [feature(classification={"name": "Tumor"}), feature(label="=1+1"), point]
+    features = [feature(classification={"name": "Tumor"}), feature(label="=1+1")]
     write("a.geojson", {"type": "FeatureCollection", "features": features})
-    assert "points and lines" in run("rasterize a.geojson --like images -o maps").err
+    run("rasterize a.geojson --like images -o maps")
     write("b.geojson", [feature(), feature(classification={"names": ["A", "B"]}), features[1]])
     run("rasterize b.geojson --like images -o maps")
     assert list(csv.reader(Path("maps/classes.csv").read_text().splitlines()))[1:] == [
         *(["1", "'=1+1"], ["2", "Tumor"], ["3", "A: B"], ["4", "unclassified"])
     ]
     assert load("maps/a.png").max() == load("maps/b.png").max() == 1
+
+
+def test_odd_names_keep_their_values_in_a_later_run():
+    names = [" x ", "x", "a\r\nb", "a\u2028b", '名,"', "'=1"]
+    write("a.geojson", [feature(label=name) for name in names])
+    line = f"rasterize a.geojson --like {save('a.png')} -o maps --resume"
+    run(line)
+    table = Path("maps/classes.csv").read_bytes()
+    assert "kept from an earlier run: 1" in run(line).err
+    assert Path("maps/classes.csv").read_bytes() == table
+
+
+def test_points_and_lines_are_painted_and_other_shapes_fail():
+    road, well = feature(label=1), feature(label=2)
+    road["geometry"] = {"type": "LineString", "coordinates": [[733602, 3725139], [733609, 3725135]]}
+    well["geometry"] = {"type": "Point", "coordinates": [733611, 3725133]}
+    shapes = {"a": [road, well], "b": [road, feature(kind="Arc")], "c": [feature(SQUARE[:2])]}
+    for name, features in shapes.items():
+        write(f"in/{name}.geojson", {"type": "FeatureCollection", "features": features})
+        geotiff(f"scenes/{name}.tif", np.zeros((30, 40), np.uint8))
+    assert run("rasterize in --like scenes -o maps", 1).column("error")[1:] == [
+        "feature 2 is damaged ('Arc' is no type of geometry)",
+        "feature 1 is damaged (a ring has three points or more)",
+    ]
+    assert np.array_equal(load("maps/a.tif"), by_gdal("in/a.geojson", (30, 40), UTM))
+
+
+def test_no_results_give_empty_maps():
+    write("truth.json", coco([[], []]) | {"categories": [{"id": 1}]}), write("results.json", [])
+    assert run("rasterize results.json --like truth.json").column("shapes") == ["0", "0"]
+
+
+def test_what_a_command_cannot_do_is_refused():
+    assert "--device" not in run("rasterize --help").out
+    assert "takes a folder" in run(f"outline {save('a.png')} -o a.geojson", 2).err
 
 
 def test_a_label_of_digits_is_a_number_which_no_name_takes():

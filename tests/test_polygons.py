@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import gpucurve
 from gpucurve.operations.polygons.crossings import self_crossings
-from gpucurve.operations.polygons.rasterize import Cover
+from gpucurve.operations.polygons.rasterize import Cover, polygons_of
 from gpucurve.operations.polygons.rings import Rings
 
 
@@ -93,9 +93,26 @@ def test_rasterize_gives_gdals_pixels_and_counts_the_overlap():
         assert set(self_crossings(flat)[1]) == set(crossing)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_level_edges_through_centres_points_and_lines_are_gdals(sign):
+    rng, shape, turned = np.random.default_rng(1), (17, 21), rasterio.Affine.scale(1, sign)
+    for _ in range(40):
+        boxes = [shapely.box(*(rng.integers(-4, 44, 4) / 2)) for _ in range(3)]
+        points = rng.uniform(-30, 50, (8, 2)).round(rng.choice([0, 2]))
+        shapes = [(boxes[0].envelope | boxes[1].envelope) - boxes[2].envelope]
+        shapes += [shapely.LineString(points), shapely.MultiPoint(points / 3)]
+        shapes = [each for each in shapes if not each.is_empty]
+        rings = Rings.of([polygons_of(each.__geo_interface__) for each in shapes])
+        ours = Cover.inside(rings, *shape, sign < 0).paint(np.arange(1, len(shapes) + 1))
+        on_map = shapely.transform(shapes, lambda xy: xy * (1, sign))
+        assert (ours == by_gdal(on_map, shape, transform=turned)).all()
+        assert not len(self_crossings(rings)[1])
+
+
 def test_rasterize_takes_every_nesting():
     rim, hole = [(0, 0), (3, 0), (3, 3), (0, 3)], [(1, 1), (2, 1), (2, 2), (1, 2)]
-    for ring in ([rim, hole], [[rim, hole]], shapely.Polygon(rim, [hole])):
+    as_json = {"type": "Polygon", "coordinates": [rim, hole]}
+    for ring in ([rim, hole], [[rim, hole]], shapely.Polygon(rim, [hole]), as_json):
         assert gpucurve.rasterize([[], ring], (2, 4)).tolist() == [[2, 2, 2, 0], [2, 0, 2, 0]]
     # The polygons of one shape are united, and do not cancel.
     assert gpucurve.rasterize([[[rim], [hole]]], (3, 3), True).all()

@@ -54,16 +54,17 @@ class Traced:
         if self.to == "yolo":
             text = yolo.encode(self.simpler, labels, canvas)
             return [(".txt", text), (MARK_ENDING, make_mark(text, facts))]
+        areas = self.areas.tolist()
         if self.to == "coco":
-            document = coco.part(self.exact, self.simpler, labels, self.areas.tolist(), canvas)
+            pieces = [to_json(coco.part(self.exact, self.simpler, labels, areas, canvas))[:-1]]
         else:
-            document = geojson.collection(self.simpler, labels, self.areas.tolist(), canvas)
-        return [(ENDINGS[self.to], b"".join(marked_json([to_json(document)[:-1]], facts)))]
+            pieces = geojson.collection(self.simpler, labels, areas, canvas)
+        return [(ENDINGS[self.to], b"".join(marked_json(pieces, facts)))]
 
     def _labels(self, original: Original) -> Sequence[int | str]:
         if self.labels is not None:
             return original.names(self.labels.astype(int))
-        # To COCO and YOLO, white is no class of its own.
+        # A white mask is the first class of COCO and YOLO, and not their 255th.
         is_white = original.label == original.form.white and self.to != "geojson"
         label = original.label if isinstance(original.label, int) and not is_white else 1
         return [label] * len(self.areas)
@@ -130,7 +131,10 @@ def outline(
     with cannot_run("", ImportError):
         require_libraries("outline", *["pycocotools"] * is_coco)
         require_distance(operation.simplify)
-    joined = destination.folders(inputs)[0] + COCO_FILE
+    folder = destination.folders(inputs)[0]
+    if folder[:-1].lower().endswith(tuple(ENDINGS.values())) and not os.path.isdir(folder):
+        raise click.UsageError(f"-o takes a folder, not {destination.output!r}")
+    joined = folder + COCO_FILE
     is_in_the_way = is_coco and os.path.lexists(joined) and not common.overwrite
     if is_in_the_way and not inspect(joined, destination.kind).replaceable:
         raise CannotRun(f"{printable(joined)} is not as `outline` wrote it; pass --overwrite")

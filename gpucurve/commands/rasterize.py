@@ -1,27 +1,38 @@
 import codecs
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from gpucurve.batch.devices import Device
+from gpucurve.batch.entries import Series, series_of, with_partners
 from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.results import Results
 from gpucurve.batch.rows import printable
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.annotation_inputs import AnnotationInputs
+from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.outputs import Labels, Preview
+from gpucurve.commands.shared.partners import is_one_item, partners_by_name
 from gpucurve.commands.shared.running import CannotRun, cannot_run, exit_with
 from gpucurve.commands.shared.writing import Destination, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import pack, unpack
-from gpucurve.core.errors import ImageError, OptionError
+from gpucurve.core.errors import Failure, ImageError, OptionError
 from gpucurve.files.atomic import new_run_id, write_whole
+from gpucurve.files.finding import Group, as_text, identity, walk
+from gpucurve.files.pairing import Side, pair_by_name
+from gpucurve.formats.names import stem_of
 from gpucurve.formats.polygons import classes as tables
+from gpucurve.formats.polygons import coco, yolo
 from gpucurve.formats.polygons.classes import Classes
+from gpucurve.formats.polygons.opening import ENDINGS, read_annotations
+from gpucurve.formats.polygons.shapes import Annotation
 from gpucurve.operations.polygons.crossings import self_crossings
 from gpucurve.operations.polygons.rings import require_libraries
 from gpucurve.operations.preview import (
@@ -31,6 +42,105 @@ from gpucurve.operations.preview import (
     rings_round,
 )
 from gpucurve.sources.annotations import AnnotationSource, Drawing
+
+# What annotation tools keep among their files.
+CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "label_names.txt")
+
+
+@dataclass(frozen=True)
+class AnnotationInputs(Inputs):
+    """A COCO file counts as a folder of its images. `survey` fills in all but `like`."""
+
+    like: str | None = None
+    groups: list[Group] = field(default_factory=list)
+    images: list[Group] = field(default_factory=list)
+    # By path: what gives the shapes of each item that has no file of its own.
+    contents: dict[str, Callable[[], Annotation]] = field(default_factory=dict)
+    failures: dict[str, Failure] = field(default_factory=dict)
+    # The name and number of every class that has a shape.
+    classes: set[tuple[str, int | None]] = field(default_factory=set)
+
+    def survey(self, skip: Sequence[str], table: str | None, needs_names: bool) -> None:
+        """`skip` are the output folders, and `table` the file of --classes."""
+        truth: Any = {}
+        if self.like and self.like.lower().endswith(".json"):
+            truth = read_annotations(self.like)
+            if not isinstance(truth, dict) or "images" not in truth:
+                raise ImageError("it is not a COCO file that lists images")
+        elif self.like:
+            self.images.extend(Inputs(self.common, [self.like]).find(skip))
+        for group in walk(self.paths, skip, ENDINGS):
+            names, inner = [], []
+            for name in group.names:
+                path, read = group.folder + name, None
+                if name in CLASS_LISTS or (table and identity(path) == identity(table)):
+                    continue
+                try:
+                    if name.lower().endswith("json" if needs_names else ".json"):
+                        read = read_annotations(path, expects_results=bool(truth))
+                    if isinstance(read, dict):
+                        inner += self._images_in(path, group.relative, truth | read)
+                        continue
+                except (ImageError, OSError, MemoryError) as error:
+                    self.failures[path] = Failure.of(error)
+                names.append(name)
+                if isinstance(read, Annotation):
+                    self.classes.update((shape.name, shape.number) for shape in read.shapes)
+            self.groups.extend([group._replace(names=names), *inner])
+        names = [name for group in self.groups for name in group.names]
+        if not names:
+            where = printable(", ".join(self.paths[:3]))
+            raise CannotRun(f"no annotations (COCO, labelme, GeoJSON or YOLO) found in {where}")
+        are_folders = len(self.paths) == 1 and all(
+            map(os.path.isdir, [*self.paths, self.like or ""])
+        )
+        if are_folders and all(name.lower().endswith(".txt") for name in names):
+            self._add_backgrounds(self.paths[0])
+
+    def walk(self, skip: Sequence[str] = ()) -> list[Group]:
+        return self.groups
+
+    def with_partners(self, groups: Sequence[Group]) -> list[Group]:
+        return [*groups, *self.images]
+
+    def series(
+        self, groups: Sequence[Group], refused: Mapping[str, Failure] | None = None
+    ) -> list[Series]:
+        series = series_of(groups, {**(refused or {}), **self.failures})
+        if self.like and self.images:
+            ours, theirs = (Side.of(each, stem_of, "", "") for each in (groups, self.images))
+            serves_all = is_one_item(self.like, theirs) and len(ours.keys) == 1
+            series = with_partners(series, partners_by_name(ours, theirs, "--like", serves_all))
+        return [
+            replace(each, contents=[self.contents.get(each.path + name) for name in each.names])
+            for each in series
+        ]
+
+    def _images_in(self, path: str, relative: str, document: dict[str, Any]) -> list[Group]:
+        groups: list[Group] = []
+        names = [group.relative + name for group in self.images for name in group.names]
+        used = coco.classes(document)
+        self.classes.update(used.values())
+        for name, content in coco.images(document, names, used):
+            inner = os.path.join(path, name)
+            self.contents[inner] = content
+            base = os.path.basename(name)
+            folder, below = inner.removesuffix(base), relative + name.removesuffix(base)
+            if not groups or groups[-1].folder != folder:
+                groups.append(Group(folder, below, []))
+            groups[-1].names.append(base)
+        return groups
+
+    def _add_backgrounds(self, top: str) -> None:
+        """YOLO keeps no file for an image with no objects."""
+        ours, theirs = (Side.of(each, stem_of, "", "") for each in (self.groups, self.images))
+        paired = {match.truth for match in pair_by_name(ours, theirs) if match.predicted}
+        paired |= {match.predicted for match in pair_by_name(theirs, ours) if match.truth}
+        for index, group in enumerate(theirs.groups):
+            names = [stem_of(name) + ".txt" for name in group.names if (index, name) not in paired]
+            folder = os.path.join(as_text(top), group.relative)
+            self.groups.append(Group(folder, group.relative, names))
+            self.contents.update({folder + name: partial(yolo.annotation, b"") for name in names})
 
 
 @dataclass(frozen=True)
@@ -102,7 +212,7 @@ def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Class
     help="The classes' values: a table of label and name, or a name a line.",
 )
 @writes("rasterize", kind="map of shapes", ending="rasterized")
-@options.runs
+@options.runs  # With no --device, as painting is quicker than sending the shapes to a GPU.
 def rasterize(
     common: Common,
     paths: tuple[str, ...],
@@ -125,8 +235,7 @@ def rasterize(
         given = tables.decode(Path(classes).read_bytes()) if classes else []
         if classes and not given:
             raise ImageError("it names no class")
-    # Painting takes less time than sending the shapes to a GPU would.
-    inputs = AnnotationInputs(replace(common, device="cpu"), paths, like=like)
+    inputs = AnnotationInputs(common, paths, like=like)
     folders, by_class = destination.folders(inputs), not (instances or common.merge_labels)
     with cannot_run(f"--like {like}: ", ImageError):
         inputs.survey(folders, classes, needs_names=by_class and not given)

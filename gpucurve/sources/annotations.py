@@ -26,8 +26,6 @@ from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 from gpucurve.sources.file_source import failing
 
-LEFT_OUT = "features with no area, such as points and lines, were left out of {count} ({files})"
-
 
 @dataclass(frozen=True)
 class Drawing(Load["Drawing"]):
@@ -66,14 +64,14 @@ class AnnotationSource(Source[Drawing]):
                     yield [entry], drawing
 
     def _read(self, entry: Entry, base: str) -> Drawing:
-        annotation = entry.content or read_annotations(entry.location)
+        annotation = entry.content() if entry.content else read_annotations(entry.location)
         if not isinstance(annotation, Annotation):
             raise ImageError("a COCO file's name must end in .json")
         like = join(base, entry.partners[0]) if entry.partners and entry.partners[0] else None
         (entry.height, entry.width), layout = _size_and_layout(annotation.size, like)
         require_size(entry.height, entry.width, self.max_pixels)
         canvas = Canvas.of(entry.height, entry.width, layout)
-        cover, rings = annotation.draw(annotation.shapes, canvas)
+        cover, rings = annotation.drawn(canvas)
         _require_on_grid(rings, cover, canvas)
 
         values = self._values(annotation.shapes)
@@ -86,9 +84,7 @@ class AnnotationSource(Source[Drawing]):
         stored = np.array(values, np.result_type(least, *ends))
         form = Form(stored.dtype.name, np.iinfo(stored.dtype).max)
         entry.was_read_as(Original(annotation.format, form, layout, ignore=ignore))
-        if annotation.left_out:
-            entry.notes += (LEFT_OUT,)
-        # Of just this image's shapes, so that an edit to a COCO file leaves the other maps valid.
+        # Only this image's shapes count, so --resume keeps the other maps of an edited COCO file.
         parts = (cover.owners, cover.starts, cover.ends, rings.vertices)
         told = repr((values, canvas[:2], layout.header, ignore)).encode()
         entry.digest = hashlib.sha256(b"".join([told, *map(np.ndarray.tobytes, parts)])).hexdigest()

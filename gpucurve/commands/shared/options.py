@@ -20,11 +20,11 @@ Command: TypeAlias = Callable[..., Any]
 
 @dataclass(frozen=True)
 class Common:
-    device: str
     workers: int | None
     format_name: str | None
     quiet: bool
     overwrite: bool
+    device: str = "cpu"
     max_pixels: int = DEFAULT_MAX_PIXELS
     memory: int | None = None
     cluster: str | None = None
@@ -226,6 +226,12 @@ _PARTS = (
         help="Pair two volumes voxel by voxel, wherever their headers place them.",
     ),
 )
+_DEVICE = click.option(
+    "--device",
+    type=click.Choice(["auto", "cuda", "cpu"]),
+    default="auto",
+    help="auto takes a GPU that works and repays starting it.",
+)
 _RUNNING = (
     click.option(
         "--max-pixels",
@@ -234,12 +240,7 @@ _RUNNING = (
         default=DEFAULT_MAX_PIXELS,
         help="Refuse larger images.",
     ),
-    click.option(
-        "--device",
-        type=click.Choice(["auto", "cuda", "cpu"]),
-        default="auto",
-        help="auto takes a GPU that works and repays starting it.",
-    ),
+    _DEVICE,
     click.option(
         "--workers", type=click.IntRange(1), metavar="N", help="[default: the usable cores]"
     ),
@@ -282,8 +283,8 @@ def reads_greys(command: Command) -> Command:
 
 
 def runs(command: Command) -> Command:
-    """The same, without any option about pixels."""
-    return _gathered(command, _RUNNING)
+    """The same, on the CPU and without any option about pixels."""
+    return _gathered(command, tuple(each for each in _RUNNING if each is not _DEVICE))
 
 
 def _gathered(command: Command, shared: tuple[Command, ...]) -> Command:

@@ -22,16 +22,17 @@ _NEEDS_APOSTROPHE = re.compile(r"'*[-=+@\t\r]")
 def decode(data: bytes) -> Classes:
     """From a table with the columns `label` and `name`, or from a name a line."""
     with reading("the file"):
-        text = "\n".join(data.decode("utf-8-sig").splitlines())
+        text = data.decode("utf-8-sig")
     heading = _HEADING_LINE.search(text)
     if not heading:
         return numbered(filter(None, map(str.strip, text.splitlines())), ())
-    rows = csv.DictReader(io.StringIO(text[heading.start() :]), restval="", delimiter=heading[1])
+    lines = io.StringIO(text[heading.start() :], newline="")
+    rows = csv.DictReader(lines, restval="", delimiter=heading[1], skipinitialspace=True)
     rows.fieldnames = [each.strip().lower() for each in rows.fieldnames or ()]
     classes = []
     for row in rows:
         with reading(f"the row of {row.get('name')!r}"):
-            if name := row["name"].strip():
+            if name := row["name"]:
                 is_escaped = name[0] == "'" and _NEEDS_APOSTROPHE.match(name)
                 classes.append((name[1:] if is_escaped else name, whole_number(row["label"])))
     return classes
@@ -48,5 +49,5 @@ def numbered(names: Iterable[str], taken: Collection[int]) -> Classes:
 def encode(classes: Iterable[tuple[str, int]]) -> bytes:
     text = io.StringIO()
     rows = [(value, "'" * bool(_NEEDS_APOSTROPHE.match(name)) + name) for name, value in classes]
-    csv.writer(text).writerows(sorted(rows))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(sorted(rows))
     return HEADING + b"\r\n" + text.getvalue().encode(errors="replace")

@@ -5,7 +5,7 @@ import os
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,40 +18,56 @@ from gpucurve.core.compiling import quickest
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.shapes import (
+    DAMAGE,
     FARTHEST,
     Annotation,
-    Drawn,
     Shape,
-    drawn_by,
     reading,
     stated_size,
     to_json,
     whole_number,
 )
-from gpucurve.operations.polygons.rasterize import Cover, as_ring
+from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
+
+_NEEDED = ("id", "image_id", "category_id", "segmentation")
+_NOT_WHOLE = "its run lengths do not add up to the image"
 
 
 def compact(fields: dict[str, Any]) -> dict[str, Any]:
     """For each object of a JSON file as it is parsed. Lists take four times the memory."""
-    if "image_id" not in fields:
+    if "image_id" not in fields or "segmentation" not in fields:
         return fields
-    with suppress(KeyError, TypeError, OverflowError):
-        if isinstance(fields["segmentation"], list):
+    if isinstance(fields["segmentation"], list):
+        with suppress(TypeError, OverflowError):
             fields["segmentation"] = [array("d", each) for each in fields["segmentation"]]
-    fields.pop("bbox", None)
-    return fields
+    return {key: fields[key] for key in _NEEDED if key in fields}
+
+
+def classes(document: dict[str, Any]) -> dict[str, tuple[str, int]]:
+    """The name and number of each category that is used, by its id as text."""
+    with reading("the file"):
+        names = {str(each["id"]): each.get("name") for each in document.get("categories") or ()}
+        used = {str(fields.get("category_id")) for fields in document.get("annotations", ())}
+    found = {}
+    for key in used:
+        with suppress(*DAMAGE):
+            number = whole_number(key)
+            found[key] = str(names.get(str(number)) or number), number
+    return found
 
 
 def images(
-    document: dict[str, Any], files: Sequence[str]
-) -> Iterator[tuple[str, Annotation | ImageError]]:
-    """Each image's relative path, and its shapes. Results list none, so `files` may name them."""
+    document: dict[str, Any], files: Sequence[str], used: Mapping[str, tuple[str, int]]
+) -> Iterator[tuple[str, Callable[[], Annotation]]]:
+    """Each image's relative path, and a call that gives its shapes in a worker.
+
+    Results list no images, so `files` may name them. `used` is from `classes`.
+    """
     objects = defaultdict(list)
     with reading("the file"):
         for fields in document.get("annotations", ()):
             objects[str(fields.get("image_id"))].append(fields)
-        names = {str(each["id"]): str(each["name"]) for each in document.get("categories") or ()}
         listed = [(str(each["id"]), each) for each in document.get("images", ())]
     for file in () if listed else files:
         stem = Path(file).stem
@@ -59,15 +75,10 @@ def images(
         key = str(int(number[0])) if number and stem not in objects else stem
         listed.append((key, {"file_name": file}))
     known = dict(listed)
-    listed += [(key, {}) for key in objects if key not in known]
-    for key, image in listed:
+    for key, image in listed + [(key, {}) for key in objects if key not in known]:
         name = _relative_path(str(image.get("file_name") or image.get("coco_url") or key))
-        try:
-            if not image and "images" in document:
-                raise ImageError("no image has the id that these annotations give")
-            yield name, _annotation(image, objects[key], names)
-        except ImageError as error:
-            yield name, error
+        is_unknown = not image and "images" in document
+        yield name, partial(_annotation, None if is_unknown else image, objects[key], used)
 
 
 def _relative_path(name: str) -> str:
@@ -78,75 +89,82 @@ def _relative_path(name: str) -> str:
 
 
 def _annotation(
-    image: dict[str, Any], objects: list[dict[str, Any]], names: Mapping[str, str]
+    image: dict[str, Any] | None, objects: list[Any], used: Mapping[str, tuple[str, int]]
 ) -> Annotation:
+    if image is None:
+        raise ImageError("no image has the id that these annotations give")
     shapes = []
     for index, fields in enumerate(objects, 1):
         place = f"annotation {fields['id']}" if "id" in fields else f"its result {index}"
         if not fields.get("segmentation"):
             raise ImageError("{place} has no segmentation, and a box is no outline", place=place)
-        with reading(place):
-            number = whole_number(fields["category_id"])
-            name = names.get(str(number), str(number))
-            shapes.append(Shape(place, name, number, fields["segmentation"]))
+        if not (category := used.get(str(fields.get("category_id")))):
+            raise ImageError("{place} has no whole number as its category_id", place=place)
+        shapes.append(Shape(place, *category, fields["segmentation"]))
     with reading("its size"):
         size = stated_size(image.get("height"), image.get("width"))
         # A result's run lengths state it too.
         if not size and shapes and isinstance(shapes[0].geometry, dict):
             size = stated_size(*shapes[0].geometry["size"])
-    return Annotation("coco", shapes, partial(drawn_by, _draw, True), size)
+    return Annotation("coco", shapes, _draw, size)
 
 
-def _draw(segmentation: Any, canvas: Canvas) -> Drawn:
+def _draw(segmentations: list[Any], canvas: Canvas) -> tuple[Cover, Rings]:
     from pycocotools import mask
 
-    size = [canvas.height, canvas.width]
+    polygons, size = list(map(_polygons, segmentations)), [canvas.height, canvas.width]
+    rings = Rings.of([[[flat.reshape(-1, 2)] for flat in own] for own in polygons], FARTHEST)
+    bounds = []
+    for runs, own in zip(segmentations, polygons, strict=True):
+        if own:
+            parts = mask.frPyObjects(own, *size)
+            runs = mask.merge(parts) if len(parts) > 1 else parts[0]
+        elif runs["size"] != size:
+            raise ValueError(f"its size is {runs['size']}, and the image's {size}")
+        elif isinstance(runs["counts"], list):
+            # pycocotools does not check them.
+            if sum(map(abs, runs["counts"])) != canvas.height * canvas.width:
+                raise ValueError(_NOT_WHOLE)
+            runs = mask.frPyObjects(runs, *size)
+        text = runs["counts"] if isinstance(runs["counts"], bytes) else runs["counts"].encode()
+        ends = np.empty(len(text), np.int64)
+        if not (count := quickest(_expand, len(text))(text, canvas.height * canvas.width, ends)):
+            raise ValueError(_NOT_WHOLE)
+        bounds.append(ends[: count - count % 2])
+    return Cover.of_bounds(bounds, canvas.height, canvas.width, True), rings
+
+
+def _polygons(segmentation: Any) -> list[Array]:
+    """Each one's x and y by turns. Run lengths have none."""
     if isinstance(segmentation, dict):
-        if segmentation["size"] != size:
-            raise ValueError(f"its size is {segmentation['size']}, and the image's {size}")
-        return _bounds(segmentation["counts"], canvas), []
+        return []
     if isinstance(segmentation[0], float | int):
         segmentation = [segmentation]
     # A polygon of two points encloses nothing, and pycocotools would take it for a box.
-    flat = [each for each in segmentation if len(each) > 4]
+    flat = [np.asarray(each, float) for each in segmentation if len(each) > 4]
     if not flat or any(len(each) % 2 for each in flat):
         raise ValueError("a polygon is an x and a y for each of three points or more")
-    rings = [as_ring(np.asarray(each).reshape(-1, 2), FARTHEST) for each in flat]
-    parts = mask.frPyObjects(flat, *size)
-    merged = mask.merge(parts) if len(parts) > 1 else parts[0]
-    return _bounds(merged["counts"], canvas), [[ring] for ring in rings]
+    return flat
 
 
-def _bounds(counts: bytes | str | list[int], canvas: Canvas) -> Array:
-    if isinstance(counts, bytes | str):
-        text = counts.encode() if isinstance(counts, str) else counts
-        lengths = np.empty(len(text), np.int64)
-        lengths = lengths[: quickest(_expand, len(text))(text, lengths)]
-    else:
-        lengths = np.array(counts, np.int64).ravel()
-    bounds = lengths.cumsum()
-    is_whole = len(bounds) and bounds[-1] == canvas.height * canvas.width
-    # Taken as unsigned, a negative length is too long.
-    if not is_whole or lengths.view(np.uint64).max() > bounds[-1]:
-        raise ValueError("its run lengths do not add up to the image")
-    return bounds[: len(bounds) // 2 * 2]
+def _expand(text: bytes, pixels: int, ends: Array) -> int:
+    """Where compressed runs end. Returns how many there are, or 0 unless they fill the image.
 
-
-def _expand(text: bytes, lengths: Array) -> int:
-    """Compressed run lengths, which pycocotools only turns into whole images. Returns how many.
-
-    A letter from "0" on holds five bits of a signed number, and a sixth if more of it follows.
-    From the fourth on, a number is the change from the last length but one.
+    pycocotools only turns them into whole images. A letter from "0" on holds five bits of a signed
+    number, and a sixth if more follows. The fourth number on is the change from two runs before.
     """
-    count = number = shift = 0
+    count = number = shift = end = last = last_but_one = 0
     for letter in text:
         code = letter - ord("0")
         number, shift = number + ((code & 31) << shift), shift + 5
         if code < 32:
             number -= (1 << shift) if code >= 16 else 0
-            lengths[count] = number + (lengths[count - 2] if count > 2 else 0)
+            last_but_one, last = last, number + (last_but_one if count > 2 else 0)
+            if not 0 <= last <= pixels - end:
+                return 0
+            ends[count] = end = end + last
             count, number, shift = count + 1, 0, 0
-    return count
+    return count if end == pixels else 0
 
 
 def part(
@@ -188,7 +206,9 @@ def _segmentation(exact: list[Any], simpler: list[Any], canvas: Canvas) -> Any:
     from pycocotools import mask
 
     rings, size = Rings.of([exact]), [canvas.height, canvas.width]
-    cover = Cover.inside(rings._replace(vertices=rings.vertices[:, ::-1]), *size[::-1])
+    cover = Cover.inside(
+        rings._replace(vertices=rings.vertices[:, ::-1]), canvas.width, canvas.height
+    )
     bounds = np.stack([cover.starts, cover.ends], axis=1).reshape(-1)
     counts = np.trim_zeros(np.diff(bounds, prepend=0, append=size[0] * size[1]), "b")
     packed = mask.frPyObjects({"size": size, "counts": counts}, *size)

@@ -1,19 +1,22 @@
 """GeoJSON, as QuPath and GIS tools write and read it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import Annotation, Shape, each_geometry, reading, whole_number
-from gpucurve.operations.polygons.rasterize import Cover, as_ring
-from gpucurve.operations.polygons.rings import Polygon, Rings
+from gpucurve.formats.polygons.shapes import Annotation, Shape, reading, to_json, whole_number
+from gpucurve.operations.polygons.rasterize import Cover, polygons_of
+from gpucurve.operations.polygons.rings import Rings
 
 UNCLASSIFIED = "unclassified"
-_WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
+_FEATURE = (
+    b'{"type":"Feature","properties":{"object":%d,"label":%b,"area":%d},'
+    b'"geometry":{"type":"%b","coordinates":%b}}'
+)
 
 
 def annotation(document: Any) -> Annotation:
@@ -24,27 +27,13 @@ def annotation(document: Any) -> Annotation:
         for index, feature in enumerate(features, 1):
             with reading(place := f"feature {index}"):
                 geometry = feature["geometry"] if feature["type"] == "Feature" else feature
-                if polygons := list(_polygons(geometry)):
-                    shapes.append(Shape(place, *_class(feature.get("properties") or {}), polygons))
+                if geometry is not None:
+                    shapes.append(Shape(place, *_class(feature.get("properties") or {}), geometry))
                     plane = geometry.get("plane", {})
                     planes.add((plane.get("z", 0), plane.get("t", 0)))
     if len(planes) > 1:
         raise ImageError("its shapes lie in several planes", "export each z and t to its own file")
-    return Annotation("geojson", shapes, _draw, left_out=len(features) - len(shapes))
-
-
-def _polygons(geometry: dict[str, Any] | None) -> Iterator[Any]:
-    if geometry is None or geometry["type"] in _WITHOUT_AREA:
-        return
-    if geometry["type"] == "GeometryCollection":
-        for each in geometry["geometries"]:
-            yield from _polygons(each)
-    elif geometry["type"] == "MultiPolygon":
-        yield from geometry["coordinates"]
-    elif geometry["type"] == "Polygon":
-        yield geometry["coordinates"]
-    else:
-        raise ValueError(f"{geometry['type']!r} is no type of geometry")
+    return Annotation("geojson", shapes, _draw)
 
 
 def _class(properties: dict[str, Any]) -> tuple[str, int | None]:
@@ -59,21 +48,19 @@ def _class(properties: dict[str, Any]) -> tuple[str, int | None]:
     return str(whole_number(name)), whole_number(name)
 
 
-def _draw(shapes: list[Shape], canvas: Canvas) -> tuple[Cover, Rings]:
-    def as_polygons(polygons: list[Any]) -> list[Polygon]:
-        return [[as_ring(ring) for ring in polygon if ring] for polygon in polygons]
-
-    rings = Rings.of(each_geometry(shapes, as_polygons))
+def _draw(geometries: list[Any], canvas: Canvas) -> tuple[Cover, Rings]:
+    rings, y_is_up = Rings.of(list(map(polygons_of, geometries))), False
     if canvas.to_map is not None:
-        from_origin = rings.vertices - canvas.to_map[:, 2]
-        rings = rings._replace(vertices=from_origin @ np.linalg.inv(canvas.to_map[:, :2]).T)
-    return Cover.inside(rings, canvas.height, canvas.width), rings
+        axes, origin = canvas.to_map[:, :2], canvas.to_map[:, 2]
+        rings = rings._replace(vertices=(rings.vertices - origin) @ np.linalg.inv(axes).T)
+        y_is_up = np.linalg.det(axes) < 0
+    return Cover.inside(rings, canvas.height, canvas.width, y_is_up), rings
 
 
 def collection(
     rings: Rings, labels: Sequence[int | str], areas: Sequence[int], canvas: Canvas
-) -> dict[str, Any]:
-    """A feature for each owner of the rings. The coordinates are arrays."""
+) -> list[bytes]:
+    """The text of a feature for each owner of the rings, without the closing brace."""
     document: dict[str, Any] = {"type": "FeatureCollection"}
     if canvas.to_map is not None:
         vertices, starts, (x, y) = rings.vertices, rings.starts, canvas.to_map[:, :2].T
@@ -87,14 +74,28 @@ def collection(
         if canvas.epsg not in (None, 4326):
             name = f"urn:ogc:def:crs:EPSG::{canvas.epsg}"
             document["crs"] = {"type": "name", "properties": {"name": name}}
-    numbers = range(1, len(areas) + 1)
-    features = map(_feature, numbers, labels, areas, rings.polygons(len(areas)))
-    return document | {"features": list(features)}
+    features, as_json = [], {label: to_json(label) for label in set(labels)}
+    for number, (label, area, text) in enumerate(zip(labels, areas, _texts(rings), strict=True), 1):
+        kind, text = (b"MultiPolygon", b"[%b]" % text) if b" " in text else (b"Polygon", text)
+        features.append(_FEATURE % (number, as_json[label], area, kind, text))
+    return [to_json(document)[:-1], b',"features":[', b",".join(features), b"]"]
 
 
-def _feature(number: int, label: int | str, area: int, polygons: list[Any]) -> dict[str, Any]:
-    geometry = {"type": "Polygon", "coordinates": polygons[0]}
-    if len(polygons) > 1:
-        geometry = {"type": "MultiPolygon", "coordinates": polygons}
-    properties = {"object": number, "label": label, "area": area}
-    return {"type": "Feature", "properties": properties, "geometry": geometry}
+def _texts(rings: Rings) -> list[bytes]:
+    """Each owner's polygons as JSON, with a comma and a space between them.
+
+    All numbers are written as one flat list, which is much the quickest. Some of its commas are
+    then marked with a letter, and replaced by brackets.
+    """
+    if not len(rings.owners):
+        return []
+    text = bytearray(to_json(rings.vertices.ravel()))
+    letters = np.frombuffer(text, "S1")
+    after_points = np.flatnonzero(letters.view(np.uint8) == ord(","))[1::2]
+    letters[after_points] = b"V"
+    next_ring = np.where(np.diff(rings.owners), b"O", np.where(rings.is_hole[1:], b"H", b"P"))
+    letters[after_points[rings.starts[1:-1] - 1]] = next_ring
+    marked = b"[[%b]]" % bytes(text)
+    for mark, by in {b"V": b"],[", b"H": b"]],[[", b"P": b"]]], [[[", b"O": b"]]]\n[[["}.items():
+        marked = marked.replace(mark, by)
+    return marked.split(b"\n")

@@ -3,23 +3,16 @@
 import base64
 import io
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from gpucurve.core.arrays import Array
 from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import (
-    FARTHEST,
-    Annotation,
-    Drawn,
-    Shape,
-    drawn_by,
-    reading,
-    stated_size,
-)
-from gpucurve.operations.polygons.rasterize import as_ring
+from gpucurve.formats.polygons.shapes import FARTHEST, Annotation, Shape, reading, stated_size
+from gpucurve.operations.polygons.rasterize import Cover
+from gpucurve.operations.polygons.rings import Rings
 
 LINE_WIDTH, POINT_RADIUS = 10, 5
 
@@ -34,17 +27,27 @@ def annotation(document: dict[str, Any]) -> Annotation:
         size = stated_size(document.get("imageHeight"), document.get("imageWidth"))
         if not size and document.get("imageData"):
             size = _embedded(document["imageData"]).size[::-1]
-    return Annotation("labelme", shapes, partial(drawn_by, _draw, False), size)
+    return Annotation("labelme", shapes, _draw, size)
 
 
 def _embedded(text: str) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(text)), formats=("PNG", "JPEG", "TIFF"))
 
 
-def _draw(fields: dict[str, Any], canvas: Canvas) -> Drawn:
+def _draw(shapes: list[dict[str, Any]], canvas: Canvas) -> tuple[Cover, Rings]:
+    bounds = [_bounds(fields, canvas) for fields in shapes]
+    rings = [[[each["points"]]] if _kind(each) == "polygon" else [] for each in shapes]
+    return Cover.of_bounds(bounds, canvas.height, canvas.width, False), Rings.of(rings)
+
+
+def _kind(fields: dict[str, Any]) -> Any:
+    return fields.get("shape_type") or "polygon"
+
+
+def _bounds(fields: dict[str, Any], canvas: Canvas) -> Array:
     image = Image.new("L", (canvas.width, canvas.height))
-    pen, kind = ImageDraw.Draw(image), fields.get("shape_type") or "polygon"
-    ring = as_ring(fields["points"], FARTHEST)
+    pen, kind = ImageDraw.Draw(image), _kind(fields)
+    ring = Rings.of([[[fields["points"]]]], FARTHEST).vertices[:-1]
     points, (x, y) = [(x, y) for x, y in ring.tolist()], ring[0]
     match kind, len(points):
         case "polygon" | "oriented_rectangle", count if count > 2:
@@ -67,5 +70,4 @@ def _draw(fields: dict[str, Any], canvas: Canvas) -> Drawn:
     # Only the shape's own rows are searched.
     _, top, _, bottom = image.getbbox() or (0, 0, 0, 1)
     is_on = np.asarray(image.crop((0, top, canvas.width, bottom))).reshape(-1) != 0
-    bounds = np.flatnonzero(np.diff(is_on, prepend=False, append=False)) + top * canvas.width
-    return bounds, [[ring]] if kind == "polygon" else []
+    return np.flatnonzero(np.diff(is_on, prepend=False, append=False)) + top * canvas.width

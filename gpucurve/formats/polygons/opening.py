@@ -1,5 +1,6 @@
 """Tell the formats of annotations apart."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,25 @@ from gpucurve.formats.polygons.shapes import Annotation
 ENDINGS = (".json", ".geojson", ".txt")
 
 
-def read_annotations(path: str) -> Annotation | dict[str, Any]:
+def read_annotations(path: str, expects_results: bool = False) -> Annotation | dict[str, Any]:
     """The shapes of one image, or a COCO document of many."""
     if path.lower().endswith(".txt"):
         return yolo.annotation(Path(path).read_bytes())
+    # A parse makes millions of lists and no garbage, and collecting would double its time.
+    gc.disable()
     try:
         document = json.loads(Path(path).read_bytes(), object_hook=coco.compact)
     except (ValueError, RecursionError) as error:
         raise damaged(error) from error
+    finally:
+        gc.enable()
     match document:
         case {"shapes": list()}:
             return labelme.annotation(document)
         case [{"image_id": _}, *_]:
             return {"annotations": document}
+        case [] if expects_results:
+            return {"annotations": []}
         case {"annotations": list()} | {"images": list()}:
             return dict(document)
         case {"type": _} | {"features": list()} | [{"type": _}, *_] | []:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.shapes import Annotation, Shape, reading, to_json, whole_number
@@ -37,8 +38,8 @@ def _shape(place: str, words: list[str]) -> Shape:
     return Shape(place, str(number), number + 1, shares.reshape(-1, 2))
 
 
-def _draw(shapes: list[Shape], canvas: Canvas) -> tuple[Cover, Rings]:
-    rings = Rings.of([[[shape.geometry]] for shape in shapes])
+def _draw(shapes: list[Array], canvas: Canvas) -> tuple[Cover, Rings]:
+    rings = Rings.of([[[shares]] for shares in shapes])
     rings = rings._replace(vertices=rings.vertices * (canvas.width, canvas.height))
     return Cover.inside(rings, canvas.height, canvas.width), rings
 

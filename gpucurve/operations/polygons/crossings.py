@@ -25,18 +25,25 @@ def self_crossings(rings: Rings) -> tuple[Array, Array]:
     earlier[is_first] = np.flatnonzero(np.roll(is_first, -1))
 
     lines = shapely.linestrings(np.stack([starts, ends], axis=1))
-    one, other = shapely.STRtree(lines).query(lines, "intersects")
-    pairs = np.stack([one, other])[:, (one + 1 < other) & (ring_of[one] == ring_of[other])]
-    meetings = shapely.intersection(*lines[pairs])
-    is_point = shapely.get_num_coordinates(meetings) == 1
-    pairs, at = pairs[:, is_point], shapely.get_coordinates(meetings[is_point])
+    one, other = pairs = shapely.STRtree(lines).query(lines)
+    pairs = pairs[:, (one + 1 < other) & (ring_of[one] == ring_of[other])]
+    # How far each edge's start and end lie to one side of its partner.
+    partners, along = starts[pairs[::-1]], (ends - starts)[pairs[::-1]]
+    offsets = np.stack([starts[pairs], ends[pairs]]) - partners
+    start_side, end_side = offsets[..., 0] * along[..., 1] - offsets[..., 1] * along[..., 0]
+    # A meeting at an edge's end is seen at the start of the next.
+    meets = ((start_side * end_side <= 0) & (end_side != 0)).all(axis=0)
+    meets |= (partners[0] == partners[1]).all(axis=1)
+    pairs, start_side, end_side = pairs[:, meets], start_side[:, meets], end_side[0, meets]
 
     # Two passes through a point cross if their ways in and out alternate round it.
-    is_corner = (starts[pairs] == at).all(axis=-1, keepdims=True)
-    ways = np.stack([np.where(is_corner, starts[earlier[pairs]], starts[pairs]), ends[pairs]]) - at
+    ways_out = (ends - starts)[pairs]
+    ways = np.where(start_side[..., None] == 0, (starts - ends)[earlier[pairs]], -ways_out)
+    ways = np.stack([ways, ways_out])
     angles = np.arctan2(ways[..., 1], ways[..., 0])
     turns = angles[:, 0, None] - angles[None, :, 1]
     is_apart = (abs(np.sin(turns / 2)) > SAME_DIRECTION).all(axis=(0, 1))
-    # A meeting at an edge's end is seen again at the start of the next.
-    crosses = (turns.prod(axis=(0, 1)) < 0) & is_apart & ways[1].any(axis=-1).all(axis=0)
+    crosses = (turns.prod(axis=(0, 1)) < 0) & is_apart
+    shares = start_side[0] / np.where(start_side[0], start_side[0] - end_side, 1)
+    at = starts[pairs[0]] + shares[:, None] * ways_out[0]
     return at[crosses], rings.owners[ring_of[pairs[0, crosses]]]

@@ -79,7 +79,7 @@ def find_objects(backend: Backend, source: Bits | Array, conn: int, min_size: in
 
 
 def valid_rings(objects: Components) -> Rings:
-    """A valid polygon's inside is all of a piece, so each 4-connected part is a polygon."""
+    """A valid polygon may not narrow to a point, so each 4-connected part is one of its own."""
     owners = objects.joined.owners
     parts = Components.of_runs(objects.backend, objects.runs, Connectivity.of(4), owners)
     return _trace(objects, owners.astype(np.int64) * len(parts) + parts.joined.owners)[0]
@@ -148,8 +148,8 @@ def _needed_vertices(rings: Rings, distance: float) -> Array:
     lines = shapely.linestrings(numbered, indices=ring_of)
     simpler = shapely.simplify(shapely.multilinestrings(lines, indices=rings.owners), distance)
     kept[shapely.get_coordinates(simpler, include_z=True)[:, 2].astype(np.int64)] = True
-    # A triangle in place of a small square might hold no pixel's centre.
-    kept |= (2 * rings.keeping(kept).areas() <= rings.areas())[ring_of]
+    # A ring that would lose half of its area stays whole, as the rest might hold no pixel.
+    kept |= (rings.keeping(kept).areas() / rings.areas() <= 0.5)[ring_of]
     is_spoilt = _are_valid(rings) & ~_are_valid(rings.keeping(kept))
     kept |= is_spoilt[rings.owners][ring_of]
     return kept

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
-
-# A rim and then its holes, each of shape (vertices, 2).
-Polygon: TypeAlias = Sequence[Array]
 
 
 def require_libraries(purpose: str, *names: str) -> None:
@@ -23,7 +20,10 @@ def require_libraries(purpose: str, *names: str) -> None:
 
 
 class Rings(NamedTuple):
-    """In the order of their owners, with each rim before its holes."""
+    """In the order of their owners, with each rim before its holes.
+
+    A ring of only two vertices stands for a line between them, or for a point if they are equal.
+    """
 
     # (x, y), from the top left corner of the image. A ring ends with its first vertex.
     vertices: Array
@@ -34,19 +34,24 @@ class Rings(NamedTuple):
     is_hole: Array
 
     @classmethod
-    def of(cls, shapes: Sequence[Sequence[Polygon]]) -> Rings:
-        """From each shape's polygons, whose rings need not be closed."""
-        rings = [ring for shape in shapes for polygon in shape for ring in polygon]
-        places = [
-            (owner, index)
-            for owner, shape in enumerate(shapes)
-            for polygon in shape
-            for index in range(len(polygon))
-        ]
-        owners, indices = np.array(places, np.int64).reshape(-1, 2).T
-        pieces = [piece for ring in rings for piece in (ring, ring[:1])]
-        starts = np.cumsum([0, *(len(ring) + 1 for ring in rings)])
-        return cls(np.concatenate([np.empty((0, 2)), *pieces]), starts, owners, indices > 0)
+    def of(cls, shapes: Sequence[Sequence[Any]], farthest: float = 1e15) -> Rings:
+        """From each shape's polygons, each a rim and its holes. Rings need not be closed."""
+        pieces, starts, owners, is_hole = [np.empty((0, 2))], [0], [], []
+        for owner, polygons in enumerate(shapes):
+            for polygon in polygons:
+                for index, points in enumerate(polygon):
+                    ring = np.asarray(points, float)
+                    if ring.ndim != 2 or ring.shape[1] < 2:
+                        raise ValueError("its points must be (x, y)")
+                    pieces += [ring[:, :2], ring[:1, :2]]
+                    starts.append(starts[-1] + len(ring) + 1)
+                    owners.append(owner)
+                    is_hole.append(index > 0)
+        vertices = np.concatenate(pieces)
+        # The comparison is also false for NaN.
+        if not abs(vertices).max(initial=0) < farthest:
+            raise ValueError(f"its points must be (x, y), within {farthest:.0e} of the origin")
+        return cls(vertices, np.array(starts), np.array(owners, int), np.array(is_hole, bool))
 
     def polygons(self, count: int) -> list[list[list[Array]]]:
         """Those of each of `count` owners, nested as the coordinates of a GeoJSON MultiPolygon."""
@@ -60,7 +65,7 @@ class Rings(NamedTuple):
         return shapes
 
     def ring_of_vertices(self) -> Array:
-        return np.repeat(np.arange(len(self.owners)), np.diff(self.starts))
+        return np.arange(len(self.owners)).repeat(self.starts[1:] - self.starts[:-1])
 
     def keeping(self, kept: Array) -> Rings:
         """With only the vertices that have a true entry."""
@@ -68,8 +73,9 @@ class Rings(NamedTuple):
         return self._replace(vertices=self.vertices[kept], starts=starts)
 
     def areas(self) -> Array:
-        """Of each ring, by the shoelace formula."""
+        """Of each ring, by the shoelace formula. One that leads anticlockwise has less than 0."""
         x, y = self.vertices.T.astype(float)
-        sums = np.concatenate([[0], np.cumsum(x[:-1] * y[1:] - x[1:] * y[:-1])])
-        areas: Array = abs(sums[self.starts[1:] - 1] - sums[self.starts[:-1]]) / 2
-        return areas
+        # A ring's last vertex begins no edge.
+        terms = x * np.roll(y, -1) - np.roll(x, -1) * y
+        terms[self.starts[1:] - 1] = 0
+        return np.bincount(self.ring_of_vertices(), terms) / 2
