@@ -5,12 +5,14 @@ python score_peers.py betti PREDICTED TRUTH    # Dice and Betti errors of two NI
 python score_peers.py all PREDICTED TRUTH      # with clDice and HD95
 python score_peers.py instances PAIR.npy       # instance scores, and each peer's seconds
 python score_peers.py classes PREDICTED TRUTH  # two folders of class maps, with a process a core
+python score_peers.py cells PREDICTED TRUTH    # the same for instances
 python score_peers.py distances PAIR.npy Z,Y,X # each label's scores by MONAI, and the seconds
 """
 
 import json
 import os
 import sys
+from functools import partial
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
@@ -86,7 +88,7 @@ def volumes(paths, with_shapes):
 
 
 def by_bincount(predicted, truth):
-    """Only the pairs that occur get an IoU."""
+    """The columns of `compare_instances`. Only the pairs that occur get an IoU."""
     count = int(truth.max()) + 1
     keys = predicted.astype(np.intp).ravel()
     keys *= count
@@ -94,15 +96,38 @@ def by_bincount(predicted, truth):
     table = np.bincount(keys)
     keys = np.flatnonzero(table != 0)
     shared, (ours, theirs) = table[keys], np.divmod(keys, count)
-    unions = np.bincount(ours, shared)[ours] + np.bincount(theirs, shared)[theirs] - shared
-    is_match = (2 * shared >= unions) & (ours > 0) & (theirs > 0)
+    our_sizes, their_sizes = np.bincount(ours, shared), np.bincount(theirs, shared)
+    total = np.count_nonzero(our_sizes[1:]) + np.count_nonzero(their_sizes[1:])
+    is_pair = (ours > 0) & (theirs > 0)
+    shared, ours, theirs = shared[is_pair], ours[is_pair], theirs[is_pair]
+    ious = shared / (our_sizes[ours] + their_sizes[theirs] - shared)
     # An object's two halves make one match.
-    matched = sum(len(np.unique(side[is_match])) for side in (ours, theirs)) - is_match.sum()
-    return {"matched": int(matched)}
+    matches = np.flatnonzero(ious >= 0.5)
+    for side in (ours, theirs):
+        matches = matches[np.unique(side[matches], return_index=True)[1]]
+    reached = (ious[matches] >= np.arange(10, 20)[:, None] / 20).sum(axis=1)
+    row = {"matched": len(matches), "f1": 2 * len(matches) / total, "sq": ious[matches].mean()}
+    row["ap"] = np.mean(reached / (total - reached))
+    row["dice"] = 2 * shared.sum() / (our_sizes[1:].sum() + their_sizes[1:].sum())
+    for name, holders, sizes in (
+        ("splits", theirs, our_sizes[ours]),
+        ("merges", ours, their_sizes[theirs]),
+    ):
+        row[name] = np.maximum(np.bincount(holders[2 * shared > sizes]) - 1, 0).sum()
+    if truth.ndim == 2:
+        row["holes"], row["holes_truth"] = (counts(side != 0)[1] for side in (predicted, truth))
+    return {name: float(value) for name, value in row.items()}
+
+
+def counts(mask):
+    """Objects and holes. Contours are quicker than labelling, whether by OpenCV or by cc3d."""
+    from peers import contours
+
+    return contours(mask.view(np.uint8))
 
 
 def instances(path):
-    """The peers are timed at one threshold, and `ap` takes ten."""
+    """StarDist and Cellpose are timed at one threshold, and so give fewer columns than we do."""
     predicted, truth = np.load(path)
     peers = {"bincount": lambda: by_bincount(predicted, truth)}
     scores = by_bincount(predicted, truth)
@@ -173,9 +198,8 @@ def distances(path, spacing):
 
 
 def class_rows(paths):
-    """Each class's errors and Dice. Contours give objects and holes quicker than cc3d and quads."""
+    """Each class's errors and Dice. `calcHist` is quicker than `bincount` for bytes."""
     import cv2
-    from peers import contours
 
     predicted, truth = (cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths)
     count = int(max(predicted.max(), truth.max())) + 1
@@ -183,19 +207,26 @@ def class_rows(paths):
     totals, rows = (table.sum(0) + table.sum(1)).tolist(), []
     for label in range(1, count):
         if totals[label]:
-            ours, theirs = (contours((side == label).view(np.uint8)) for side in (predicted, truth))
+            ours, theirs = (counts(side == label) for side in (predicted, truth))
             dice = 2 * float(table[label, label]) / totals[label]
             rows.append([abs(ours[0] - theirs[0]), abs(ours[1] - theirs[1]), dice])
     return rows
 
 
-def classes(*folders):
+def cell_rows(paths):
+    import cv2
+
+    row = by_bincount(*(cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths))
+    return [[row[name] for name in ("matched", "merges", "ap", "holes", "dice")]]
+
+
+def in_a_pool(rows_of, *folders):
     import cv2
 
     cv2.setNumThreads(1)
     pairs = [[f"{each}/{name}" for each in folders] for name in sorted(os.listdir(folders[0]))]
     with get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        return [row for rows in pool.map(class_rows, pairs, len(pairs) // 256 + 1) for row in rows]
+        return [row for rows in pool.map(rows_of, pairs, len(pairs) // 256 + 1) for row in rows]
 
 
 if __name__ == "__main__":
@@ -204,7 +235,8 @@ if __name__ == "__main__":
         "matching": matching,
         "instances": instances,
         "distances": distances,
-        "classes": classes,
+        "classes": partial(in_a_pool, class_rows),
+        "cells": partial(in_a_pool, cell_rows),
     }
     result = tasks[task](*arguments) if task in tasks else volumes(arguments, task == "all")
     print(json.dumps(result))

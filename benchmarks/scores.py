@@ -1,6 +1,6 @@
 """`compare` against Betti-Matching-3D, StarDist, Cellpose, MONAI, surface-distance and others.
 
-All but the class maps run on one core, and results must agree before they are timed. The peers may
+All but the folders run on one core, and results must agree before they are timed. The peers may
 live in an environment of their own:
 
     pip install ".[score-peers]"
@@ -170,27 +170,45 @@ def commands(name, paths, options, report):
         report.add(case, seconds, {peer: peer_seconds})
 
 
-def class_maps(count, options, report):
+def class_pair(seed):
+    truth = families.classes(256, seed)
+    return np.roll(truth, 2, 0), truth
+
+
+def cell_pair(seed):
+    truth = families.cells(1024, 500, seed)
+    return segmented(truth, np.random.default_rng(seed)), truth
+
+
+# What each peer's task is on, our option for it, and the columns that must agree.
+FOLDERS = {
+    "classes": ("class maps of 256²", class_pair, "--per-label", "objects_error holes_error dice"),
+    "cells": ("maps of 500 cells", cell_pair, "--instances", "matched merges ap holes dice"),
+}
+
+
+def folders_of_maps(task, count, options, report):
     """The whole command on all cores, against a pool."""
-    name = f"--per-label, {count} pairs of class maps of 256²"
+    title, make_pair, flag, names = FOLDERS[task]
+    name = f"{flag}, {count} pairs of {title}"
     if not report.wants(name):
         return
     with tempfile.TemporaryDirectory() as temporary:
         folders = [Path(temporary, side) for side in ("predicted", "truth")]
-        for folder, shift in zip(folders, (2, 0), strict=True):
+        pairs = [make_pair(options.seed + at) for at in range(min(count, 64))]
+        for folder, maps in zip(folders, zip(*pairs, strict=True), strict=True):
             folder.mkdir()
-            maps = (np.roll(families.classes(256, options.seed + at), shift, 0) for at in range(64))
             files = [cv2.imencode(".png", each)[1].tobytes() for each in maps]
             for index in range(count):
                 (folder / f"{index:06}.png").write_bytes(files[index % len(files)])
-        ours = [sys.executable, "-m", "gpucurve", "compare", *folders, "--per-label"]
+        ours = [sys.executable, "-m", "gpucurve", "compare", *folders, flag]
         ours += "--device", "cpu", "--summary", Path(temporary, "table.csv"), "--quiet"
         runs = (
             partial(subprocess.check_output, ours, text=True),
-            partial(output_of, sys.executable, PEERS, "classes", *folders),
+            partial(output_of, sys.executable, PEERS, task, *folders),
         )
-        names = "objects_error", "holes_error", "dice"
-        rows = [[float(row[key]) for key in names] for row in DictReader(runs[0]().splitlines())]
+        table = DictReader(runs[0]().splitlines())
+        rows = [[float(row[key]) for key in names.split()] for row in table]
         harness.require_agreement(name, np.allclose(rows, runs[1]()))
         budget = 0 if options.tiny else COMMAND_SECONDS
         seconds, peer_seconds = (harness.median_seconds(run, budget=budget) for run in runs)
@@ -213,7 +231,8 @@ def main():
         parser.add_argument(name, nargs=2, type=Path, help=f"also a predicted and a true {kind}")
     options = parser.parse_args()
     report, random = harness.Report(options), np.random.default_rng(options.seed)
-    class_maps(8 if options.tiny else 12_000, options, report)
+    for task, count in (("classes", 12_000), ("cells", 1_000)):
+        folders_of_maps(task, 8 if options.tiny else count, options, report)
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 

@@ -115,7 +115,7 @@ def options_for(conn, tile):
     return {"tile": tile, "scores": "all", "spacing": (2.0, 0.5, 0.75)[-ndim:], "ndim": ndim}
 
 
-@pytest.mark.parametrize("tile", [None, 5])
+@pytest.mark.parametrize("tile", [None, 5, 11])
 @pytest.mark.parametrize("conn", RANKS)
 def test_masks(run, conn, tile):
     predicted, truth = (np.concatenate([maps == 7, maps[:1] == 2]) for maps in label_pairs(conn))
@@ -305,9 +305,10 @@ def test_an_object_within_void_can_be_missed():
 
 
 @pytest.mark.gpu
-def test_a_batch_of_label_maps_asks_little_of_a_gpu(cupy, counting):
-    pair = list(map(cupy.asarray, label_pairs(8)))
+@pytest.mark.parametrize(("conn", "ndim"), [(8, 2), (26, 3)])
+def test_a_batch_of_label_maps_asks_little_of_a_gpu(cupy, counting, conn, ndim):
+    pair = list(map(cupy.asarray, label_pairs(conn)))
     with counting() as counts:
-        gpucurve.compare_labels(*pair)
+        gpucurve.compare_labels(*pair, ndim=ndim)
     assert counts.launches <= 120
     assert counts.waits <= 8

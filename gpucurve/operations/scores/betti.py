@@ -27,10 +27,11 @@ def betti_columns(pairs: Pairs, with_matching: bool) -> dict[str, Array]:
     numbers = {"objects": objects, names[-1]: enclosed, "euler": pairs.euler}
     if "tunnels" in names:
         numbers["tunnels"] = objects + enclosed - pairs.euler
-    for name, both in numbers.items():
-        predicted, truth = by_side(both)
-        columns[name], columns[f"{name}_truth"] = predicted, truth
-        columns[f"{name}_error"] = abs(predicted - truth)
+    # As one array, they take a GPU few launches.
+    both = namespace(objects).concatenate(list(numbers.values())).reshape(len(numbers), 2, -1)
+    ours, theirs = both[:, 0], both[:, 1]
+    for ending, rows in (("", ours), ("_truth", theirs), ("_error", abs(ours - theirs))):
+        columns |= {name + ending: rows[at] for at, name in enumerate(numbers)}
     return columns
 
 

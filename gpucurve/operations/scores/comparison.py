@@ -23,7 +23,9 @@ from gpucurve.operations.scores.pairs import (
     by_group,
     by_label,
     on_host,
+    painted,
     runs_of_both,
+    stacked,
 )
 from gpucurve.operations.scores.shapes import ShapeColumns
 from gpucurve.operations.scores.tiles import means_over_tiles
@@ -52,21 +54,22 @@ class Comparison:
     ) -> None:
         self.how, self._void, self._spacing = how, void, spacing or (1.0,) * how.ndim
         grid, conn = Grid.of(truth.shape, how.ndim, depth), Connectivity.of(how.conn)
-        self._maps = predicted, truth
         self.label: Array | None = None
-        if not how.has_labels:
-            ours, theirs = (
-                side if isinstance(side, Bits) else backend.pack(side) for side in self._maps
-            )
-            self.pairs: Pairs = PackedPairs(backend, conn, grid, ours, theirs)
-            self.item = namespace(ours.words).arange(grid.images)
+        if how.has_labels:
+            runs, values = runs_of_both(backend, grid, predicted, truth)
+            if how.groups:
+                runs, self.item, self.label = by_group(runs, values, how.groups, how.per_label)
+            else:
+                runs, self.item, self.label = by_label(runs, values)
+            self.pairs = Pairs(backend, conn, runs)
             return
-        runs, values = runs_of_both(backend, grid, predicted, truth)
-        if how.groups:
-            runs, self.item, self.label = by_group(runs, values, how.groups, how.per_label)
+        if how.iou is None:
+            masks = stacked(_packed(backend, predicted), _packed(backend, truth))
         else:
-            runs, self.item, self.label = by_label(runs, values)
-        self.pairs = Pairs(backend, conn, runs)
+            self._numbered = runs_of_both(backend, grid, predicted, truth)
+            masks = painted(backend, self._numbered[0])
+        self.pairs = PackedPairs(backend, conn, grid, masks)
+        self.item = namespace(masks.words).arange(grid.images)
 
     @cached_property
     def instances(self) -> InstanceMatching:
@@ -77,7 +80,7 @@ class Comparison:
             runs, parts = pairs.runs, pairs.objects
             found = parts.joined.owners, parts.images(), parts.numbers()
         else:
-            runs, values = runs_of_both(backend, pairs.grid, *self._maps)
+            runs, values = self._numbered
             found = numbered_instances(backend, pairs.conn, runs, values)
         owners, masks, numbers = map(backend.download, found)
         return InstanceMatching(on_host(backend, runs), owners, masks, numbers, self.how.iou)
@@ -128,3 +131,7 @@ def pooled_scores(how: Scoring, sums: Sequence[Any]) -> dict[str, float]:
         source = InstanceCounts(*counts[3:]) if name in OF_INSTANCES else PixelCounts(*counts[:3])
         scores[name] = getattr(source, name).item()
     return scores
+
+
+def _packed(backend: Backend, side: Bits | Array) -> Bits:
+    return side if isinstance(side, Bits) else backend.pack(side)

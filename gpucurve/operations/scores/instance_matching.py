@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpucurve.backends.cpu import CpuBackend
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.compiling import quickest
@@ -17,7 +18,7 @@ from gpucurve.core.label_planes import group_labels
 from gpucurve.core.runs import Runs, sum_by
 from gpucurve.core.table import Table
 from gpucurve.operations.scores.counts import AP_THRESHOLDS, InstanceCounts
-from gpucurve.operations.scores.pairs import by_side, group_runs
+from gpucurve.operations.scores.pairs import by_side, group_runs, sizes_of
 
 NO_PARTNER = -1
 
@@ -30,13 +31,13 @@ def numbered_instances(
     A map of one value is a mask, whose instances are its connected parts, numbered from 1.
     """
     xp, images = namespace(values), runs.images
-    owners, masks, numbers = group_runs(images, values)
+    owners, masks, numbers = group_runs(images, runs.grid.images, values)
     is_mask = sum_by(masks, runs.grid.images) == 1
     if not is_mask.any():
         return owners, masks, numbers
     parts = Components.of_runs(backend, runs, conn)
     numbers = parts.numbers().take(parts.joined.owners)
-    return group_runs(images, xp.where(is_mask.take(images), numbers, values))
+    return group_runs(images, runs.grid.images, xp.where(is_mask.take(images), numbers, values))
 
 
 class InstanceMatching:
@@ -56,7 +57,7 @@ class InstanceMatching:
         self, runs: Runs, owners: Array, masks: Array, numbers: Array, least_iou: float
     ) -> None:
         self.runs, self.owners, self.masks, self.numbers = runs, owners, masks, numbers
-        self.least_iou, self.sizes = least_iou, sum_by(owners, len(masks), runs.ends - runs.starts)
+        self.least_iou, self.sizes = least_iou, sizes_of(CpuBackend(), runs, owners, len(masks))
         self.ours, self.theirs, self.shared = _shared_pixels(runs, owners, len(masks))
         self.ious = self.shared / (self.sizes[self.ours] + self.sizes[self.theirs] - self.shared)
 

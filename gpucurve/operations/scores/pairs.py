@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpucurve.core.arrays import Array, namespace, stable_order
+from gpucurve.core.arrays import Array, as_unsigned, namespace, stable_order
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import NO_PIXEL, Components
@@ -71,40 +71,38 @@ class Pairs:
     def areas(self) -> tuple[Array, Array, Array]:
         """For each pair: the pixels of the prediction, of the truth, and of both."""
         runs, xp = self.runs, namespace(self.runs.bounds)
-        laid = within_pairs(runs.grid, runs.starts)
+        laid = within_pairs(runs.grid, runs.bounds)
         # With the starts and the ends of both sides each in order, both cover what lies from a
         # start to the end before it. Each side is in order already, so a stable sort only merges.
-        lengths = runs.ends - runs.starts
-        starts, ends = (xp.sort(each, kind="stable") for each in (laid, laid + lengths))
-        shared = _sum_by_image(self.grid, starts[1:], xp.maximum(ends[:-1] - starts[1:], 0))
-        return *by_side(_sum_by_image(runs.grid, runs.starts, lengths)), shared
+        starts, ends = (xp.sort(each, kind="stable") for each in laid.T)
+        shared = Runs.between(self.grid, starts[1:], xp.maximum(starts[1:], ends[:-1]))
+        own = sizes_of(self.backend, runs, runs.images, runs.grid.images)
+        return *by_side(own), sizes_of(self.backend, shared, shared.images, self.grid.images)
 
 
 class PackedPairs(Pairs):
     """Masks as bits. Images need no runs for their counts and areas, so a GPU is not waited for."""
 
-    def __init__(
-        self, backend: Backend, conn: Connectivity, grid: Grid, predicted: Bits, truth: Bits
-    ) -> None:
-        self.backend, self.conn, self.grid, self._masks = backend, conn, grid, (predicted, truth)
+    def __init__(self, backend: Backend, conn: Connectivity, grid: Grid, masks: Bits) -> None:
+        self.backend, self.conn, self.grid, self.masks = backend, conn, grid, masks
+        self._ours, self._theirs = masks[: len(masks) // 2], masks[len(masks) // 2 :]
 
     @cached_property
     def runs(self) -> Runs:  # type: ignore[override]
-        return self.backend.list_runs(_stacked(*self._masks), twice(self.grid), True)
+        return self.backend.list_runs(self.masks, twice(self.grid), True)
 
     @cached_property
     def either(self) -> Runs:
-        return self.backend.list_runs(self._masks[0] | self._masks[1], self.grid, True)
+        return self.backend.list_runs(self._ours | self._theirs, self.grid, True)
 
     @cached_property
     def holes(self) -> tuple[Components, Array]:
-        background = ~_stacked(*self._masks)
-        parts = Components.of(self.backend, background, self.conn.background, self.grid.depth)
+        parts = Components.of(self.backend, ~self.masks, self.conn.background, self.grid.depth)
         return parts, ~parts.touches_border()
 
     def last_free_pixels(self) -> Array:
-        neither = ~(self._masks[0] | self._masks[1])
-        pixels = self.holes[0].last_pixels(_stacked(neither, neither))
+        neither = ~(self._ours | self._theirs)
+        pixels = self.holes[0].last_pixels(stacked(neither, neither))
         one_side = int(np.prod(self.grid))
         last: Array = pixels - one_side * (pixels >= one_side)
         return last
@@ -118,15 +116,12 @@ class PackedPairs(Pairs):
         # Components are slower to find than to count, unless matching has found them already.
         if self.conn.ndim == 3 or "holes" in vars(self):
             return self.objects.counts(), self.holes[0].count(self.holes[1])
-        backend, xp, conn = self.backend, namespace(self._masks[0].words), self.conn
-        holes = xp.concatenate([backend.count_holes(mask, conn) for mask in self._masks])
-        euler = [backend.euler_number(mask, int(conn.number)) for mask in self._masks]
-        return xp.concatenate(euler) + holes, holes
+        holes = self.backend.count_holes(self.masks, self.conn)
+        return self.backend.euler_number(self.masks, int(self.conn.number)) + holes, holes
 
     @cached_property
     def areas(self) -> tuple[Array, Array, Array]:
-        predicted, truth = self._masks
-        return self._area(predicted), self._area(truth), self._area(predicted & truth)
+        return *by_side(self._area(self.masks)), self._area(self._ours & self._theirs)
 
     def _area(self, masks: Bits) -> Array:
         areas = self.backend.area(masks)
@@ -148,13 +143,14 @@ def runs_of_both(
         values.append(own)
     xp = namespace(values[0])
     both = xp.concatenate(bounds)
-    both[len(values[0]) :] += grid.images << grid.shifts[0]
+    truths = both[len(values[0]) :]
+    truths += grid.images << grid.shifts[0]
     return Runs(twice(grid), both), xp.concatenate(values)
 
 
 def by_label(runs: Runs, values: Array) -> tuple[Runs, Array, Array]:
     """A pair for each label of either map: their runs, and each pair's item and label."""
-    pairs, item, label = group_runs(items_of(runs), values)
+    pairs, item, label = group_runs(items_of(runs), runs.grid.images // 2, values)
     return regrouped(runs, pairs, len(label)), item, label
 
 
@@ -165,7 +161,7 @@ def by_group(
     xp, items = namespace(values), runs.grid.images // 2
     bounds, pairs, item, names = [], [], [], []
     if also_by_label:
-        own, its_item, label = group_runs(items_of(runs), values)
+        own, its_item, label = group_runs(items_of(runs), items, values)
         bounds, pairs, item, names = [runs.bounds], [own], its_item.tolist(), label.tolist()
     for name, labels in groups.items():
         group = union(runs.grid, runs[xp.flatnonzero(xp.isin(values, xp.asarray(labels)))].bounds)
@@ -179,20 +175,19 @@ def by_group(
     return runs, xp.asarray(sorted(item)), np.array(names, object if also_by_label else str)[order]
 
 
-def group_runs(images: Array, values: Array) -> tuple[Array, Array, Array]:
-    """As `group_labels`. On the host, a table of small values is quicker than sorting them."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu" or not len(values):
+def group_runs(images: Array, count: int, values: Array) -> tuple[Array, Array, Array]:
+    """`group_labels` for `count` images. A table of small values is quicker than sorting them."""
+    if values.dtype.kind not in "iu" or not len(values):
         return group_labels(images, values)
-    room = int(values.max()) + 1
-    size = room * (int(images.max()) + 1)
-    if values.min() < 0 or size > 4 * len(values):
+    # A negative value counts as a large one.
+    xp, most = namespace(values), int(as_unsigned(values).max())
+    room = most + 1
+    if most > np.iinfo(values.dtype).max or count * room > 4 * len(values):
         return group_labels(images, values)
-    keys, is_used, groups = images * room, np.zeros(size, bool), np.empty(size, np.int64)
-    keys += values.astype(np.int64)
+    keys, is_used = images * room + values.astype(np.int64), xp.zeros(count * room, bool)
     is_used[keys] = True
-    used = np.flatnonzero(is_used)
-    groups[used] = np.arange(len(used))
-    return groups.take(keys), used // room, (used % room).astype(values.dtype)
+    image, label = xp.divmod(xp.flatnonzero(is_used), room)
+    return (xp.cumsum(is_used) - 1).take(keys), image, label.astype(values.dtype)
 
 
 def regrouped(runs: Runs, pairs: Array, count: int) -> Runs:
@@ -240,15 +235,17 @@ def run_before(runs: Runs, positions: Array) -> Array:
     return index
 
 
-def _sum_by_image(grid: Grid, positions: Array, amounts: Array) -> Array:
-    """The positions ascend."""
-    xp = namespace(positions)
-    before = xp.zeros(len(amounts) + 1, np.int64)
-    xp.cumsum(amounts, out=before[1:])
-    corners = xp.arange(grid.images + 1) << grid.shifts[0]
-    sums: Array = xp.diff(before.take(xp.searchsorted(xp.ascontiguousarray(positions), corners)))
-    return sums
+def sizes_of(backend: Backend, runs: Runs, owners: Array, count: int) -> Array:
+    """The pixels of each of `count` owners."""
+    totals: Array = namespace(owners).zeros((count, 1), np.int64)
+    backend.tally("sizes", runs, owners.astype(np.int32, copy=False), totals)
+    return totals[:, 0]
 
 
-def _stacked(first: Bits, second: Bits) -> Bits:
+def painted(backend: Backend, runs: Runs) -> Bits:
+    xp = namespace(runs.bounds)
+    return backend.paint_bits(runs, xp.zeros(len(runs), np.int32), xp.ones(1, bool))
+
+
+def stacked(first: Bits, second: Bits) -> Bits:
     return Bits(namespace(first.words).concatenate([first.words, second.words]), first.width)

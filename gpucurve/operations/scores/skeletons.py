@@ -1,16 +1,16 @@
 """scikit-image's skeletons, on the host, but with no object left without one."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.core.arrays import Array
+from gpucurve.core.bits import unpack
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.runs import Runs
-from gpucurve.operations.scores.pairs import run_before
+from gpucurve.core.runs import Grid, Runs
+from gpucurve.operations.scores.pairs import painted, run_before
 
 # A call to thin a box costs about as much as this many more pixels in it.
 PIXELS_A_CALL = 5_000
@@ -53,14 +53,14 @@ def _grouped(runs: Runs, numbers: Array) -> Iterator[Runs]:
 
 def _painted(runs: Runs, ndim: int) -> tuple[Array, Array]:
     """One mask's runs as bools in their box with a margin, and the position of its corner."""
-    places = np.stack(runs.grid.coordinates(runs.bounds.ravel())[-ndim:])
-    places -= places.min(axis=1, keepdims=True) - 1
-    shape = tuple(places.max(axis=1) + 2)
-    lengths = np.diff(
-        np.ravel_multi_index(tuple(places), shape), prepend=0, append=math.prod(shape)
-    )
-    mask = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(shape)
-    return mask, runs.starts[0] - _positions(runs, tuple(places[:, 0]))
+    places, lengths = np.stack(runs.grid.coordinates(runs.starts)), runs.ends - runs.starts
+    margin = np.array([ndim - 2, 1, 1])
+    corner = places.min(axis=1) - margin
+    z, y, x = places - corner[:, None]
+    box = Grid(1, *(np.array([z.max() + 1, y.max() + 1, (x + lengths).max()]) + margin).tolist())
+    starts = box.position(0, z, y, x)
+    mask = unpack(painted(CpuBackend(), Runs.between(box, starts, starts + lengths)))
+    return mask.reshape(box[-ndim:]), runs.grid.position(runs.images[0], *corner)
 
 
 def _positions(runs: Runs, places: tuple[Array, ...]) -> Array:
@@ -72,7 +72,12 @@ def _thinned(mask: Array) -> tuple[Array, ...]:
     from skimage.morphology import skeletonize
 
     skeleton = skeletonize(mask)  # type: ignore[no-untyped-call]
-    return np.unravel_index(np.flatnonzero(skeleton), mask.shape)
+    # `unravel_index` and `nonzero` take several times as long.
+    places = [np.flatnonzero(skeleton)]
+    for side in mask.shape[:0:-1]:
+        before = places[0] // side
+        places[:1] = before, places[0] - before * side
+    return tuple(places)
 
 
 def _thinned_finely(mask: Array) -> tuple[Array, ...]:

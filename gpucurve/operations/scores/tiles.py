@@ -1,9 +1,12 @@
 """Pairs cut into squares or cubes, each of which is then a pair of its own."""
 
 from gpucurve.core.arrays import Array, ceil_div, namespace
-from gpucurve.core.runs import Runs, sum_by
+from gpucurve.core.runs import Grid, Runs, sum_by
 from gpucurve.operations.scores.betti import betti_columns
-from gpucurve.operations.scores.pairs import Pairs, group_runs, items_of, regrouped
+from gpucurve.operations.scores.pairs import PackedPairs, Pairs, group_runs, items_of, regrouped
+
+# Smaller squares would take far more memory as images of their own than as runs.
+LEAST_PACKED_TILE = 8
 
 
 def means_over_tiles(pairs: Pairs, size: int, with_matching: bool) -> dict[str, Array]:
@@ -11,15 +14,34 @@ def means_over_tiles(pairs: Pairs, size: int, with_matching: bool) -> dict[str, 
     grid = pairs.grid
     size = min(size, max(grid[1:]))
     layers, rows, columns = (ceil_div(side, size) for side in grid[1:])
-    runs = _cut_every(size, pairs.runs)
-    z, y, x = (place // size for place in grid.coordinates(runs.starts))
-    # Each tile stays where it lies, in a blank image. One with no runs adds nothing.
-    tiles, pair, _ = group_runs(items_of(runs), (z * rows + y) * columns + x)
-    apart = Pairs(pairs.backend, pairs.conn, regrouped(runs, tiles, len(pair)))
+    if isinstance(pairs, PackedPairs) and pairs.conn.ndim == 2 and size >= LEAST_PACKED_TILE:
+        tiles, pair = _of_pixels(pairs, size, rows, columns)
+    else:
+        tiles, pair = _of_runs(pairs, size, rows, columns)
     return {
         name: sum_by(pair, grid.images, counts[: len(pair)]) / (layers * rows * columns)
-        for name, counts in betti_columns(apart, with_matching).items()
+        for name, counts in betti_columns(tiles, with_matching).items()
     }
+
+
+def _of_pixels(pairs: PackedPairs, size: int, rows: int, columns: int) -> tuple[Pairs, Array]:
+    """The tiles, and the pair that each is from. Zeros complete the partial ones."""
+    backend, grid, xp = pairs.backend, pairs.grid, namespace(pairs.masks.words)
+    height, width = min(size, grid.height), min(size, grid.width)
+    padded = xp.zeros((len(pairs.masks), rows * height, columns * width), bool)
+    padded[:, : grid.height, : grid.width] = backend.unpack(pairs.masks)
+    pixels = padded.reshape(-1, height, columns, width).swapaxes(1, 2).reshape(-1, height, width)
+    small = Grid(len(pixels) // 2, 1, height, width)
+    tiles = PackedPairs(backend, pairs.conn, small, backend.pack(pixels))
+    return tiles, xp.arange(small.images) // (rows * columns)
+
+
+def _of_runs(pairs: Pairs, size: int, rows: int, columns: int) -> tuple[Pairs, Array]:
+    """Each tile stays where it lies, in a blank image. One with no runs is left out."""
+    runs = _cut_every(size, pairs.runs)
+    z, y, x = (place // size for place in runs.grid.coordinates(runs.starts))
+    tiles, pair, _ = group_runs(items_of(runs), pairs.grid.images, (z * rows + y) * columns + x)
+    return Pairs(pairs.backend, pairs.conn, regrouped(runs, tiles, len(pair))), pair
 
 
 def _cut_every(size: int, runs: Runs) -> Runs:
