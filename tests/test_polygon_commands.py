@@ -38,6 +38,7 @@ UTM = rasterio.Affine(0.3, 0, 733601.1, 0, -0.3, 3725139.7)
 def in_one_process(here, monkeypatch):
     monkeypatch.setattr(planning, "FORK_SECONDS", 100)
     monkeypatch.setattr(gc, "freeze", lambda: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda count: None)
 
 
 def run(line, status=0):

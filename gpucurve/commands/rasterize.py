@@ -1,4 +1,5 @@
 import codecs
+import gc
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,8 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Series, series_of, with_partners
 from gpucurve.batch.job import Operation, Size
-from gpucurve.batch.results import Results
+from gpucurve.batch.original import Original
+from gpucurve.batch.results import Files, Results
 from gpucurve.batch.rows import printable
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs
@@ -144,7 +146,21 @@ class AnnotationInputs(Inputs):
 
 
 @dataclass(frozen=True)
-class Rasterize(Operation[Drawing]):
+class Painted:
+    """A map that is painted only as it is written. With `crossings` it is the preview."""
+
+    drawing: Drawing
+    crossings: Array | None = None
+
+    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
+        labels = self.drawing.cover.paint(self.drawing.values)[None]
+        if self.crossings is None:
+            return Labels(labels).encode(original, facts)
+        return Preview(_ringed, (labels, self.crossings), INSTANCE_COLOURS).encode(original, facts)
+
+
+@dataclass(frozen=True)
+class Rasterize(Operation[list[Drawing]]):
     previews: bool
     columns = ("shapes", "overlap", "self_crossing")
 
@@ -154,14 +170,15 @@ class Rasterize(Operation[Drawing]):
     def seconds_without_numba(self, size: Size) -> float:
         return 0
 
-    def compute(self, device: Device, data: Drawing) -> Results:
-        labels = data.cover.paint(data.values)[None]
-        crossings, owners = self_crossings(data.rings)
-        row = len(data.values), data.cover.overlap(), len(set(owners))
-        results = Results(1, dict(zip(self.columns, row, strict=True)), outputs=[Labels(labels)])
-        if self.previews:
-            results.previews = [Preview(_ringed, (labels, crossings), INSTANCE_COLOURS)]
-        return results
+    def compute(self, device: Device, data: list[Drawing]) -> Results:
+        crossings, owners = zip(*(self_crossings(each.rings) for each in data), strict=True)
+        columns = {
+            "shapes": [len(each.values) for each in data],
+            "overlap": [each.cover.overlap() for each in data],
+            "self_crossing": [len(set(each)) for each in owners],
+        }
+        previews = list(map(Painted, data, crossings)) if self.previews else []
+        return Results(len(data), columns, outputs=list(map(Painted, data)), previews=previews)
 
 
 def _ringed(labels: Array, crossings: Array) -> Array:
@@ -235,6 +252,8 @@ def rasterize(
         given = tables.decode(Path(classes).read_bytes()) if classes else []
         if classes and not given:
             raise ImageError("it names no class")
+    # Parsed JSON is millions of lists and no garbage. Collecting often would double the time.
+    gc.set_threshold(10**6)
     inputs = AnnotationInputs(common, paths, like=like)
     folders, by_class = destination.folders(inputs), not (instances or common.merge_labels)
     with cannot_run(f"--like {like}: ", ImageError):

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os.path import join
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -26,21 +26,31 @@ from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 from gpucurve.sources.file_source import failing
 
+# A batch takes each step together, so that the step's code stays in the processor's cache.
+BATCH_IMAGES, BATCH_PIXELS = 64, 2**24
 
-@dataclass(frozen=True)
-class Drawing(Load["Drawing"]):
+
+class Drawing(NamedTuple):
     """One image's shapes, with the value of each."""
 
     cover: Cover
     rings: Rings
     values: Array
 
-    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded["Drawing"]]:
-        yield Loaded([0], self)
+
+@dataclass(frozen=True)
+class Drawings(Load[list[Drawing]]):
+    each: list[Drawing]
+
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[list[Drawing]]]:
+        yield Loaded(range(len(self.each)), self.each)
+
+    def part(self, items: slice) -> "Drawings":
+        return Drawings(self.each[items])
 
 
 @dataclass(frozen=True)
-class AnnotationSource(Source[Drawing]):
+class AnnotationSource(Source[list[Drawing]]):
     values_of: Literal["classes", "instances", "merged"]
     classes: Mapping[str, int]
     # Whether the classes are the user's, and so count before a format's own numbers.
@@ -53,15 +63,21 @@ class AnnotationSource(Source[Drawing]):
 
     def loads(
         self, entries: list[Entry], context: Context
-    ) -> Iterator[tuple[list[Entry], Drawing]]:
+    ) -> Iterator[tuple[list[Entry], Drawings]]:
+        batch: dict[Entry, Drawing] = {}
+        sizes = []
         for entry in entries:
             with failing(entry):
                 drawing = self._read(entry, context.base)
-                if context.sink and context.sink.resumes(entry, context.base):
-                    continue
-                pixels = drawing.cover.height * drawing.cover.width
-                with context.budget.hold(pixels * context.working_bytes(True)):
-                    yield [entry], drawing
+                if not (context.sink and context.sink.resumes(entry, context.base)):
+                    batch[entry] = drawing
+                    sizes.append(drawing.cover.height * drawing.cover.width)
+            is_full = len(batch) == BATCH_IMAGES or sum(sizes) > BATCH_PIXELS
+            if batch and (is_full or entry is entries[-1]):
+                # Only one map at a time is painted.
+                with context.budget.hold(max(sizes) * context.working_bytes(True)):
+                    yield list(batch), Drawings(list(batch.values()))
+                batch, sizes = {}, []
 
     def _read(self, entry: Entry, base: str) -> Drawing:
         annotation = entry.content() if entry.content else read_annotations(entry.location)

@@ -1,6 +1,5 @@
 """Tell the formats of annotations apart."""
 
-import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -16,14 +15,10 @@ def read_annotations(path: str, expects_results: bool = False) -> Annotation | d
     """The shapes of one image, or a COCO document of many."""
     if path.lower().endswith(".txt"):
         return yolo.annotation(Path(path).read_bytes())
-    # A parse makes millions of lists and no garbage, and collecting would double its time.
-    gc.disable()
     try:
         document = json.loads(Path(path).read_bytes(), object_hook=coco.compact)
     except (ValueError, RecursionError) as error:
         raise damaged(error) from error
-    finally:
-        gc.enable()
     match document:
         case {"shapes": list()}:
             return labelme.annotation(document)

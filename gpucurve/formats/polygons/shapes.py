@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import orjson
+
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.operations.polygons.rasterize import Cover
@@ -51,8 +53,6 @@ class Annotation(NamedTuple):
 
 def to_json(value: Any) -> bytes:
     """orjson writes arrays ten times as fast as Python's own encoder writes lists."""
-    import orjson
-
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

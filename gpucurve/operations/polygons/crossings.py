@@ -15,6 +15,7 @@ def self_crossings(rings: Rings) -> tuple[Array, Array]:
 
     points, ring_of = rings.vertices, rings.ring_of_vertices()
     is_simple = shapely.is_simple(shapely.linestrings(points, indices=ring_of))
+    is_simple |= np.diff(rings.starts) == 3  # Lines and points.
     if is_simple.all():
         return points[:0], ring_of[:0]
     is_edge = (ring_of[1:] == ring_of[:-1]) & (points[1:] != points[:-1]).any(axis=1)

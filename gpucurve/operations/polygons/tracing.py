@@ -21,12 +21,12 @@ def trace(rows: Array, left: Array, right: Array, parts: Array) -> tuple[Rings, 
     its top, which is on an earlier ring.
     """
     count, is_new_part = len(rows), np.diff(parts, prepend=-1) != 0
-    # Each part gets lines of its own, one below the other.
+    # Number the lines between rows so that no two parts share one, and then their corners.
     above = np.cumsum(np.where(is_new_part, 2, np.diff(rows, prepend=0)))
     line = 2 * int(right.max(initial=0)) + 2
     # At one corner a left end sorts before a right end, as if the two runs overlapped.
     left_top, right_top = above * line + 2 * left, above * line + 2 * right + 1
-    # Along a line, each link ends before the next begins. So the nth head leads to the nth tail.
+    # Links on a line do not overlap, so the nth head from the left leads to the nth tail.
     heads = np.argsort(np.concatenate([left_top, right_top + line]), kind="stable")
     tails = np.argsort(np.concatenate([left_top + line, right_top]), kind="stable")
 
