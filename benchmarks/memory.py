@@ -6,9 +6,11 @@ Memory is the proportional set size of the command with all its workers, sampled
 import csv
 import subprocess
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +58,40 @@ def rings(count: int) -> np.ndarray:
     return np.maximum.outer(offsets, offsets) % 2 == 1
 
 
+def tiled_store(
+    scratch: folders.Scratch,
+    name: str,
+    write: Callable[[Path, np.ndarray, int], None],
+    block: Callable[[], np.ndarray],
+    side: int,
+) -> Path:
+    """A cube whose chunks are all one block, which is compressed only once."""
+    path = scratch.output() / name
+    write(path, block().astype(np.uint8), side)
+    return path
+
+
+def write_zarr(path: Path, block: np.ndarray, side: int) -> None:
+    import zarr
+
+    array = zarr.create_array(path, shape=(side,) * 3, chunks=block.shape, dtype=block.dtype)
+    array.blocks[0, 0, 0] = block
+    for place in list(np.ndindex(array.cdata_shape))[1:]:
+        chunk = path.joinpath("c", *map(str, place))
+        chunk.parent.mkdir(parents=True, exist_ok=True)
+        chunk.hardlink_to(path / "c/0/0/0")
+
+
+def write_hdf5(path: Path, block: np.ndarray, side: int) -> None:
+    import h5py
+
+    packed = zlib.compress(block.tobytes(), 1)
+    with h5py.File(path, "w") as file:
+        array = file.create_dataset("rock", (side,) * 3, "u1", chunks=block.shape, compression=1)
+        for corner in product(range(0, side, len(block)), repeat=3):
+            array.id.write_direct_chunk(corner, packed)
+
+
 def cases(scratch: folders.Scratch, tiny: bool) -> Iterator[Case]:
     def one_image(name: str, make: Callable[[], np.ndarray], copies: int = 1) -> Callable[[], Path]:
         return partial(scratch.folder, name, copies, lambda: [folders.encode(make(), "OpenCV")])
@@ -99,6 +135,9 @@ def cases(scratch: folders.Scratch, tiny: bool) -> Iterator[Case]:
         yield Case(
             f"{depth}×{side}×{side}", "volume", folder, 1, ("voxels", partial(voxels, depth))
         )
+    for name, write in (("rock.zarr", write_zarr), ("rock.h5", write_hdf5)):
+        store = partial(tiled_store, scratch, name, write, rock, side)
+        yield Case(f"{side}³ in {name}", "volume", store, 1, ("voxels", partial(voxels, side)))
 
 
 def measure(report: harness.Report, name: str, case: Case, scratch: folders.Scratch) -> None:

@@ -6,6 +6,10 @@ from gpucurve.files.volumes import walk_volumes
 from gpucurve.formats.items import open_item
 
 
+def open_volume(path, *options):
+    return open_item(path, 3, *options)
+
+
 def read_picture(path, max_pixels, compiled=False):
     with open_item(path, 2, max_pixels=max_pixels, use_numba=compiled) as image:
         return image.slice_at(0)

@@ -24,15 +24,15 @@ from gpucurve import read_masks
 from gpucurve.core.errors import ImageError
 from gpucurve.files.volumes import holds_only_volumes
 from gpucurve.formats.input_files import input_files
-from gpucurve.formats.items import encode_item, open_item
+from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_batch import gather
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection
 from gpucurve.formats.volumes import arrays, tiff_writing
 from gpucurve.formats.volumes.alignment import alignment
-from gpucurve.formats.volumes.opening import open_volume
+from gpucurve.formats.writing import encode_item
 from tests.commands import gpucurve
-from tests.opening import find_images, find_volumes, read_mark
+from tests.opening import find_images, find_volumes, open_volume, read_mark
 from tests.test_volume_files import (
     AFFINE,
     BYTES,
@@ -282,7 +282,7 @@ class TestHeaders:
         names = ("atlas.nii", "a.seg.nrrd", made("a.nii"))
         said = [open_volume(name).slice_at(0).form.says_labels for name in names]
         assert said == [True, True, False]
-        assert open_volume("a.seg.nrrd").layout.segments == {"liver": 4}
+        assert open_volume("a.seg.nrrd").layout.segments == (("liver", 4),)
 
     def test_odd_but_sound_files(self):
         patch(nifti("rounded.nii"), 252, "<hhfff", 1, 0, 0, 0.70711, 0.70711)
@@ -324,6 +324,16 @@ class TestHeaders:
         for name, expected in sizes.items():
             geometry = open_volume(name).geometry
             assert np.prod(geometry.spacing) * geometry.skew == pytest.approx(expected)
+
+    @pytest.mark.parametrize("command", ["volume", "objects"])
+    def test_a_ball_under_a_tilted_gantry_has_its_surface(self, command):
+        affine = np.eye(4) + np.eye(4, k=1) * [0, 0, 0.7, 0]
+        places = np.tensordot(affine[:3, :3], np.mgrid[-28:28, -28:28, -28:28] + 0.5, 1)
+        ball = np.uint8(np.linalg.norm(places, axis=0) < 20)
+        nibabel.save(nibabel.Nifti1Image(ball, affine), "a.nii")
+        (row,) = gpucurve(command, "a.nii").rows
+        assert float(row["surface"]) == pytest.approx(4 * np.pi * 20**2, rel=0.005)
+        assert float(row["volume"]) == pytest.approx(4 / 3 * np.pi * 20**3, rel=0.005)
 
     def test_imagejs_centimetres_and_signed_words(self):
         text = "ImageJ=1.54f\nimages=7\nslices=7\nunit=um\nspacing=2\ncf=0\nc0=-32768.0\nc1=1.0\n"
@@ -573,6 +583,15 @@ class TestOneGrid:
         save_nrrd("t.seg.nrrd", LABELS, **names, Segment0_LabelValue="1", Segment1_LabelValue="2")
         result = gpucurve("compare", "p.seg.nrrd", "t.seg.nrrd", "--per-label")
         assert list(map(float, result.column("dice"))) == [1, 1]
+
+    def test_geotiff_tiles_that_lie_apart(self):
+        scale, _, *keys = TestImageOutputs.GEO
+        for name, east in (("a.tif", 500000), ("near.tif", 500005), ("far.tif", 500110)):
+            corner = (33922, "d", 6, (0, 0, 0, east, 4e6, 0))
+            tifffile.imwrite(name, LABELS[0] // 2, extratags=[scale, corner, *keys])
+        assert "origins differ" in gpucurve("compare", "far.tif", "a.tif").err
+        for given in (["near.tif"], ["--ignore-geometry", "far.tif"]):
+            assert list(map(float, gpucurve("compare", *given, "a.tif").column("dice"))) == [1]
 
     def test_geometry_can_be_ignored(self):
         nifti("p.nii", LABELS // 2, np.eye(4))

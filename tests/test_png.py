@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import gpucurve
 from gpucurve.core.errors import ImageError
+from gpucurve.formats import png_format
 from gpucurve.formats.opening import open_image
 from tests import commands, png_writer
 from tests.png_writer import CHANNELS, FORMS, chunk
@@ -52,6 +53,17 @@ def test_both_readers_give_the_stored_samples(
     path.write_bytes(encode(samples, colour_type, depth, filters, interlaced))
     for compiled in (False, True):
         assert np.array_equal(all_channels(open_image(str(path), compiled).picture()), samples)
+
+
+@pytest.mark.parametrize("interlaced", [False, True])
+def test_a_wrong_checksum_of_the_stream_is_noticed(tmp_path, interlaced):
+    samples, path = np.ones((9, 9, 1), np.uint8), tmp_path / "image.png"
+    path.write_bytes(encode(samples, 0, 8, [0], interlaced))
+    header = png_format.read_header(path.read_bytes())
+    stream = png_format.read_contents(path.read_bytes()).compressed
+    path.write_bytes(png_format.assemble(header, stream[:-4] + bytes(4), b""))
+    with pytest.raises(ImageError, match="damaged"):
+        open_image(str(path)).picture()
 
 
 def fuzz(path):

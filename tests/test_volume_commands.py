@@ -17,9 +17,9 @@ from scipy import ndimage
 from skimage.measure import euler_number
 
 from gpucurve import read_masks
-from gpucurve.formats.volumes.opening import open_volume
 from gpucurve.sources.witnesses import Witnesses
 from tests.commands import files_under, finish, gpucurve, load, save, start, wait_until
+from tests.opening import open_volume
 from tests.test_cluster import cluster  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("here")

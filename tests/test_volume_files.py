@@ -19,13 +19,13 @@ from PIL import Image
 
 from gpucurve.core.errors import ImageError
 from gpucurve.files.volumes import holds_only_volumes
-from gpucurve.formats.items import encode_item, open_item
+from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection
 from gpucurve.formats.volumes import numpy_files
 from gpucurve.formats.volumes.alignment import alignment
-from gpucurve.formats.volumes.opening import open_volume
-from tests.opening import find_volumes, read_mark
+from gpucurve.formats.writing import encode_item
+from tests.opening import find_volumes, open_volume, read_mark
 
 pytestmark = pytest.mark.usefixtures("here")
 

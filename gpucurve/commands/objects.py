@@ -46,9 +46,9 @@ class ListObjects(Operation[Items]):
         raw = data.beside["intensity"].values if self.channels else None
         if raw is not None and raw.shape[-1] != self.channels:
             return self._other_channels(data, raw.shape[-1])
-        skew = data.geometry.skew if data.geometry else 1
+        axes = data.geometry.skewed_axes if data.geometry else None
         table = list_objects(
-            device.backend, data.pixels, self.how, data.spacing, data.depth, data.void, raw, skew
+            device.backend, data.pixels, self.how, data.spacing, data.depth, data.void, raw, axes
         )
         results = results_for(device, data, conn=self.how.conn, **table._asdict())
         for name in intensity_columns(self.channels):

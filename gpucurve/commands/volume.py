@@ -34,7 +34,7 @@ class MeasureVolume(Operation[Slabs]):
         for slab in data.of(thickness, max(thickness // 4, 1)):
             counter.add(slab.pixels, slab.void, data.mask_label)
             has_labels |= slab.has_labels
-        columns = counter.table(data.geometry.spacing, data.geometry.skew)._asdict()
+        columns = counter.table(data.geometry.spacing, data.geometry.skewed_axes)._asdict()
         owners = np.zeros(len(columns["label"]), int)
         if not has_labels:
             # The worker knows a mask's own value.

@@ -11,8 +11,8 @@ from imagecodecs import deflate_crc32
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
 from gpucurve.formats.input_files import read_start
+from gpucurve.formats.items import open_item
 from gpucurve.formats.marks import AS_INPUT_KEYWORD, FORMAT, MARK_MEMBER, mark_beside
-from gpucurve.formats.volumes.opening import open_volume
 
 _TEXT_START = png_format.HEADER_END + 8
 _CHECKED_BYTES = 2**22
@@ -70,7 +70,7 @@ def _of_text(path: str) -> tuple[Any, int]:
 
 
 def _of_volume(path: str) -> tuple[Any, int]:
-    with open_volume(path) as volume:
+    with open_item(path, 3) as volume:
         facts, checksum = json.loads(volume.mark), 0
         for slab in volume.slabs(max(_CHECKED_BYTES // volume.decoded_bytes, 1)):
             checksum = deflate_crc32(np.ascontiguousarray(slab.samples).view(np.uint8), checksum)

@@ -62,7 +62,7 @@ def confirmed(path: str, facts: dict[str, Any]) -> dict[str, Any]:
 
 def _header(volume: Volume) -> tuple[Any, ...]:
     layout = volume.layout
-    return layout.format, layout.shape, layout.geometry, layout.qform, layout.named_labels
+    return layout.format, layout.shape, layout.geometry, layout.qform, layout.segments
 
 
 def _content(picture: Picture) -> tuple[Any, ...]:

@@ -59,6 +59,11 @@ class Geometry(NamedTuple):
     # The three directions are a patient's, and not merely x, y and z.
     is_anatomical: bool = False
 
+    @property
+    def skewed_axes(self) -> tuple[Vector, ...] | None:
+        """The orientation, if its axes are not square to each other."""
+        return self.orientation if self.skew < 1 else None
+
     @classmethod
     def placed(
         cls, steps: Array, origin: Iterable[float] | None, unit: str, is_anatomical: bool = False

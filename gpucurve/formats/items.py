@@ -1,21 +1,43 @@
-"""Open any input, and encode its output. An image is a volume one slice deep."""
+"""Open any input by its content. A name counts only where a format has no signature."""
 
+import os
+import warnings
 from contextlib import ExitStack
-from typing import Any
+from pkgutil import resolve_name
 
-import numpy as np
-
-from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
-from gpucurve.formats.image_file import ImageFile, several_pages
-from gpucurve.formats.opening import DEFAULT_MAX_PIXELS, open_image, require_size
-from gpucurve.formats.picture import Form
-from gpucurve.formats.volume import PLAIN_IMAGE, Layout, OutputVolume, Selection, Volume
-from gpucurve.formats.volumes.opening import open_volume
-from gpucurve.formats.volumes.writing import encode_as_tiff, encode_volume
-from gpucurve.formats.writing import encode_samples
+from gpucurve.formats import names
+from gpucurve.formats.geometry import Geometry, require_sound
+from gpucurve.formats.image_file import several_pages
+from gpucurve.formats.input_files import dicom_among, is_zarr, of_pair, read_start
+from gpucurve.formats.opening import (
+    DEFAULT_MAX_PIXELS,
+    format_of,
+    open_image,
+    refuse_placeholder,
+    require_size,
+)
+from gpucurve.formats.slice_names import are_numbered
+from gpucurve.formats.volume import PLAIN_IMAGE, Layout, Selection, Volume
+from gpucurve.formats.volumes.slices import open_slices, pages_of
+from gpucurve.formats.volumes.streams import ByteSource
 
-MOST_IN_PNG = 65535
+# Rows and slices cost far more than their voxels, so a thin volume would take gigabytes.
+LONGEST_SIDE = 2**20
+# Each format's reader, which is imported only when a file needs it. The first to fit wins. One
+# fits by a signature, at its offset in the decompressed file, or by the ending of the name.
+_READERS: tuple[tuple[str, int, tuple[bytes, ...], tuple[str, ...]], ...] = (
+    ("volumes.nrrd:open_nrrd", 0, (b"NRRD",), ()),
+    ("volumes.numpy_files:open_numpy", 0, (b"\x93NUMPY", b"PK\3\4"), ()),
+    ("volumes.nifti:open_nifti", 344, (b"n+1\0", b"ni1\0"), ()),
+    ("volumes.nifti:open_nifti", 4, (b"n+2\0", b"ni2\0"), (".hdr",)),
+    ("volumes.nifti:open_mgh", 0, (), (".mgz", ".mgh")),
+    # MRC files from before 2000 have no signature.
+    ("volumes.mrc:open_mrc", 208, (b"MAP",), names.MRC_ENDINGS),
+    ("items:refuse_unread", 0, (), names.UNREAD_FILES),
+    ("volumes.stores:open_hdf5", 0, (b"\x89HDF",), (".h5", ".hdf")),
+    ("volumes.itk:open_file", 128, (b"DICM",), (*names.DICOM_ENDINGS, ".mha", ".mhd", ".gipl")),
+)
 
 
 def open_item(
@@ -26,94 +48,111 @@ def open_item(
     use_numba: bool | None = None,
     splits_colours: bool = False,
 ) -> Volume:
-    """Open an image or a volume by its content. `max_pixels` is the most in one slice.
+    """Open an image or a volume in any format of docs/files.md.
 
-    With `splits_colours`, a chosen channel may be an image's red, green or blue.
+    `max_pixels` is the most in one slice. PNG is read with the Numba loops if `use_numba`, and by
+    default if a volume repays loading them. With `splits_colours`, a chosen channel may be an
+    image's red, green or blue.
     """
-    if ndim == 3:
-        return open_volume(path, selection, max_pixels, use_numba)
-    if path.lower().endswith((".npy", ".npz")):
-        from gpucurve.formats.volumes.numpy_files import open_numpy
+    if ndim == 2 and not path.lower().endswith((".npy", ".npz")):
+        return _open_pages(path, 2, selection, max_pixels, bool(use_numba), splits_colours)
+    with ExitStack() as on_error, library_errors(), warnings.catch_warnings(action="ignore"):
+        if ndim == 2:
+            from gpucurve.formats.volumes.numpy_files import open_numpy
 
-        with library_errors():
-            image = open_numpy(path, selection, ndim)
-        image.path, image.layout = path, PLAIN_IMAGE._replace(shape=image.shape)
-        require_size(*image.shape[1:], max_pixels)
-        return image
-    with ExitStack() as on_error:
-        file = on_error.enter_context(open_image(path, bool(use_numba)))
-        try:
-            require_size(file.height, file.width, max_pixels)
-            image = _chosen_image(file, selection, splits_colours)
-        except ImageError as error:
-            error.size = file.width, file.height
-            raise
+            volume = open_numpy(path, selection, ndim)
+            volume.layout = PLAIN_IMAGE._replace(shape=volume.shape)
+        elif os.path.isdir(path):
+            volume = _open_folder(path, selection, max_pixels, use_numba)
+        else:
+            volume = _open_file(path, selection, max_pixels, bool(use_numba))
+        on_error.enter_context(volume)
+        require_size(*volume.shape[1:], max_pixels, "a slice of " if ndim == 3 else "")
+        if max(volume.shape) > LONGEST_SIDE:
+            kind = "its shape is {shape}, which is a list and not a volume"
+            raise ImageError(kind, "save it as (depth, height, width)", shape=volume.shape)
+        if volume.held_voxels > max_pixels:
+            kind = "its {voxels} voxels must be held at once, and are over the limit of {limit}"
+            remedy, sizes = "raise --max-pixels to read it", {"voxels": volume.held_voxels}
+            raise ImageError(kind, remedy, "--max-pixels", limit=max_pixels, **sizes)
+        require_sound(volume.geometry)
         on_error.pop_all()
-    return image
+    suffix = names.output_ending(path) + volume.layout.suffix
+    volume.path, volume.layout = path, volume.layout._replace(suffix=suffix)
+    return volume
 
 
-def _chosen_image(file: ImageFile, selection: Selection, splits_colours: bool) -> Volume:
-    if file.header is not None:
-        from gpucurve.formats.volumes.tiff import has_planes, open_tiff
-
-        if has_planes(file, selection):
-            with library_errors():
-                image = open_tiff(file, selection)
-            if image.shape[0] > 1:
-                # Its time points were taken as slices, so this asks for --time.
-                selection.indices({"C": image.channels, "T": image.shape[0]})
-            image.path, image.layout = file.path, file.layout
-            return image
-    if file.pages > 1:
-        raise several_pages(file.pages)
-    file.colour = selection.channel if splits_colours else None
-    selection.indices({"C": 3} if file.colour else {})
-    return file
-
-
-def encode_item(
-    layout: Layout, samples: Array, form: Form, facts: dict[str, Any], keeps_labels: bool = False
-) -> list[tuple[str, bytes]]:
-    """The files of one output, each with what follows the input's stem in its name.
-
-    Parameters
-    ----------
-    layout
-        The input's.
-    samples
-        (depth, height, width) values or palette indices, or (depth, height, width, channels).
-        Where the form is of colours, values are 0xRRGGBB. A volume cannot have alpha.
-    form
-        How to store them. An image is a PNG, unless that would lose values or a calibration.
-    facts
-        What the output's mark says.
-    keeps_labels
-        The values mean what the input's did, so a volume keeps their type and its names for them.
-        Otherwise its whole numbers get the smallest type that holds them.
-    """
-    if samples.ndim == 3 and form.is_colour:
-        samples = samples.astype(">u4")[..., None].view(np.uint8)[..., 1:]
-    elif samples.ndim == 3:
-        samples = samples[..., None]
-    if layout.is_plain_image and form.nodata is None:
-        if form.dtype not in ("uint8", "uint16") and _fits_png(samples):
-            form = form._replace(dtype="uint16")
-        if form.dtype in ("uint8", "uint16"):
-            return [(".png", encode_samples(samples[0], form, facts))]
-
-    values, dtype = samples[..., :3] if form.is_colour else samples[..., 0], np.dtype(form.dtype)
-    if not keeps_labels and layout.ndim == 3 and values.dtype.kind in "biu" and values.min() >= 0:
-        dtype = np.min_scalar_type(int(values.max()))
-    palette = form.entries()[:, :3] if form.palette and dtype == np.uint8 else None
-    values = np.ascontiguousarray(values, dtype)
-    output = OutputVolume(values, palette, facts, keeps_labels, form.nodata)
-    if layout.ndim == 3:
-        return encode_volume(layout, output)
-    if form.has_alpha:
-        output = output._replace(alpha=samples[..., -1].astype(dtype))
-    return [(".tif", encode_as_tiff(layout.header, output))]
+def _open_folder(
+    path: str, selection: Selection, max_pixels: int, use_numba: bool | None
+) -> Volume:
+    if is_zarr(path):
+        return _open_with("volumes.stores:open_zarr", path, selection)
+    files = [entry.name for entry in os.scandir(path) if not entry.is_dir()]
+    images, dicom = list(filter(names.is_image_name, files)), dicom_among(path, files)
+    if dicom and not are_numbered(images):
+        return _open_with("volumes.itk:open_series", path, selection)
+    if not images:
+        raise ImageError("no volumes or numbered slices lie in this folder")
+    if len(images) == 1:
+        volume = _open_file(os.path.join(path, images[0]), selection, max_pixels, bool(use_numba))
+        volume.layout = volume.layout._replace(suffix=".tif")
+        return volume
+    selection.indices({})
+    volume = open_slices(path, images, max_pixels, use_numba)
+    if dicom:
+        volume.notes += ("its images are read, and the DICOM files beside them are left out",)
+    return volume
 
 
-def _fits_png(samples: Array) -> bool:
-    is_whole = samples.dtype.kind != "f" or np.array_equal(samples, np.rint(samples))
-    return bool(is_whole and samples.min() >= 0 and samples.max() <= MOST_IN_PNG)
+def _open_file(path: str, selection: Selection, max_pixels: int, use_numba: bool) -> Volume:
+    if names.ending_of(path).startswith(".img") and os.path.exists(of_pair(path, "hdr")):
+        path = of_pair(path, "hdr")
+    start, ending = read_start(path), names.ending_of(path)
+    refuse_placeholder(start, "a volume")
+    # A DICOM file may start as a TIFF does.
+    if format_of(start) and not start.startswith(b"DICM", 128):
+        return _open_pages(path, 3, selection, max_pixels, use_numba, False)
+    start = ByteSource.of(path).first(1024)
+    for reader, offset, signatures, endings in _READERS:
+        if start.startswith(signatures, offset) or ending.startswith(endings):
+            return _open_with(reader, path, selection)
+    raise ImageError("not a volume in a format that gpucurve reads")
+
+
+def _open_with(reader: str, path: str, selection: Selection) -> Volume:
+    volume: Volume = resolve_name(f"{__package__}.{reader}")(path, selection)
+    return volume
+
+
+def refuse_unread(path: str, selection: Selection) -> Volume:
+    if (ending := names.ending_of(path)) in names.RAW_ENDINGS:
+        remedy = "save it with numpy.save('out.npy', numpy.fromfile(path, dtype).reshape(shape))"
+        raise ImageError("has no header to give its shape", remedy)
+    remedy = "export it as OME-TIFF or NRRD"
+    raise ImageError("gpucurve does not read {ending} files", remedy, ending=ending)
+
+
+def _open_pages(
+    path: str, ndim: int, selection: Selection, max_pixels: int, use_numba: bool, splits: bool
+) -> Volume:
+    file = open_image(path, use_numba)
+    try:
+        require_size(file.height, file.width, max_pixels)
+        if file.header is not None:
+            from gpucurve.formats.volumes.tiff import has_planes, open_tiff
+
+            if ndim == 3 or has_planes(file, selection):
+                with library_errors():
+                    return open_tiff(file, selection, ndim)
+        if ndim == 2 and file.pages > 1:
+            raise several_pages(file.pages)
+        file.colour = selection.channel if splits else None
+        selection.indices({"C": 3} if file.colour else {})
+        if ndim == 2:
+            return file
+        layout = Layout("TIFF", (file.pages, file.height, file.width), Geometry())
+        return pages_of(file, layout, range(file.pages))
+    except ImageError as error:
+        error.size = (file.width, file.height) if ndim == 2 else None
+        file.close()
+        raise

@@ -94,6 +94,8 @@ def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
 
 def _interlaced(header: Header, compressed: bytes) -> Array:
     """These are rare, so libpng decodes them. It gets a file with nothing in it to interpret."""
+    # libpng lets a wrong checksum pass.
+    _inflate_without_surplus(compressed, 1)
     if header.colour_type == PALETTE:
         header = header._replace(colour_type=GREY)
     with library_errors("its pixels do not decompress"):

@@ -32,16 +32,11 @@ class Layout(NamedTuple):
     suffix: str = ""
     # 2 for an image, whose geometry has no depth.
     ndim: int = 3
-    # The header says that the values are labels, and perhaps names them.
+    # The header says that the values are labels, and perhaps names them as Slicer's segments.
     says_labels: bool = False
-    named_labels: tuple[tuple[str, int], ...] = ()
+    segments: tuple[tuple[str, int], ...] = ()
     # A NIfTI file's second transform, if it has two.
     qform: tuple[Geometry, ...] = ()
-
-    @property
-    def segments(self) -> dict[str, int]:
-        """The value of each of Slicer's segments, by its name."""
-        return dict(self.named_labels)
 
     @property
     def is_plain_image(self) -> bool:

@@ -1,5 +1,7 @@
-"""Masks and label maps as PNG."""
+"""An output in its input's format, so that the two overlay in a viewer."""
 
+import io
+import os
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,132 @@ from isal import isal_zlib
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import Bits, reversed_bits, unpack
 from gpucurve.formats import png_format
+from gpucurve.formats.calibration import TiffHeader
 from gpucurve.formats.marks import make_mark
+from gpucurve.formats.names import stem_of
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Header
+from gpucurve.formats.volume import Layout, OutputVolume
 
+MOST_IN_PNG = 65535
 UP_FILTER = 2
 _COLOUR_TYPES = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}
+
+
+def encode_item(
+    layout: Layout, samples: Array, form: Form, facts: dict[str, Any], keeps_labels: bool = False
+) -> list[tuple[str, bytes]]:
+    """The files of one output, each with what follows the input's stem in its name.
+
+    Parameters
+    ----------
+    layout
+        The input's.
+    samples
+        (depth, height, width) values or palette indices, or (depth, height, width, channels).
+        Where the form is of colours, values are 0xRRGGBB. A volume cannot have alpha.
+    form
+        How to store them. An image is a PNG, unless that would lose values or a calibration.
+    facts
+        What the output's mark says.
+    keeps_labels
+        The values mean what the input's did, so a volume keeps their type and its names for them.
+        Otherwise its whole numbers get the smallest type that holds them.
+    """
+    if samples.ndim == 3 and form.is_colour:
+        samples = samples.astype(">u4")[..., None].view(np.uint8)[..., 1:]
+    elif samples.ndim == 3:
+        samples = samples[..., None]
+    if layout.is_plain_image and form.nodata is None:
+        if form.dtype not in ("uint8", "uint16") and _fits_png(samples):
+            form = form._replace(dtype="uint16")
+        if form.dtype in ("uint8", "uint16"):
+            return [(".png", encode_samples(samples[0], form, facts))]
+
+    values, dtype = samples[..., :3] if form.is_colour else samples[..., 0], np.dtype(form.dtype)
+    if not keeps_labels and layout.ndim == 3 and values.dtype.kind in "biu" and values.min() >= 0:
+        dtype = np.min_scalar_type(int(values.max()))
+    palette = form.entries()[:, :3] if form.palette and dtype == np.uint8 else None
+    values = np.ascontiguousarray(values, dtype)
+    output = OutputVolume(values, palette, facts, keeps_labels, form.nodata)
+    if layout.ndim == 3:
+        return _encode_volume(layout, output)
+    if form.has_alpha:
+        output = output._replace(alpha=samples[..., -1].astype(dtype))
+    return [(".tif", _encode_tiff(layout.header, output))]
+
+
+def _fits_png(samples: Array) -> bool:
+    is_whole = samples.dtype.kind != "f" or np.array_equal(samples, np.rint(samples))
+    return bool(is_whole and samples.min() >= 0 and samples.max() <= MOST_IN_PNG)
+
+
+def _encode_volume(like: Layout, output: OutputVolume) -> list[tuple[str, bytes]]:
+    """The files of one output, each with what follows the input's stem in its name.
+
+    That is `like.suffix`, or for a folder of slices a separator and each slice's name. NRRD stands
+    in for a format that is not written or cannot hold the values, since it holds any geometry.
+    """
+    if like.format == "slices":
+        return [
+            _encode_slice(like, name, output._replace(values=output.values[index, None]))
+            for index, name in enumerate(like.header[0])
+        ]
+    if like.format == "TIFF":
+        return [(like.suffix, _encode_tiff(like.header, output))]
+    if like.format in ("npy", "npz"):
+        from gpucurve.formats.volumes.numpy_files import encode_numpy
+
+        return [(like.suffix, encode_numpy(like, output))]
+    if like.format == "MRC":
+        from gpucurve.formats.volumes.mrc import encode_mrc, in_mrc_type
+
+        if (values := in_mrc_type(output.values)) is not None:
+            return [(like.suffix, encode_mrc(like, output._replace(values=values)))]
+    if output.values.dtype == np.float16:
+        output = output._replace(values=output.values.astype(np.float32))
+    if like.format == "NIfTI":
+        from gpucurve.formats.volumes.nifti import encode_nifti
+
+        return [(like.suffix, encode_nifti(like, output))]
+    if like.format == "MetaImage":
+        from gpucurve.formats.volumes.itk import encode_metaimage
+
+        return [(like.suffix, encode_metaimage(like, output))]
+    from gpucurve.formats.volumes.nrrd import encode_nrrd
+
+    is_named = like.format == "NRRD" or like.suffix.endswith(".nrrd")
+    return [(like.suffix if is_named else like.suffix + ".nrrd", encode_nrrd(like, output))]
+
+
+def _encode_tiff(header: TiffHeader | None, output: OutputVolume) -> bytes:
+    from gpucurve.formats.volumes.tiff_writing import encode_tiff
+
+    return encode_tiff(header or TiffHeader(), output)
+
+
+def _encode_slice(like: Layout, name: str, output: OutputVolume) -> tuple[str, bytes]:
+    """The type alone decides on the format, so that all slices of a folder share one."""
+    ending, plane = name.lower().rpartition(".")[2], output.values[0]
+    if ending == "png" and plane.dtype in (np.uint8, np.uint16):
+        palette = b"" if output.palette is None else output.palette.tobytes()
+        form = Form(plane.dtype.name, None, palette=palette)
+        return os.sep + name, encode_samples(np.atleast_3d(plane), form, output.facts)
+    if ending == "bmp" and plane.dtype == np.uint8:
+        return os.sep + name, _encode_bmp(output)
+    if ending not in ("tif", "tiff"):
+        name = stem_of(name) + ".tif"
+    return os.sep + name, _encode_tiff(like.header[1], output)
+
+
+def _encode_bmp(output: OutputVolume) -> bytes:
+    from PIL import Image
+
+    image, file = Image.fromarray(output.values[0]), io.BytesIO()
+    if output.palette is not None:
+        image.putpalette(output.palette[:256].tobytes())
+    image.save(file, "BMP")
+    return file.getvalue()
 
 
 def encode_mask(mask: Bits, depth: int, facts: dict[str, Any]) -> bytes:

@@ -15,9 +15,15 @@ from gpucurve.core.components import DIRECTIONS
 
 # Round each direction on the sphere. This many give its share to seven digits.
 BEARINGS = 4096
+# The unit vector along each axis of a skewed grid, or None for a square one.
+Axes = tuple[tuple[float, ...], ...] | None
 
 
-def boundary_size(crossings: Array, spacing: tuple[float, ...]) -> Array:
+def voxel_volume(spacing: tuple[float, ...], axes: Axes = None) -> float:
+    return math.prod(spacing) * (abs(float(np.linalg.det(axes))) if axes else 1)
+
+
+def boundary_size(crossings: Array, spacing: tuple[float, ...], axes: Axes = None) -> Array:
     """The perimeter from crossings of shape (..., 4), or the surface from (..., 13).
 
     `spacing` is a pixel's (height, width) or a voxel's (depth, height, width), and gives the unit.
@@ -26,7 +32,7 @@ def boundary_size(crossings: Array, spacing: tuple[float, ...]) -> Array:
     2.682
     """
     # Term by term, so that every device rounds alike.
-    first, *others = crofton_weights(spacing)
+    first, *others = crofton_weights(spacing, axes)
     total: Array = crossings[..., 0] * first
     for direction, weight in enumerate(others, 1):
         total += crossings[..., direction] * weight
@@ -34,17 +40,19 @@ def boundary_size(crossings: Array, spacing: tuple[float, ...]) -> Array:
 
 
 @lru_cache(maxsize=64)
-def crofton_weights(spacing: tuple[float, ...]) -> tuple[float, ...]:
+def crofton_weights(spacing: tuple[float, ...], axes: Axes = None) -> tuple[float, ...]:
     """What one crossing in each direction adds to the perimeter or the surface."""
     ndim = len(spacing)
     steps = np.array(DIRECTIONS[: 4 if ndim == 2 else 13])[:, -ndim:] * spacing
+    if axes:
+        steps = steps @ np.array(axes)
     lengths = np.sqrt((steps**2).sum(axis=1))
     if ndim == 2:
         shares, factor = _shares_of_circle(steps), math.pi / 2
     else:
         shares, factor = _shares_of_sphere(steps / lengths[:, None]), 2
     # Parallel lines through all pixels lie a pixel's size over their step apart.
-    return tuple((factor * shares * math.prod(spacing) / lengths).tolist())
+    return tuple((factor * shares * voxel_volume(spacing, axes) / lengths).tolist())
 
 
 def _shares_of_circle(steps: Array) -> Array:

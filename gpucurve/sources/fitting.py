@@ -17,7 +17,7 @@ from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.volume import Layout
-from gpucurve.formats.volumes.alignment import alignment
+from gpucurve.formats.volumes.alignment import alignment, require_same_place
 
 
 class Side(NamedTuple):
@@ -64,6 +64,8 @@ def fitted(
     elif spacing == "file" and ours.shape == theirs.shape:
         one, other = (each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs))
         alignment(one, other, ignores_geometry)
+    if ours.layout.ndim == 2 and not ignores_geometry:
+        require_same_place(ours.layout.geometry, theirs.layout.geometry)
     if ours.shape != theirs.shape:
         noun = {"truth": "the truth's", "intensity": "the raw image's"}.get(
             role, "that of --within"
@@ -78,7 +80,7 @@ def fitted(
     ours = ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing))
     if _are_labels(ours) and _are_labels(theirs) and _are_matched_by_colour(ours, theirs):
         return _in_colours(ours), _in_colours(theirs)
-    return _by_names(ours, theirs.layout.segments), theirs
+    return _by_names(ours, dict(theirs.layout.segments)), theirs
 
 
 def _aligned(
@@ -97,7 +99,7 @@ def _aligned(
 
 def _by_names(side: Side, wanted: dict[str, int]) -> Side:
     """Slicer numbers segments in the order of drawing, so each takes its namesake's value."""
-    own = side.layout.segments
+    own = dict(side.layout.segments)
     if not _are_labels(side) or not own.keys() & wanted.keys():
         return side
     shared = {value: wanted[name] for name, value in own.items() if name in wanted} | {0: 0}

@@ -15,10 +15,15 @@ from gpucurve.batch.original import BLACK_AND_WHITE, Original, Tones
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
-from gpucurve.formats.items import MOST_IN_PNG, encode_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
-from gpucurve.formats.writing import encode_indices, encode_mask, marked_png
+from gpucurve.formats.writing import (
+    MOST_IN_PNG,
+    encode_indices,
+    encode_item,
+    encode_mask,
+    marked_png,
+)
 from gpucurve.operations.preview import reduced
 
 # What medical viewers and training code expect of a volume's mask.

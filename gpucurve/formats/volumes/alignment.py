@@ -77,6 +77,14 @@ def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Al
     return Alignment(shape, stating, *moves)
 
 
+def require_same_place(ours: Geometry, theirs: Geometry) -> None:
+    """Of two images. A GeoTIFF is placed by a pixel's corner or its centre, so near will do."""
+    if not (ours.origin and theirs.origin and ours.spacing):
+        return
+    if math.dist(ours.origin, theirs.origin) > 0.99 * max(ours.spacing):
+        raise _differs("origins", _origin(ours), _origin(theirs))
+
+
 def _states_geometry(layout: Layout) -> bool:
     """Voxels of size 1, with no unit and no place, are what programs write for none."""
     geometry = layout.geometry
@@ -144,7 +152,7 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     if math.dist(place, before) <= ORIGIN_TOLERANCE:
         if (margins >= 0).all():
             return Move(padding=_pairs(margins)), turn
-        if (margins <= 0).all() and theirs.named_labels:
+        if (margins <= 0).all() and theirs.segments:
             return Move(), replace(turn, padding=_pairs(-margins))
     if sorted(ours.shape) != sorted(theirs.shape):
         _voxel_by_voxel(ours, theirs)

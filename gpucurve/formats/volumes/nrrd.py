@@ -64,7 +64,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     mark = unless_edited(fields.pop("gpucurve", ""), text.partition(_MARK_KEY)[0])
     named = tuple((each.get("Name", ""), int(each.get("LabelValue", 1))) for each in segments)
     layout = Layout("NRRD", shape_of(axes), _geometry(fields), fields)
-    layout = layout._replace(says_labels=bool(named), named_labels=named)
+    layout = layout._replace(says_labels=bool(named), segments=named)
     return StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
 
 

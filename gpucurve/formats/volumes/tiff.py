@@ -19,13 +19,17 @@ from gpucurve.formats.volumes.streams import ByteSource
 _TIFFFILES_IMAGEJ_VERSION = "1.11a"
 
 
-def open_tiff(image: ImageFile, selection: Selection) -> Volume:
+def open_tiff(image: ImageFile, selection: Selection, ndim: int) -> Volume:
     """The volume takes over the open file."""
     assert isinstance(image, TiffFile)
     axes, notes = _stacked_axes(image, selection)
     sizes = axes | ({"C": image.channels} if image.channels > 1 else {})
     chosen, shape = selection.indices(sizes), (axes["Z"], image.height, image.width)
     layout = Layout("TIFF", shape, image.header.geometry(3), image.header)
+    if ndim == 2:
+        # Any depth is of time points that were taken as slices, so this asks for --time.
+        selection.indices(sizes | ({"T": axes["Z"]} if axes["Z"] > 1 else {}))
+        layout = image.layout
     volume: Volume
     if image.stored_pages < math.prod(axes.values()):
         volume = StoredVolume(layout, _voxels_after_one_page(image, axes), selection, image.mark)
@@ -35,7 +39,7 @@ def open_tiff(image: ImageFile, selection: Selection) -> Volume:
         pages = _page_order(image.file, image.pages).reshape(tuple(axes.values()))
         wanted = pages[tuple(chosen.get(name, slice(None)) for name in axes)]
         volume = pages_of(image, layout, wanted.tolist())
-    volume.notes += notes
+    volume.path, volume.notes = image.path, notes
     volume.channels, volume.times = sizes.get("C", 1), sizes.get("T", 1)
     return volume
 

@@ -14,7 +14,7 @@ from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
 from gpucurve.core.errors import OptionError
 from gpucurve.core.runs import sum_by
-from gpucurve.operations.crofton import boundary_size
+from gpucurve.operations.crofton import Axes, boundary_size, voxel_volume
 
 # A column has the name `column`, so the decorator needs another here.
 measured = table.column
@@ -29,8 +29,7 @@ class ObjectColumns(table.Columns):
     apart: Components
     spacing: tuple[float, ...] | None = None
     void: Bits | None = None
-    # The share of its box that a skewed voxel fills.
-    skew: float = 1.0
+    axes: Axes = None
 
     # The columns that every table has. The rest are asked for by name.
     USUAL: ClassVar[tuple[str, ...]]
@@ -67,7 +66,7 @@ class ObjectColumns(table.Columns):
     def outline(self) -> tuple[Array, Array]:
         """The Euler number, and the perimeter or surface."""
         euler, crossings = self.apart.outlines()
-        return euler.copy(), boundary_size(crossings, self.scale)
+        return euler.copy(), boundary_size(crossings, self.scale, self.axes)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -169,7 +168,7 @@ class VolumeObjectColumns(ObjectColumns):
     )
 
     voxels = measured(lambda self: self.pixels)
-    volume = measured(lambda self: self.pixels * (math.prod(self.scale) * self.skew))
+    volume = measured(lambda self: self.pixels * voxel_volume(self.scale, self.axes))
     euler = measured(lambda self: self.outline[0])
     surface = measured(lambda self: self.outline[1])
     slice = measured(lambda self: self.moments[0][0])

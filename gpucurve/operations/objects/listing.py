@@ -23,6 +23,7 @@ from gpucurve.operations.arguments import (
     checked_spacing,
     require_count,
 )
+from gpucurve.operations.crofton import Axes
 from gpucurve.operations.objects.columns import COLUMNS_BY_NDIM
 
 STATISTICS = ("mean", "std", "min", "max", "sum")
@@ -164,7 +165,7 @@ def list_objects(
     depth: int | None = None,
     void: Bits | None = None,
     raw: Array | None = None,
-    skew: float = 1.0,
+    axes: Axes = None,
 ) -> Table:
     """`objects` of masks, or `objects_labels` of an array, of shape (slices, height, width).
 
@@ -176,7 +177,7 @@ def list_objects(
         parts, apart = _holes_of_labels(backend, source, conn, how.min_size, depth, void)
     else:
         parts = apart = _parts(backend, source, conn, how, depth, void)
-    found = COLUMNS_BY_NDIM[conn.ndim](parts, apart, spacing, void, skew)
+    found = COLUMNS_BY_NDIM[conn.ndim](parts, apart, spacing, void, axes)
     columns = {"image": parts.images(), "object": parts.numbers().astype("int64")}
     if not isinstance(source, Bits):
         columns["label"] = parts.labels()

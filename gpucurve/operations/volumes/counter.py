@@ -16,6 +16,7 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.bits import WORD, Bits, unpack
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.table import Table
+from gpucurve.operations.crofton import Axes
 from gpucurve.operations.volumes import rim
 from gpucurve.operations.volumes.frontier import Extents, Frontier
 from gpucurve.operations.volumes.slab import Slab, Surveyed, survey
@@ -75,10 +76,10 @@ class VolumeCounter:
         self._last = _joined(slab[-1:])
         self._last_void = None if void is None else _joined(void[-1:])
 
-    def table(self, spacing: tuple[float, ...] | None = None, skew: float = 1) -> Table:
+    def table(self, spacing: tuple[float, ...] | None = None, axes: Axes = None) -> Table:
         """NumPy columns for the slabs so far, with a row for each label. A blank mask has one too.
 
-        `spacing` is a voxel's (depth, height, width), and `skew` its volume over their product.
+        `spacing` is a voxel's (depth, height, width), and `axes` their directions if skewed.
         """
         if self._objects.open is None or self._end is None:
             raise ValueError("a volume needs at least one slice")
@@ -97,7 +98,7 @@ class VolumeCounter:
             labels = np.array(sorted(totals.sums["voxels"]), self._end.dtype)
         specimen = math.prod(self._shape) - self._void[0].total()
         spacing = spacing or (1.0, 1.0, 1.0)
-        columns = VolumeColumns(totals, labels, specimen, spacing, math.prod(spacing) * skew)
+        columns = VolumeColumns(totals, labels, specimen, spacing, axes)
         return columns.table(columns.names())
 
     def _slices_at_once(self, slab: Slab) -> int:

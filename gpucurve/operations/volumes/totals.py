@@ -10,7 +10,7 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.components import DIRECTIONS
 from gpucurve.core.table import Columns, column
-from gpucurve.operations.crofton import boundary_size
+from gpucurve.operations.crofton import Axes, boundary_size, voxel_volume
 
 
 class Totals:
@@ -45,7 +45,11 @@ class VolumeColumns(Columns):
     # The voxels that are not void.
     specimen: int
     spacing: tuple[float, ...]
-    voxel_volume: float
+    axes: Axes
+
+    @property
+    def voxel_volume(self) -> float:
+        return voxel_volume(self.spacing, self.axes)
 
     @column
     def label(self) -> Array:
@@ -90,7 +94,7 @@ class VolumeColumns(Columns):
 
     @column
     def surface(self) -> Array:
-        return boundary_size(self._rows("outlines")[:, 1:], self.spacing)
+        return boundary_size(self._rows("outlines")[:, 1:], self.spacing, self.axes)
 
     @column
     def connectivity_density(self) -> Array:
@@ -99,7 +103,9 @@ class VolumeColumns(Columns):
 
     @column
     def interface(self) -> Array:
-        return boundary_size((self._rows("outlines") - self._rows("rim"))[:, 1:], self.spacing)
+        return boundary_size(
+            (self._rows("outlines") - self._rows("rim"))[:, 1:], self.spacing, self.axes
+        )
 
     @column
     def specific_surface(self) -> Array:
