@@ -312,3 +312,11 @@ def test_a_batch_of_label_maps_asks_little_of_a_gpu(cupy, counting, conn, ndim):
         gpucurve.compare_labels(*pair, ndim=ndim)
     assert counts.launches <= 120
     assert counts.waits <= 8
+
+
+def test_no_object_of_an_image_loses_its_skeleton():
+    """scikit-image's 2-D thinning is trusted with this, so try it on every pattern of 4×4."""
+    patterns = (np.arange(2**16)[:, None] >> np.arange(16) & 1).astype(bool).reshape(-1, 4, 4)
+    image = np.pad(patterns, ((0, 0), (1, 0), (1, 0))).reshape(-1, 5)
+    objects, count = ndimage.label(image, np.ones((3, 3)))
+    assert len(np.unique(objects[skeletonize(image)])) == count

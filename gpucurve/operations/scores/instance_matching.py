@@ -142,7 +142,7 @@ def _shared_pixels(runs: Runs, owners: Array, instances: int) -> tuple[Array, Ar
     truths = runs.grid.images // 2 << runs.grid.shifts[0]
     found, latest = np.empty((len(runs) + 1, 3), np.int64), np.zeros(instances, np.int64)
     found[0] = NO_PARTNER
-    owners = owners.astype(np.int64, copy=False)
+    owners = owners.astype(np.int32, copy=False)
     count = quickest(_list_overlaps, len(runs))(runs.bounds, owners, truths, latest, found)
     entries, ours, theirs = group_labels(found[1:count, 0], found[1:count, 1])
     return ours, theirs, sum_by(entries, len(ours), found[1:count, 2])

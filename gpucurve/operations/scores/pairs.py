@@ -184,10 +184,11 @@ def group_runs(images: Array, count: int, values: Array) -> tuple[Array, Array, 
     room = most + 1
     if most > np.iinfo(values.dtype).max or count * room > 4 * len(values):
         return group_labels(images, values)
-    keys, is_used = images * room + values.astype(np.int64), xp.zeros(count * room, bool)
-    is_used[keys] = True
-    image, label = xp.divmod(xp.flatnonzero(is_used), room)
-    return (xp.cumsum(is_used) - 1).take(keys), image, label.astype(values.dtype)
+    keys, is_used = images * room + values.astype(np.int64), xp.zeros(count * room + 1, bool)
+    # One place on, so that the running sum counts the groups before each key.
+    is_used[1:][keys] = True
+    image, label = xp.divmod(xp.flatnonzero(is_used[1:]), room)
+    return xp.cumsum(is_used, dtype=np.int32).take(keys), image, label.astype(values.dtype)
 
 
 def regrouped(runs: Runs, pairs: Array, count: int) -> Runs:

@@ -24,7 +24,10 @@ def skeleton_pixels(runs: Runs, ndim: int) -> Array:
     for some in _grouped(runs, _boxes_to_thin(objects)[owners]):
         mask, corner = _painted(some, ndim)
         found.append(corner + _positions(some, _thinned(mask)))
+    if ndim == 2:
+        return np.concatenate(found)
 
+    # Only the thinning of volumes erases objects.
     is_lost = np.ones(len(objects), bool)
     is_lost[owners[run_before(runs, np.concatenate(found))]] = False
     lost = np.flatnonzero(is_lost[owners])

@@ -28,8 +28,8 @@ def _of_pixels(pairs: PackedPairs, size: int, rows: int, columns: int) -> tuple[
     """The tiles, and the pair that each is from. Zeros complete the partial ones."""
     backend, grid, xp = pairs.backend, pairs.grid, namespace(pairs.masks.words)
     height, width = min(size, grid.height), min(size, grid.width)
-    padded = xp.zeros((len(pairs.masks), rows * height, columns * width), bool)
-    padded[:, : grid.height, : grid.width] = backend.unpack(pairs.masks)
+    padding = (0, 0), (0, -grid.height % height), (0, -grid.width % width)
+    padded = xp.pad(backend.unpack(pairs.masks), padding)
     pixels = padded.reshape(-1, height, columns, width).swapaxes(1, 2).reshape(-1, height, width)
     small = Grid(len(pixels) // 2, 1, height, width)
     tiles = PackedPairs(backend, pairs.conn, small, backend.pack(pixels))
