@@ -349,6 +349,17 @@ MESSAGES = {
         lambda: save("a.png", np.dstack([tones(0, 255), tones(255, 0, np.eye(90, 130))])),
         "--foreground",
     ),
+    "labels and 255 in rows far apart": (
+        lambda: save(
+            "a.png",
+            np.vstack([np.pad(tones(0, each), 200) for each in (0, 1, 255)]),
+        ),
+        "--ignore 255",
+    ),
+    "nearly black and white, with a clear corner": (
+        lambda: save("a.png", np.dstack([10 + SOFT // 10 * 9, tones(255, 0, np.eye(90, 130))])),
+        "--foreground",
+    ),
     "empty": (lambda: written(b""), "not an image"),
     "text": (lambda: written(b"BMW is not a bitmap, whatever it starts with"), "not an image"),
     "too few rows": (lambda: png(MASK, 0, 8, tamper=lambda rows: rows[: 131 * 45]), "damaged"),
@@ -557,6 +568,21 @@ def test_a_blend_is_cut_half_way():
     )
     path = save("a.jpg", tones([68, 1, 84], [253, 231, 37]))
     assert np.array_equal(gpucurve.read_mask(path), MASK)
+
+
+def test_a_blend_of_two_full_colours_is_cut_by_brightness():
+    yellow_on_blue = np.dstack([BLURRED, BLURRED, 255 - BLURRED])
+    assert np.array_equal(gpucurve.read_mask(save("a.png", yellow_on_blue)), BLURRED >= 127)
+
+
+def test_a_bright_scan_of_low_contrast_needs_a_threshold():
+    with pytest.raises(gpucurve.ImageError, match="threshold"):
+        gpucurve.read_mask(save("a.png", 200 + PHOTO // 5), foreground="light")
+
+
+def test_pale_pencil_on_grey_paper_is_a_drawing():
+    pixels = 215 - drawn(4, width=8) // 5
+    assert np.array_equal(gpucurve.read_mask(save("a.png", pixels)), pixels <= 191)
 
 
 def test_a_faint_soft_overlay_is_cut_at_half_of_its_own_alpha():

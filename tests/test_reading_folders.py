@@ -60,6 +60,8 @@ NESTED = np.digitize(-np.hypot(ROWS - 45, COLUMNS - 65), [-40, -25, -10]).astype
 INSTANCES = (ROWS // 10 * 13 + COLUMNS // 10).astype(np.uint8) * 2 * (CELLS & (ROWS % 10 > 0))
 SPECKS = np.random.default_rng(0).integers(0, 256, MASK.shape, np.uint8)
 CORNER = np.uint8([255, 190, 60, 0])[np.minimum(ROWS + COLUMNS, 3)]
+# A probability map that found next to nothing, and so has only a few flat steps.
+TAIL = (9 * np.exp(-((ROWS - 45) ** 2 + (COLUMNS - 65) ** 2) / 900)).astype(np.uint8)
 BOLD = drawn(4, width=12)
 FINE = ndimage.gaussian_filter(drawn(), 1)
 PURPLE, YELLOW, RED, GREEN = [68, 1, 84], [253, 231, 37], [255, 0, 0], [0, 255, 0]
@@ -384,6 +386,7 @@ VOTES = {
     "mostly drawings, and many masks": [(~OUTLINE, OUTLINE)] * 3 + [(SPOT, SPOT)] * 2,
     "wide faint terraces": [(BLURRED, BLURRED > 127)] * 2
     + [((COLUMNS // 30).astype(np.uint8), EMPTY)] * 3,
+    "faint tails in whole numbers": [(BLURRED, BLURRED > 127)] * 2 + [(TAIL, EMPTY)] * 3,
     "labels outvote a soft file": [(SMALL, MASK)] * 3
     + [(BLURRED, BLURRED > 127), (np.where(OUTLINE, 127, tones(0, 255, SPOT)), OUTLINE | SPOT)],
     "a faint file beside masks": [(MASK, MASK)] * 3
