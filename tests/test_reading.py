@@ -570,9 +570,9 @@ def test_a_blend_is_cut_half_way():
     assert np.array_equal(gpucurve.read_mask(path), MASK)
 
 
-def test_a_blend_of_two_full_colours_is_cut_by_brightness():
-    yellow_on_blue = np.dstack([BLURRED, BLURRED, 255 - BLURRED])
-    assert np.array_equal(gpucurve.read_mask(save("a.png", yellow_on_blue)), BLURRED >= 127)
+def test_a_jpeg_on_a_strong_colour_is_told_by_brightness():
+    white_on_blue = save("a.jpg", tones([0, 0, 200], [255, 255, 255]))
+    assert (gpucurve.read_mask(white_on_blue) != MASK).mean() < 0.001
 
 
 def test_a_bright_scan_of_low_contrast_needs_a_threshold():
