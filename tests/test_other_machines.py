@@ -11,10 +11,11 @@ from types import SimpleNamespace
 import pytest
 
 from gpucurve.batch import machine
-from gpucurve.files import atomic, finding, targets
+from gpucurve.files import atomic, targets
 from gpucurve.files.naming import Naming
 from tests import commands
 from tests.commands import files_under, gpucurve, save
+from tests.opening import find_images
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -24,7 +25,7 @@ def test_a_disk_that_numbers_no_files(monkeypatch):
         save(name)
     stat = os.stat
     monkeypatch.setattr(os, "stat", lambda *a, **k: os.stat_result((stat(*a, **k)[0], *[0] * 9)))
-    groups = finding.find_images(["in"], skip=["in/out"])
+    groups = find_images(["in"], skip=["in/out"])
     assert [name for group in groups for name in group.names] == ["a.png", "c.png", "e.png"]
 
 
@@ -36,9 +37,7 @@ def test_names_that_differ_only_in_case(monkeypatch, ignores_case):
     if ignores_case:
         exists = os.path.exists
         monkeypatch.setattr(os.path, "exists", lambda path: exists(path.lower()))
-    refused = targets.refusals(
-        finding.find_images(["in"]), ["out/"], Naming(False, False).outputs, {}
-    )
+    refused = targets.refusals(find_images(["in"]), ["out/"], Naming(False, False).outputs, {})
     assert sorted(refused) == (["in/A.png", "in/a.tif"] if ignores_case else [])
     assert os.listdir("out") == []
 

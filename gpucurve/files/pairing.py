@@ -80,7 +80,8 @@ def pair_by_name(predicted: Side, truth: Side) -> list[Match]:
     taken: set[File] = set()
     for file, key in predicted.keys.items():
         partners, suffixes, error = theirs.get(key, []), longer.get(key, set()), None
-        # Where most images have several kinds of truth, one that has a single kind may lack ours.
+        # If most images have two truths, such as _lung and _heart, the one truth of this image
+        # may be the wrong kind, so the user must choose here too.
         choices = suffixes | usual
         if len(suffixes) > 1 or (suffixes & usual and len(usual) > 1):
             taken.update(each for suffix in suffixes for each in theirs[key + suffix])

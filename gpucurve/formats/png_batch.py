@@ -35,7 +35,7 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
     chunks.walk(np.frombuffer(joined, np.uint8), ends, _KEYWORD, streams, notes)
     offsets = np.concatenate([[0], notes[:, STREAM_END]])
 
-    # A NEW file speaks for those that follow it, up to the next one.
+    # A file is NEW if its header or palette differs from the last file's. Only those are parsed.
     is_new = notes[:, NEWS] == NEW
     forms: dict[Header, dict[PngForm, int]] = {}
     numbers: dict[Header, int] = {}

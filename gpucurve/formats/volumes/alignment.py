@@ -59,7 +59,7 @@ class Alignment(NamedTuple):
 def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Alignment:
     """Ours may be cropped from their grid, and theirs from ours if it is a Slicer segmentation.
 
-    What one of the two does not state is no difference. Raises an `ImageError` that says what is.
+    Only what both headers state is compared. Raises an `ImageError` that says what differs.
     """
     if ignore_geometry or not (_states_geometry(ours) and _states_geometry(theirs)):
         moves = _voxel_by_voxel(ours, theirs)
@@ -157,7 +157,7 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     if sorted(ours.shape) != sorted(theirs.shape):
         _voxel_by_voxel(ours, theirs)
     if turn != Move():
-        # From one corner they run different ways, so they lie side by side.
+        # They do not overlap once turned, and the turn is the likelier mistake.
         raise _differs("orientations", _directions(own), _directions(turned))
     raise _differs("origins", _origin(first), _origin(second))
 
@@ -182,7 +182,7 @@ def _spacing(geometry: Geometry) -> str:
 
 
 def _origin(geometry: Geometry) -> str:
-    places = ", ".join(f"{place:zg}" for place in geometry.origin or ())
+    places = ", ".join(f"{place:z.7g}" for place in geometry.origin or ())
     return _with_unit(f"({places})", geometry)
 
 

@@ -173,6 +173,6 @@ def _quietly() -> Iterator[None]:
             os.dup2(saved, 2)
             os.close(saved)
         complaints.seek(0)
-        # After this one, it goes on with wrong voxels.
+        # ITK only prints this complaint, and then returns wrong voxels.
         if b"Uncompress failed" in complaints.read():
             raise damaged(UNDECODED)

@@ -143,7 +143,7 @@ def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     header.set_data_dtype("RGB" if values.ndim == 4 else values.dtype)
     header.set_slope_inter(1, 0)
     header["cal_min"] = header["cal_max"] = header["vox_offset"] = 0
-    # A map of statistics or of vectors is one no longer.
+    # The input's intent, such as a t-statistic or a vector, does not describe the output.
     if not output.keeps_labels or like.header["dim"][0] > 3:
         header.set_intent("none")
     mark = MARK_START + output.mark(_placing(header))

@@ -47,7 +47,7 @@ def open_numpy(path: str, selection: Selection, ndim: int = 3) -> Volume:
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
         mark = marked_text(archive.comment)
-    # zipfile puts no bound on what a few bytes of any other method become.
+    # NumPy only stores or deflates. zipfile would expand other methods without any limit.
     if not members or any(each.compress_type > zipfile.ZIP_DEFLATED for each in members):
         raise ImageError("is a zip archive, but not one that NumPy wrote", "unpack it")
     headers = {

@@ -45,6 +45,7 @@ def _read_zarr(array: Any, index: tuple[Any, ...]) -> Array:
 
 
 def _ome(group: Any) -> Any:
+    """From version 0.5 on, OME's attributes lie under one key."""
     return group.attrs.get("ome", group.attrs)
 
 
