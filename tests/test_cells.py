@@ -76,6 +76,14 @@ def test_outlines_with_no_open_end_do_not_change(run, width):
         assert np.array_equal(run(function, curves, close_gaps=3), function(curves))
 
 
+def test_a_speck_in_a_neck_is_no_wall_but_a_dotted_line_is(run):
+    boxes = np.zeros((2, 30, 40), bool)
+    boxes[0, 2:9, 2:38] = boxes[1, 2:21, 2:38] = True
+    boxes[0, 3:8, 3:37] = boxes[1, 3:20, 3:37] = False
+    boxes[0, 5, 20] = boxes[1, 5:18:3, 20] = True
+    assert run(gpucurve.instances, boxes, close_gaps=2).max(axis=(1, 2)).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("width", [1, 3, 8])
 def test_thick_slanted_and_t_shaped_gaps_close(run, width):
     curves, radius = [], np.hypot(Y, X)
@@ -130,11 +138,33 @@ def test_the_hint_means_a_leak(run):
     specks = np.zeros((100, 100), bool)
     specks[10:12, 10:12] = specks[50:53, 20:26] = specks[70, 70] = True
     cut = circle((100, 100), 10, 50, 40)
-    broken = grains(1, 1) | circle((100, 100), 30, 30, 20)
-    broken[25:75, 25:75] = circle((50, 50), 5, 5, 20)
-    images = [*(grains(width, seed) for width in (1, 4) for seed in range(3)), specks]
-    broken[48:52, :40] = False
-    assert run(leaks, np.stack([*images, cut, broken])).tolist() == [False] * 7 + [True] * 2
+    cut_cells = circle((100, 100), -15, 5, 15) | circle((100, 100), 50, 85, 15)
+    whole = cut_cells | circle((100, 100), 30, 30, 20)
+    broken = whole.copy()
+    broken[49:51, 25:40] = False
+    blobs = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(100, 100)), 2) > 0
+    tracings = [grains(width, seed) for width in (1, 4) for seed in range(3)]
+    sound = [*tracings, specks, blobs, cut_cells, whole]
+    assert run(leaks, np.stack([*sound, cut, broken])).tolist() == [False] * 10 + [True] * 2
+
+
+@pytest.mark.usefixtures("here")
+def test_resuming_remakes_cells_that_an_earlier_version_grew_further():
+    earlier = """
+from gpucurve.reading import folder; folder.EDITION = 0
+import sys, gpucurve.operations.fill.instances
+sys.modules["gpucurve.operations.fill.instances"].CORNER_REACH = 100
+"""
+    ring = circle((90, 50), 4, 4, 20)
+    tailed = ring.copy()
+    tailed[24, 44:80] = True
+    save("in/ring.png", ring)
+    save("in/tailed.png", tailed)
+    options = ("segment", "in", "--instances", "-o", "out")
+    command(*options, before=earlier)
+    assert load("out/tailed.png")[24, 70]
+    assert "earlier run: 1" in command(*options, "--resume").err
+    assert not load("out/tailed.png")[:, 48:].any()
 
 
 @pytest.mark.gpu

@@ -8,14 +8,14 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.results import Results
-from gpucurve.commands.shared import options, segment_hints
+from gpucurve.commands.shared import options
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.options import Common
 from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs, number_outputs
 from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed, writes
-from gpucurve.core.arrays import Array
+from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.operations import preview
@@ -24,7 +24,7 @@ from gpucurve.operations.fill.enclosing import METHODS, Enclosure, enclose
 from gpucurve.operations.fill.instances import number_regions
 from gpucurve.operations.fill.jordan import explain_faults
 from gpucurve.operations.fill.label_filling import fill_labels
-from gpucurve.operations.fill.leaks import has_leaks
+from gpucurve.operations.fill.leaks import has_leaks, has_only_dark_lines
 from gpucurve.operations.fill.segment import REGIONS, parse_walls, select_region
 
 # One core's time to advance a pixel by a step, or to pass it through a network.
@@ -48,7 +48,12 @@ class Segment(Operation[Items]):
 
     @property
     def notes(self) -> Mapping[str, str]:
-        return {"open": segment_hints.OPEN_STROKES, "dark_lines": segment_hints.DARK_LINES}
+        return {
+            "open": "thin strokes enclose nothing in {count} ({files}); "
+            "try --close-gaps or --walls",
+            "dark_lines": "only thin dark lines were filled in {count} ({files}); "
+            "if those lines are the outlines, pass --foreground dark",
+        }
 
     def working_bytes(self, has_labels: bool) -> float:
         how = self.how
@@ -83,79 +88,52 @@ class Segment(Operation[Items]):
         return size.width * size.height * steps * _PIXEL_SECONDS[self.how.method]
 
     def compute(self, device: Device, data: Items) -> Results:
-        if not isinstance(data.pixels, Bits):
-            return self._fill_labels(device, data)
-        if self.instances:
-            return self._number_regions(device, data)
-        backend, curves = device.backend, data.masks
-        enclosed = enclose(backend, curves, self.how)
-        results = self._results(device, data, curves, enclosed.filled, enclosed.conn.number)
-        masks = select_region(curves, enclosed.filled, self.region)
-        results.outputs = mask_outputs(device, data, masks, self.bits or 1)
+        backend, pixels, faults = device.backend, data.pixels, None
+        columns: dict[str, Any] = {}
+        if not isinstance(pixels, Bits):
+            labels, conn = fill_labels(backend, pixels, self.how)
+            curves, filled = backend.pack(pixels), backend.pack(labels)
+            if self.region == "inside":
+                labels = labels * (pixels == 0)
+            outputs = label_outputs(device, data, labels)
+        elif self.instances:
+            curves = data.masks
+            numbers, counts, enclosed = number_regions(backend, curves, self.how, self.region)
+            filled, conn, columns["objects"] = enclosed.filled, enclosed.conn, counts
+            outputs = number_outputs(device, data, numbers, counts)
+        else:
+            curves = data.masks
+            filled, conn, faults, _ = enclose(backend, curves, self.how)
+            masks = select_region(curves, filled, self.region)
+            outputs = mask_outputs(device, data, masks, self.bits or 1)
+
+        columns["inside"] = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
+        columns |= self._hints(backend, curves, filled, conn.number)
+        results = results_for(device, data, conn=conn.number, **columns)
+        results.outputs = outputs
         if self.previews:
-            results.previews = Preview.each(
-                device,
-                data.count,
-                preview.preview_indices,
-                [curves, enclosed.filled],
-                preview.COLOURS,
-            )
-        if enclosed.faults is not None:
-            for index, cause in explain_faults(backend, curves, enclosed.faults).items():
+            if self.instances:
+                draw = (preview.instance_indices, [numbers, curves], preview.INSTANCE_COLOURS)
+            else:
+                draw = (preview.preview_indices, [curves, filled], preview.COLOURS)
+            results.previews = Preview.each(device, data.count, *draw)
+        if faults is not None:
+            for index, cause in explain_faults(backend, curves, faults).items():
                 error = ImageError("{cause}", "use --method fill", "--method", cause=cause)
                 results.failures[index] = Failure.of(error)
         return results
 
-    def _number_regions(self, device: Device, data: Items) -> Results:
-        numbers, counts, enclosed = number_regions(
-            device.backend, data.masks, self.how, self.region
-        )
-        filled, conn = enclosed.filled, enclosed.conn.number
-        results = self._results(device, data, data.masks, filled, conn, objects=counts)
-        results.outputs = number_outputs(device, data, numbers, counts)
-        if self.previews:
-            results.previews = Preview.each(
-                device,
-                data.count,
-                preview.instance_indices,
-                [numbers, data.masks],
-                preview.INSTANCE_COLOURS,
-            )
-        return results
-
-    def _fill_labels(self, device: Device, data: Items) -> Results:
-        backend, labels = device.backend, data.pixels
-        assert not isinstance(labels, Bits)
-        filled, conn = fill_labels(backend, labels, self.how)
-        curves, masks = backend.pack(labels), backend.pack(filled)
-        results = self._results(device, data, curves, masks, conn.number)
-        if self.region == "inside":
-            filled = filled * (labels == 0)
-        results.outputs = label_outputs(device, data, filled)
-        if self.previews:
-            results.previews = Preview.each(
-                device, data.count, preview.preview_indices, [curves, masks], preview.COLOURS
-            )
-        return results
-
-    def _results(
-        self,
-        device: Device,
-        data: Items,
-        curves: Bits,
-        filled: Bits,
-        conn: Any,
-        **more: Array,
-    ) -> Results:
-        backend, how = device.backend, self.how
-        area = backend.area(curves)
-        inside = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
+    def _hints(self, backend: Backend, curves: Bits, filled: Bits, conn: Any) -> dict[str, Any]:
+        how = self.how
         hints: dict[str, Any] = dict.fromkeys(self.notes, False)
         if how.max_hole is None and how.steps is None and how.ndim == 2:
-            hints["open"] = has_leaks(backend, curves, filled, area)
+            area = backend.area(curves)
+            # "auto" takes 4 only for Jordan curves, which are closed.
+            in_doubt = area * (conn != 4) if how.conn == "auto" else area
+            hints["open"] = has_leaks(backend, curves, filled, in_doubt)
             if self.doubts_side:
-                hints["dark_lines"] = segment_hints.has_only_dark_lines(backend, curves, area)
-        return results_for(device, data, conn=conn, inside=inside, **hints, **more)
+                hints["dark_lines"] = has_only_dark_lines(backend, curves, area)
+        return hints
 
 
 @click.command()

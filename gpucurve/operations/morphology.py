@@ -3,7 +3,7 @@
 import math
 
 from gpucurve.core.arrays import namespace
-from gpucurve.core.bits import Bits
+from gpucurve.core.bits import Bits, last_word_mask
 
 
 def grow(bits: Bits, radius: int) -> Bits:
@@ -20,14 +20,21 @@ def grow(bits: Bits, radius: int) -> Bits:
 
 
 def grow_square(bits: Bits, radius: int) -> Bits:
-    """Dilate by a square that reaches `radius` pixels each way, for a radius under 64."""
-    reach = 0
-    while reach < radius:
-        # A longer step would leave gaps beside a shape that the border has cut.
-        step = min(reach + 1, radius - reach)
-        wide = bits.widened(step).words
-        words = wide.copy()
-        words[:, step:] |= wide[:, :-step]
-        words[:, :-step] |= wide[:, step:]
-        bits, reach = Bits(words, bits.width), reach + step
-    return bits
+    """Dilate by a square that reaches `radius` pixels each way, for a radius from 1 to 63."""
+    # Within each word first. What that pushes out of a word then goes to its neighbour at once.
+    left, right, steps = bits.words.copy(), bits.words.copy(), []
+    while (reach := sum(steps)) < radius:
+        steps.append(min(reach + 1, radius - reach))
+        left |= left >> steps[-1]
+        right |= right << steps[-1]
+    words = left | right
+    if words.shape[-1] > 1:
+        left[..., -1] = right[..., 0] = 0
+        words.reshape(-1)[1:] |= left.reshape(-1)[:-1] >> 64 - radius
+        words.reshape(-1)[:-1] |= right.reshape(-1)[1:] << 64 - radius
+    words[..., -1] &= last_word_mask(bits.width)
+    for step in steps:
+        before = words.copy()
+        words[:, step:] |= before[:, :-step]
+        words[:, :-step] |= before[:, step:]
+    return Bits(words, bits.width)

@@ -5,7 +5,8 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
-from gpucurve.operations.fill.enclosing import Enclosure, are_thin, enclose
+from gpucurve.operations.fill.enclosing import Enclosure, enclose
+from gpucurve.operations.fill.leaks import are_thin
 
 WHITE_BORDER, WHITE_OVERALL = 0.95, 0.9
 # Tracings enclose 1.5 to 10 times what they cover, but a disc in a thick black frame 1.5 times too.

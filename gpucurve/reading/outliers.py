@@ -6,7 +6,7 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.operations.fill.enclosing import are_thin
+from gpucurve.operations.fill.leaks import are_thin
 from gpucurve.reading import drawings, questions, rules
 from gpucurve.reading.census import Facts
 from gpucurve.reading.convention import Convention, convention_of

@@ -3,10 +3,15 @@
 A row's changes come from comparisons alone, which run in vectors. Only the histogram is serial.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from gpucurve.backends.cpu.forest import ONE, U
-from gpucurve.core.arrays import Array, ceil_div
+from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import inline, jit
 from gpucurve.core.connectivity import Connectivity
 
@@ -14,10 +19,8 @@ from gpucurve.core.connectivity import Connectivity
 LANES = 4
 # A counter holds the area in its low half and the change in its high half, for this many pixels.
 PIXELS_BETWEEN_FLUSHES = 2**24
-# A counter holds the pairs of four steps in 16 bits each. A pixel adds up to 2 to its lane's.
-PIXELS_BETWEEN_PAIR_FLUSHES = 2**16
-# From four counts of 2 bits to four of 16.
-_SPREAD = ((np.arange(256)[:, None] >> [0, 2, 4, 6] & 3) << [0, 16, 32, 48]).sum(axis=1)
+# Pairs are counted in 16 bits, and a pixel adds up to 2 to its lane's. A block stays in the cache.
+PAIR_BLOCK, BLOCKS_BETWEEN_PAIR_FLUSHES = 2**12, 31
 
 # A pixel's eight neighbours in one slice, in reading order: whether it leads each.
 Ring = tuple[bool, bool, bool, bool, bool, bool, bool, bool]
@@ -204,45 +207,66 @@ def _flush(counters: Array, sums: Array) -> None:
 
 
 def count_pairs(levels: Array, count: int, steps: Array) -> Array:
-    # The loop takes four steps at a time, so the last four may repeat some.
-    fours = np.resize(steps, (ceil_div(len(steps), 4), 4))
-    pairs = np.zeros((len(levels), count, *fours.shape), np.int64)
-    codes = np.empty(PIXELS_BETWEEN_PAIR_FLUSHES, np.uint8)
-    _count_pairs(
-        levels, steps.max(), fours, _SPREAD, codes, np.zeros(count * LANES, np.int64), pairs
-    )
-    return pairs.reshape(len(levels), count, -1)[..., : len(steps)]
+    pairs = np.zeros((len(levels), count, len(steps)), np.int64)
+    codes, words = np.zeros((4, PAIR_BLOCK), np.uint8), np.empty(PAIR_BLOCK, np.uint32)
+    # One counter must not straddle two lines of the cache.
+    room = np.zeros(16 * (count * LANES + 1), np.uint16)
+    counters = room[-room.ctypes.data % 32 // 2 :]
+    _count_pairs(levels, steps, steps.max(), codes, words, counters, pairs)
+    return pairs
 
 
 @jit(allocates=False)
 def _count_pairs(
     levels: Array,
+    steps: Array,
     margin: int,
-    fours: Array,
-    spread: Array,
     codes: Array,
+    words: Array,
     counters: Array,
     pairs: Array,
 ) -> None:
     """Each pixel counts the pairs in which it is the lower. The earlier wins a tie."""
     for image in range(len(levels)):
         pixels, end = levels[image], levels.shape[1] - margin
-        for first in range(margin, end, len(codes)):
-            own = pixels[first : min(first + len(codes), end)]
-            for four in range(len(fours)):
-                for field in range(3, -1, -1):
-                    step = fours[four, field]
-                    before, after = pixels[first - step :], pixels[first + step :]
-                    for x in range(len(own)):
-                        is_lower = np.uint8(own[x] < before[x]) + np.uint8(own[x] <= after[x])
-                        codes[x] = 4 * codes[x] + is_lower
-                for group in range(len(own) // LANES):
-                    for lane in range(LANES):
-                        x = group * LANES + lane
-                        counters[U(own[U(x)]) * U(LANES) + U(lane)] += spread[codes[U(x)]]
-                for x in range(len(own) // LANES * LANES, len(own)):
-                    counters[U(own[x]) * U(LANES)] += spread[codes[x]]
-                for at in range(len(counters)):
-                    for field in range(4):
-                        pairs[image, at // LANES, four, field] += counters[at] >> 16 * field & 65535
-                    counters[at] = 0
+        for block, first in enumerate(range(margin, end, PAIR_BLOCK)):
+            own = pixels[first : min(first + PAIR_BLOCK, end)]
+            # A word has two bits for each step.
+            for index in range(len(steps) - 1, -1, -1):
+                before, after = pixels[first - steps[index] :], pixels[first + steps[index] :]
+                code = codes[index // 4]
+                for x in range(len(own)):
+                    is_lower = np.uint8(own[x] < before[x]) + np.uint8(own[x] <= after[x])
+                    code[x] = 4 * code[x] + is_lower
+            for x in range(len(own)):
+                words[x] = codes[0, x] | codes[1, x] << 8 | codes[2, x] << 16 | codes[3, x] << 24
+            for group in range(len(own) // LANES):
+                for lane in range(LANES):
+                    at = U(group * LANES + lane)
+                    _add_fields(counters, U(own[at]) * U(LANES) + U(lane), words[at])
+            for x in range(len(own) // LANES * LANES, len(own)):
+                _add_fields(counters, U(own[x]) * U(LANES), words[x])
+            if (block + 1) % BLOCKS_BETWEEN_PAIR_FLUSHES == 0 or first + PAIR_BLOCK >= end:
+                for row in range(pairs.shape[1] * LANES):
+                    for index in range(len(steps)):
+                        field = 16 * row + index % 8 * 2 + index // 8
+                        pairs[image, row // LANES, index] += counters[U(field)]
+                counters[:] = 0
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_fields(typing: Any, counters: Any, row: Any, word: Any) -> Any:
+    """Add a word's 16 fields of two bits to a row of 16 counters, in the order 0, 8, 1, 9..."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.IntType(32), 8)
+        data = context.make_array(counters)(context, builder, arguments[0]).data
+        place = builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
+        one = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
+        shifted = builder.lshr(
+            builder.shuffle_vector(one, one, vector(None)), vector([*range(0, 16, 2)])
+        )
+        fields = builder.and_(shifted, vector([0x00030003] * 8))
+        builder.store(builder.add(builder.load(place, align=2), fields), place, align=2)
+
+    return types.void(counters, row, word), build

@@ -155,15 +155,6 @@ def wall_margins(walls: tuple[str, ...]) -> list[int]:
     return [1 if side in walls else 0 for side in SIDES]
 
 
-def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
-    """Whether each image is made of strokes that are on average narrower than `width`."""
-    columns = shapes.words[:, 1:] & shapes.words[:, :-1] if shapes.height > 1 else shapes.words & 0
-    # A stroke w wide has (w - 1) / w full 2×2 blocks a pixel. The 1 in 64 across words is left out.
-    blocks = Bits(columns & columns >> 1, shapes.width)
-    thin: Array = width * backend.area(blocks) < (width - 1) * backend.area(shapes)
-    return thin
-
-
 def _bridges(
     backend: Backend, curves: Bits, walled: Bits, conn: Connectivity, how: Enclosure
 ) -> Bits | None:

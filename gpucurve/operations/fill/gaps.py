@@ -47,9 +47,8 @@ def find_bridges(
         some = OpenEnds(*(field[first : first + at_once] for field in ends))
         label = strokes[some[:3]]
         window = _windows(strokes, some, half, walls, label[:, None, None])
-        # Beyond the edge, a stroke may go on unseen. Two that face each other along it have a gap.
-        allowed = _windows(is_end, some, half, [0] * 4, True) | ~some.is_on_edge[:, None, None]
-        end, down, right = _targets(backend, window, allowed, _reach(longest, some.depth))
+        other_ends = _windows(is_end, some, half, [0] * 4, True)
+        end, down, right = _targets(backend, some, window, other_ends, longest)
         end, down, right = _lines(window, end, down, right, longest)
         row, column = some.row[end] + down, some.column[end] + right
         yield Bridges(some.image[end], row, column, label[end])
@@ -85,20 +84,26 @@ def _windows(
     return window
 
 
-def _targets(backend: Backend, window: Array, allowed: Array, reach: Array) -> tuple[Array, ...]:
-    """The nearest pixel of each stroke that does not join an end's own within its `reach`.
+def _targets(
+    backend: Backend, ends: OpenEnds, window: Array, is_end: Array, longest: float
+) -> tuple[Array, ...]:
+    """The nearest pixel of each stroke that does not join an end's own within its reach.
 
     Returns the end, and the way down and right from it. An end with any ahead takes only those.
     """
     xp, half = namespace(window), window.shape[1] // 2
     steps = xp.arange(-half, half + 1)
     squares = steps[:, None] ** 2 + steps**2
-    near = window & (squares < reach[:, None, None] ** 2)
+    near = window & (squares < _reach(longest, ends.depth)[:, None, None] ** 2)
     parts = Components.of(backend, backend.pack(near), Connectivity.of(8))
     pieces = parts.paint_values(xp.arange(len(parts), dtype=np.int32))
     is_own = near & (pieces == pieces[:, half, half, None, None])
 
-    end, y, x = xp.nonzero(near & ~is_own & allowed)
+    # Beyond the edge a stroke may go on unseen, so there only two ends make a gap. A speck is dirt,
+    # unless it is one of a dotted line.
+    others = near & ~is_own
+    is_dirt = ends.is_speck & ~(others & is_end).any(axis=(1, 2))
+    end, y, x = xp.nonzero(others & (is_end | ~(ends.is_on_edge | is_dirt)[:, None, None]))
     nearest = _least_of_each(pieces[end, y, x], squares[y, x])
     end, down, right = end[nearest], y[nearest] - half, x[nearest] - half
 

@@ -135,15 +135,20 @@ def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> No
     # Each pixel goes to the nearest background. That leaves out the outer half of an outer wall.
     keys[:1], found[:] = NO_CELL, UNREACHED
     backend.spread(numbers, pixels, keys)
-    steps, owners = found // KEY_STEP, found.astype(np.int32)
+    owners = found.astype(np.int32)
     outer = xp.flatnonzero(owners == NO_CELL)
+    if not len(outer):
+        flat[pixels] = owners
+        return
+    steps, beside = (found // KEY_STEP).astype(np.int32), pixels[outer]
     steps[outer] = owners[outer] = 0
 
     # A pixel that took n steps to reach is n from the wall's far side. Now keys count steps beyond.
-    beyond_any = (CORNER_REACH * steps.max() + 1) * KEY_STEP
-    found[:] = xp.arange(len(pixels)) - steps * KEY_STEP
+    beyond_any = (CORNER_REACH * steps.max().astype(np.int64) + 1) * KEY_STEP
+    xp.multiply(steps, np.int64(-KEY_STEP), out=found)
+    found += xp.arange(len(pixels), dtype=np.int32)
     keys[:cells], found[outer] = beyond_any, beyond_any + outer
-    backend.spread(numbers, pixels[outer], keys)
+    backend.spread(numbers, beside, keys)
     reached = found[outer]
     beyond, source = reached // KEY_STEP, reached.astype(np.int32)
     owners[outer] = owners[source]
@@ -151,6 +156,7 @@ def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> No
     # What goes far beyond is another stroke, and is given up all the way back to the wall.
     keys[:] = UNREACHED
     is_far = beyond > CORNER_REACH * steps[source]
-    found[outer] = xp.where(is_far, 0, UNREACHED)
-    backend.spread(numbers, pixels[outer[(beyond > 0) & ~is_far]], keys)
-    flat[pixels] = owners * (found == UNREACHED)
+    found[outer[is_far]] = 0
+    backend.spread(numbers, beside[(beyond > 0) & ~is_far], keys)
+    owners *= found == UNREACHED
+    flat[pixels] = owners

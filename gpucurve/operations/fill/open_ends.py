@@ -27,6 +27,8 @@ class OpenEnds(NamedTuple):
     depth: Array
     # The stroke lies along the image's edge. One that runs off the edge has no end there.
     is_on_edge: Array
+    # The whole stroke thinned to one pixel.
+    is_speck: Array
 
 
 def open_ends(strokes: Array, dots: bool = False) -> OpenEnds:
@@ -40,7 +42,9 @@ def open_ends(strokes: Array, dots: bool = False) -> OpenEnds:
     """
     xp, lines = namespace(strokes), _Lines(strokes)
     tips = lines.thin()
-    tips, behind = lines.unpruned(tips, dots)
+    is_speck = lines.codes[tips] == 0
+    kept, behind = lines.unpruned(tips, dots)
+    tips, is_speck = tips[kept], is_speck[kept]
 
     image, *tip = xp.unravel_index(tips, lines.shape)
     back, depth = xp.unravel_index(behind, lines.shape)[1:], lines.depths[tips].astype(np.int64)
@@ -55,7 +59,7 @@ def open_ends(strokes: Array, dots: bool = False) -> OpenEnds:
             is_open &= ~touches | (abs(back[axis] - edge) <= abs(tip[axis] - edge))
             is_on_edge |= touches
     kept = xp.flatnonzero(is_open)
-    fields = (image, tip[0] - 1, tip[1] - 1, depth, is_on_edge)
+    fields = (image, tip[0] - 1, tip[1] - 1, depth, is_on_edge, is_speck)
     return OpenEnds(*(field[kept] for field in fields))
 
 
@@ -97,7 +101,7 @@ class _Lines:
     def unpruned(self, tips: Array, dots: bool) -> tuple[Array, Array]:
         """Eat a spur's length of each line. Tips that meet a junction on the way were spurs.
 
-        Returns the others, and the last pixel eaten from each.
+        Returns the indices of the others, and the last pixel eaten from each.
         """
         at, last, eaten = tips.copy(), tips.copy(), 0
         while True:
@@ -111,7 +115,7 @@ class _Lines:
             eaten += 1
         codes = self.codes[at]
         kept = self.xp.flatnonzero(self.is_last[codes] | ((codes == 0) & dots))
-        return tips[kept], last[kept]
+        return kept, last[kept]
 
     def _remove(self, pixels: Array) -> None:
         for bit, offset in enumerate(self.offsets):

@@ -19,7 +19,6 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.components import DIRECTIONS, Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.operations.morphology import grow, grow_square
 
 # An image of a face, an edge or a corner, and the weights of its Euler number and its area.
 Layer: TypeAlias = tuple[Array, Array]
@@ -84,7 +83,7 @@ def at_void(
     """The slab's first `shared` slices have been counted before. Bits are `label`."""
     on, values = (slab, unpack(slab)) if isinstance(slab, Bits) else (pack(slab), slab)
     values, places = np.pad(values, 1), np.pad(unpack(void).view("u1"), 1, constant_values=_BEYOND)
-    rim = np.flatnonzero(unpack(on & touching(void, Connectivity.of(26))))
+    rim = np.flatnonzero(unpack(on & void.grown(len(void), corners=True)))
     offsets = np.ravel_multi_index(tuple(np.indices((3, 3, 3))), values.shape)[..., None]
     eighths = _eighths(conn)
     for first in range(0, len(rim), VOXELS_AT_ONCE):
@@ -103,15 +102,6 @@ def at_void(
         for way in (-1, 1):
             rows[1:] += place[tuple(1 + way * _STEPS.T)] == _VOID
         yield np.full(len(z), label) if on is slab else neighbours[1, 1, 1], rows.T
-
-
-def touching(void: Bits, conn: Connectivity) -> Bits:
-    """The void of a slab, with its neighbours."""
-    wide = grow_square(void, 1) if conn.corners else grow(void, 1)
-    words, across = wide.words.copy(), (wide if conn.corners else void).words
-    words[1:] |= across[:-1]
-    words[:-1] |= across[1:]
-    return Bits(words, void.width)
 
 
 def _eighths(conn: Connectivity) -> Array:

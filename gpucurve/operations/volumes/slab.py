@@ -19,7 +19,6 @@ from gpucurve.core.label_planes import Planes
 from gpucurve.core.runs import Runs
 from gpucurve.operations.volumes.euler import euler_of_volumes
 from gpucurve.operations.volumes.frontier import Extents, runs_in_slice
-from gpucurve.operations.volumes.rim import touching
 
 # A mask, or labels of shape (slices, height, width).
 Slab: TypeAlias = Bits | Array
@@ -75,7 +74,7 @@ def survey(
     if "leaks" in arrays:
         rest_extents.leaks[rest.joined.owners[arrays["leaks"]]] = True
     if void is not None:
-        extents.meets_void[:] = _overlap(objects, touching(void, conn))
+        extents.meets_void[:] = _overlap(objects, void.grown(len(void), bool(conn.corners)))
         rest_extents.meets_void[:] = _overlap(rest, void)
     outlines = arrays["outlines"][: len(labels)]
     return Surveyed(slab, void, labels, outlines, (objects, extents), (rest, rest_extents))
