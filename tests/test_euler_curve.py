@@ -8,7 +8,7 @@ from skimage.measure import euler_number, perimeter_crofton
 
 from gpucurve.backends import choice
 from gpucurve.core.errors import OptionError
-from gpucurve.operations.volumes.euler_curve import CurveCounter, curve_columns, euler_curve
+from gpucurve.operations.volumes.euler_curve import count_curve_of_slabs, curve_columns, euler_curve
 from gpucurve.operations.volumes.measure_volume import measure_volume
 from gpucurve.operations.volumes.otsu import otsu_level
 from tests.oracles import RANKS
@@ -125,11 +125,10 @@ def test_layouts(run):
 def test_a_volume_in_slabs(run, conn):
     backend = choice.open_gpu() if run.name == "gpu" else choice.host_backend
     volume, thresholds = grey((9, 6, 7)).astype(np.int16), np.array([-40000, 0, 1.5, 3])
-    counter = CurveCounter(backend, thresholds, conn, crossings=True)
-    for slab in np.split(volume, [1, 5, 6]):
-        counter.add(backend.upload(slab))
+    slabs = map(backend.upload, np.split(volume, [1, 5, 6]))
+    counts = count_curve_of_slabs(backend, slabs, thresholds, conn, crossings=True)
     whole = euler_curve(volume, thresholds, conn, ndim=3, columns=["surface"])
-    area, euler, surface = curve_columns(backend.download(counter.counts)[0], (1, 1, 1))
+    area, euler, surface = curve_columns(backend.download(counts)[0], (1, 1, 1))
     assert (area.tolist(), euler.tolist()) == expected(volume, thresholds, conn)
     assert surface.tolist() == whole.surface.tolist()
 

@@ -73,7 +73,7 @@ def counted(backend, conn, slabs):
         slab = backend.upload(values)
         void = backend.pack(backend.upload(void)) if np.any(void) else None
         counter.add(backend.pack(slab) if values.dtype == bool else slab, void, label)
-        table = counter.table(SPACING)
+    table = counter.table(SPACING)
     return {label: row for label, *row in np.transpose(table).tolist()}
 
 

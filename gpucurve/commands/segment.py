@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +7,7 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation, Size
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Output, Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.columns import Shown, results_for
 from gpucurve.commands.shared.inputs import Inputs
@@ -90,6 +90,7 @@ class Segment(Operation[Items]):
     def compute(self, device: Device, data: Items) -> Results:
         backend, pixels, faults = device.backend, data.pixels, None
         columns: dict[str, Any] = {}
+        outputs: Sequence[Output]
         if not isinstance(pixels, Bits):
             labels, conn = fill_labels(backend, pixels, self.how)
             curves, filled = backend.pack(pixels), backend.pack(labels)
@@ -111,12 +112,13 @@ class Segment(Operation[Items]):
         columns |= self._hints(backend, curves, filled, conn.number)
         results = results_for(device, data, conn=conn.number, **columns)
         results.outputs = outputs
-        if self.previews:
-            if self.instances:
-                draw = (preview.instance_indices, [numbers, curves], preview.INSTANCE_COLOURS)
-            else:
-                draw = (preview.preview_indices, [curves, filled], preview.COLOURS)
-            results.previews = Preview.each(device, data.count, *draw)
+        if self.previews and self.instances:
+            draw, colours = preview.instance_indices, preview.INSTANCE_COLOURS
+            results.previews = Preview.each(device, data.count, draw, [numbers, curves], colours)
+        elif self.previews:
+            results.previews = Preview.each(
+                device, data.count, preview.preview_indices, [curves, filled], preview.COLOURS
+            )
         if faults is not None:
             for index, cause in explain_faults(backend, curves, faults).items():
                 error = ImageError("{cause}", "use --method fill", "--method", cause=cause)

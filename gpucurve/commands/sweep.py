@@ -22,7 +22,7 @@ from gpucurve.core.errors import OptionError
 from gpucurve.files.finding import Group
 from gpucurve.operations.volumes.euler_curve import (
     BOUNDARY,
-    CurveCounter,
+    count_curve_of_slabs,
     count_curves,
     curve_columns,
 )
@@ -69,10 +69,8 @@ class Sweep(Operation[Items | Slabs]):
             )
         else:
             depth, spacing = data.shape[0], data.geometry.spacing or (1.0, 1.0, 1.0)
-            counter = CurveCounter(backend, thresholds, self.conn, self.has_boundary)
-            for slab in chain([first], slabs):
-                counter.add(slab.values)
-            counts = counter.counts
+            values = (slab.values for slab in chain([first], slabs))
+            counts = count_curve_of_slabs(backend, values, thresholds, self.conn, self.has_boundary)
         count, unit = len(counts), data.geometry.unit if data.geometry else None
         columns = curve_columns(backend.download(counts), spacing).map(np.ravel)._asdict()
         columns |= {"threshold": thresholds.tolist() * count, "voxels": columns["area"]}

@@ -2,7 +2,7 @@
 
 import math
 
-from gpucurve.core.arrays import namespace
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits, last_word_mask
 
 
@@ -22,12 +22,12 @@ def grow(bits: Bits, radius: int) -> Bits:
 def grow_square(bits: Bits, radius: int) -> Bits:
     """Dilate by a square that reaches `radius` pixels each way, for a radius from 1 to 63."""
     # Within each word first. What that pushes out of a word then goes to its neighbour at once.
-    left, right, steps = bits.words.copy(), bits.words.copy(), []
+    left, right, steps = bits.words.copy(), bits.words.copy(), list[int]()
     while (reach := sum(steps)) < radius:
         steps.append(min(reach + 1, radius - reach))
         left |= left >> steps[-1]
         right |= right << steps[-1]
-    words = left | right
+    words: Array = left | right
     if words.shape[-1] > 1:
         left[..., -1] = right[..., 0] = 0
         words.reshape(-1)[1:] |= left.reshape(-1)[:-1] >> 64 - radius

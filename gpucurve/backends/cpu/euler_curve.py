@@ -6,7 +6,7 @@ A row's changes come from comparisons alone, which run in vectors. Only the hist
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 

@@ -159,6 +159,8 @@ def _bridges(
     backend: Backend, curves: Bits, walled: Bits, conn: Connectivity, how: Enclosure
 ) -> Bits | None:
     """Those that help to enclose something, in the shape of `walled`. None if no stroke ends."""
+    if not backend.has_fault(curves).any():
+        return None
     top, _, left, _ = wall_margins(how.walls)
     pixels = None
     for found in bridges_of(backend, backend.unpack(curves), how):

@@ -99,7 +99,7 @@ def number_regions(
 
     walls = curves if bridges is None else curves | bridges
     if region == "filled" or bridges is not None:
-        _share_walls(backend, numbers.reshape(regions.runs.grid), walls, len(regions))
+        _share_walls(backend, numbers.reshape(regions.runs.grid), walls, inside, len(regions))
         if region == "inside":
             numbers *= backend.unpack(~curves)
     if how.max_hole is not None:
@@ -116,7 +116,7 @@ def _are_pockets(regions: Components, curves: Bits, bridges: Bits, radius: int) 
     return pockets
 
 
-def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> None:
+def _share_walls(backend: Backend, numbers: Array, walls: Bits, inside: Bits, most: int) -> None:
     """Grow `numbers` of up to `most` into their own walls, in steps across edges and corners.
 
     They are int32 (images, depth, height, width), and change in place.
@@ -140,15 +140,20 @@ def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> No
     if not len(outer):
         flat[pixels] = owners
         return
-    steps, beside = (found // KEY_STEP).astype(np.int32), pixels[outer]
+    steps = (found // KEY_STEP).astype(np.int32)
     steps[outer] = owners[outer] = 0
 
     # A pixel that took n steps to reach is n from the wall's far side. Now keys count steps beyond.
-    beyond_any = (CORNER_REACH * steps.max().astype(np.int64) + 1) * KEY_STEP
+    deepest = int(steps.max())
+    beyond_any = (CORNER_REACH * deepest + 1) * KEY_STEP
     xp.multiply(steps, np.int64(-KEY_STEP), out=found)
     found += xp.arange(len(pixels), dtype=np.int32)
     keys[:cells], found[outer] = beyond_any, beyond_any + outer
-    backend.spread(numbers, beside, keys)
+    reach = (CORNER_REACH + 2) * deepest + 2
+    if numbers.shape[1] == 1 and reach < 64:
+        # Strokes that lie beside no cell may be most of a drawing.
+        outer = outer[backend.unpack(grow_square(inside, reach)).ravel()[pixels[outer]]]
+    backend.spread(numbers, pixels[outer], keys)
     reached = found[outer]
     beyond, source = reached // KEY_STEP, reached.astype(np.int32)
     owners[outer] = owners[source]
@@ -157,6 +162,6 @@ def _share_walls(backend: Backend, numbers: Array, walls: Bits, most: int) -> No
     keys[:] = UNREACHED
     is_far = beyond > CORNER_REACH * steps[source]
     found[outer[is_far]] = 0
-    backend.spread(numbers, beside[(beyond > 0) & ~is_far], keys)
+    backend.spread(numbers, pixels[outer[(beyond > 0) & ~is_far]], keys)
     owners *= found == UNREACHED
     flat[pixels] = owners

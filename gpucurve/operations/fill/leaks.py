@@ -3,7 +3,6 @@
 They are asked of every image, so they are counts over packed words, and load no Numba.
 """
 
-
 from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits, right_of
@@ -34,16 +33,18 @@ def has_leaks(backend: Backend, curves: Bits, filled: Bits, area: Array) -> Arra
     >>> has_leaks(CpuBackend(), line, line, np.array([30])).tolist()
     [True]
     """
-    xp, leaks = namespace(area), namespace(area).zeros(len(curves), bool)
+    xp = namespace(area)
+    leaks: Array = xp.zeros(len(curves), bool)
     drawn = xp.flatnonzero((area > 0) & (area <= MOST_INK * curves.height * curves.width))
     if not len(drawn):
         return leaks
-    widths, narrowest = area[drawn] / _length(backend, curves[drawn], area[drawn]), 0
+    widths, narrowest = area[drawn] / _length(backend, _some(curves, drawn), area[drawn]), 0
     for widest, reach in REACHES:
         alike = xp.flatnonzero((narrowest < widths) & (widths <= widest))
         narrowest, chosen = widest, drawn[alike]
         if len(chosen):
-            leaks[chosen] = _are_open(backend, curves[chosen], filled[chosen], widths[alike], reach)
+            images = _some(curves, chosen), _some(filled, chosen)
+            leaks[chosen] = _are_open(backend, *images, widths[alike], reach)
     return leaks
 
 
@@ -68,6 +69,10 @@ def are_thin(backend: Backend, shapes: Bits, width: int = 5) -> Array:
     return thin
 
 
+def _some(bits: Bits, images: Array) -> Bits:
+    return bits if len(images) == len(bits) else bits[images]
+
+
 def _length(backend: Backend, shapes: Bits, area: Array) -> Array:
     """Half the outline: the pixels that are not the top left of a full 2×2 block."""
     if shapes.height == 1:
@@ -82,8 +87,9 @@ def _are_open(backend: Backend, curves: Bits, filled: Bits, widths: Array, reach
     """A sound stroke is held at both ends: by the frame, or by an outline that has an inside."""
     xp, inside = namespace(widths), filled ^ curves
     loose = Bits(curves.words & ~grow_square(inside, reach).words, curves.width)
-    if not loose.words.any():
-        return xp.zeros(len(curves), bool)
+    has_loose: Array = xp.any(loose.words, axis=(1, 2))
+    if not has_loose.any():
+        return has_loose
     length, pieces = _length(backend, loose, backend.area(loose)), backend.euler_number(loose, 8)
     least = xp.where(widths < HAIRLINE, HAIRLINE_PIXELS, STROKE_WIDTHS * widths + STROKE_PIXELS)
     are_long: Array = length >= xp.maximum(pieces, 1) * least

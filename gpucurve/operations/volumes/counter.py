@@ -77,16 +77,15 @@ class VolumeCounter:
         self._last_void = None if void is None else _joined(void[-1:])
 
     def table(self, spacing: tuple[float, ...] | None = None, axes: Axes = None) -> Table:
-        """NumPy columns for the slabs so far, with a row for each label. A blank mask has one too.
+        """NumPy columns with a row for each label, even of a blank mask. This ends the count.
 
         `spacing` is a voxel's (depth, height, width), and `axes` their directions if skewed.
         """
         if self._objects.open is None or self._end is None:
             raise ValueError("a volume needs at least one slice")
-        totals = self._totals.copy()
-        outer = [*self._outer, self._count_objects(totals, self._objects.open)]
-        first, last = self._specimen_ends()
-        for each in outer:
+        self._count_objects(self._objects.open)
+        totals, (first, last) = self._totals, self._specimen_ends()
+        for each in self._outer:
             spans = ((each.low <= first) & (each.high > last)).any(axis=1)
             totals.add("spanning", each.labels[spans], each.voxels[spans])
         back = list(rim.layers_of(self._end, end=1))
@@ -151,7 +150,7 @@ class VolumeCounter:
         for _, extents in (found.objects, found.background):
             extents.low[:, 0] += front
             extents.high[:, 0] += front
-        self._outer.append(self._count_objects(totals, self._objects.add(*found.objects)))
+        self._count_objects(self._objects.add(*found.objects))
         background = self._background.add(*found.background)
         are_pockets = background.are_inside(self._shape)
         totals.add("pockets", background.labels[are_pockets])
@@ -171,13 +170,13 @@ class VolumeCounter:
             self._void[1].update(dict(enumerate(rows.sum(0).tolist())))
             self._void[2].update(dict(enumerate(columns.tolist())))
 
-    def _count_objects(self, totals: Totals, objects: Extents) -> Extents:
-        """Returns those that touch the outside."""
+    def _count_objects(self, objects: Extents) -> None:
+        totals = self._totals
         are_isolated = objects.are_inside(self._shape) & ~objects.meets_void
         totals.add("objects", objects.labels)
         totals.add("voxels", objects.labels, objects.voxels)
         totals.add("isolated", objects.labels[are_isolated], objects.voxels[are_isolated])
-        return objects.of(np.flatnonzero(~are_isolated))
+        self._outer.append(objects.of(np.flatnonzero(~are_isolated)))
 
     def _specimen_ends(self) -> Array:
         """Its first index along each axis, and its last."""

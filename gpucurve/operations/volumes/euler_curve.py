@@ -1,7 +1,7 @@
 """The area and Euler number of grey images and volumes at every threshold, in one pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
@@ -141,27 +141,21 @@ def _count_pairs(backend: Backend, levels: Array, count: int, steps: Array) -> A
     return backend.count_pairs(flat, count, flat_steps)
 
 
-class CurveCounter:
-    """The curve of one volume, from its consecutive slabs. It keeps only the last slice."""
-
-    def __init__(
-        self, backend: Backend, thresholds: Thresholds, conn: int, crossings: bool = False
-    ) -> None:
-        self._count = partial(
-            count_curves, backend, thresholds=thresholds, conn=conn, crossings=crossings
-        )
-        self._last: Array | None = None
-        # As `count_curves` gives them, for the slabs so far.
-        self.counts: Any = 0
-
-    def add(self, slab: Array) -> None:
-        """`slab` is (slices, height, width), on the backend's device."""
-        if self._last is not None:
+def count_curve_of_slabs(
+    backend: Backend, slabs: Iterable[Array], thresholds: Thresholds, conn: int, crossings: bool
+) -> Array:
+    """`count_curves` of one volume, from its consecutive slabs. It keeps only the last slice."""
+    count = partial(count_curves, backend, thresholds=thresholds, conn=conn, crossings=crossings)
+    counts: Any = 0
+    last = None
+    for slab in slabs:
+        if last is not None:
             # The slabs overlap by a slice, which would count twice.
-            slab = namespace(slab).concatenate([self._last, slab])
-            self.counts -= self._count(self._last)
-        self.counts += self._count(slab)
-        self._last = slab[-1:].copy()
+            slab = namespace(slab).concatenate([last, slab])
+            counts -= count(last)
+        counts += count(slab)
+        last = slab[-1:].copy()
+    return counts  # type: ignore[no-any-return]
 
 
 def _checked(thresholds: Thresholds, dtype: np.dtype[Any]) -> Array:

@@ -19,19 +19,16 @@ class Totals:
     def __init__(self) -> None:
         self.sums: defaultdict[str, Counter[float]] = defaultdict(Counter)
 
-    def copy(self) -> "Totals":
-        totals = Totals()
-        totals.sums.update({name: sums.copy() for name, sums in self.sums.items()})
-        return totals
-
     def add(self, name: str, labels: Array, amounts: Array | None = None) -> None:
         """Each entry adds its amount, which is a number or a row of them, or else 1."""
         if not len(labels):
             return
-        order = np.argsort(labels, kind="stable")
-        labels = labels[order]
+        if amounts is None:
+            amounts = np.ones(len(labels), np.int64)
+        if (labels[1:] < labels[:-1]).any():
+            order = np.argsort(labels, kind="stable")
+            labels, amounts = labels[order], amounts[order]
         firsts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
-        amounts = np.ones(len(labels), np.int64) if amounts is None else amounts[order]
         sums = np.add.reduceat(amounts, firsts)
         self.sums[name].update(dict(zip(labels[firsts].tolist(), sums, strict=True)))
 
