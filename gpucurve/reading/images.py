@@ -61,7 +61,7 @@ def read_picture_by(
     reading = reading_of(convention, options, form, shown)
     if options.per_label:
         _require_labels(picture, facts, reading.rule, options)
-    if is_alone or convention is None or not outliers.may_have_both_sides(convention, options):
+    if is_alone or convention is None or options.per_label:
         return reading, None
     masks = rules.apply(reading.rule, picture)
     if outliers.of_other_side(CpuBackend(use_numba=False), masks[0], convention, options)[0]:

@@ -85,19 +85,15 @@ def convention_for(
     return convention._replace(values=own)
 
 
-def may_have_both_sides(convention: Convention, options: ReadingOptions) -> bool:
-    is_ink = convention.is_drawings and options.automatic
-    return convention.is_mixed or convention.is_mostly_black or is_ink
-
-
 def of_other_side(
     backend: Backend, masks: Bits, convention: Convention | None, options: ReadingOptions
 ) -> Array:
     """Which masks may be drawings among masks, or are mostly black among drawings."""
-    if convention is None or not may_have_both_sides(convention, options):
-        return np.zeros(len(masks), bool)
-    if convention.is_mixed:
+    if convention and convention.is_mixed:
         return drawings.are_paper(*drawings.shares(backend, masks))
+    is_ink = convention and convention.is_drawings and options.automatic
+    if convention is None or not (is_ink or convention.is_mostly_black):
+        return np.zeros(len(masks), bool)
     doubtful: Array = backend.download(backend.area(masks)) > masks.height * masks.width / 2
     if convention.is_mostly_black and doubtful.any():
         doubtful &= drawings.are_paper(*drawings.shares(backend, masks))
