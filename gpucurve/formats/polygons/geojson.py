@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from gpucurve.operations.polygons.rasterize import Cover, polygons_of
 from gpucurve.operations.polygons.rings import Rings
 
 UNCLASSIFIED = "unclassified"
-_FEATURE = (
-    b'{"type":"Feature","properties":{"object":%d,"label":%b,"area":%d},'
-    b'"geometry":{"type":"%b","coordinates":%b}}'
-)
+_FEATURE = b'{"type":"Feature","properties":{"object":%d,"label":%b,"area":%d},"geometry":'
+_POLYGON = _FEATURE + b'{"type":"Polygon","coordinates":[[[%b]]]}}'
+_MULTIPOLYGON = _FEATURE + b'{"type":"MultiPolygon","coordinates":[[[[%b]]]]}}'
 
 
 def annotation(document: Any) -> Annotation:
@@ -74,28 +74,22 @@ def collection(
         if canvas.epsg not in (None, 4326):
             name = f"urn:ogc:def:crs:EPSG::{canvas.epsg}"
             document["crs"] = {"type": "name", "properties": {"name": name}}
-    features, as_json = [], {label: to_json(label) for label in set(labels)}
-    for number, (label, area, text) in enumerate(zip(labels, areas, _texts(rings), strict=True), 1):
-        kind, text = (b"MultiPolygon", b"[%b]" % text) if b" " in text else (b"Polygon", text)
-        features.append(_FEATURE % (number, as_json[label], area, kind, text))
+    is_split = (np.bincount(rings.owners, ~rings.is_hole) > 1).tolist()
+    fields = zip(count(1), to_json(labels)[1:-1].split(b","), areas, _texts(rings))
+    features = [(_MULTIPOLYGON if is_split[each[0] - 1] else _POLYGON) % each for each in fields]
     return [to_json(document)[:-1], b',"features":[', b",".join(features), b"]"]
 
 
 def _texts(rings: Rings) -> list[bytes]:
-    """Each owner's polygons as JSON, with a comma and a space between them.
+    """Each owner's coordinates as JSON, without the brackets at either end.
 
-    All numbers are written as one flat list, which is much the quickest. Some of its commas are
-    then marked with a letter, and replaced by brackets.
+    All numbers are written as one flat list, which is much the quickest. The comma after each point
+    then gets a letter, for whether a Vertex, a Hole, a Polygon or an Owner begins there.
     """
-    if not len(rings.owners):
-        return []
-    text = bytearray(to_json(rings.vertices.ravel()))
-    letters = np.frombuffer(text, "S1")
-    after_points = np.flatnonzero(letters.view(np.uint8) == ord(","))[1::2]
-    letters[after_points] = b"V"
+    text = np.frombuffer(to_json(rings.vertices.ravel()), "S1")[1:-1].copy()
+    after_points = np.flatnonzero(text.view(np.uint8) == ord(","))[1::2]
+    text[after_points] = b"V"
     next_ring = np.where(np.diff(rings.owners), b"O", np.where(rings.is_hole[1:], b"H", b"P"))
-    letters[after_points[rings.starts[1:-1] - 1]] = next_ring
-    marked = b"[[%b]]" % bytes(text)
-    for mark, by in {b"V": b"],[", b"H": b"]],[[", b"P": b"]]], [[[", b"O": b"]]]\n[[["}.items():
-        marked = marked.replace(mark, by)
-    return marked.split(b"\n")
+    text[after_points[rings.starts[1:-1] - 1]] = next_ring
+    marked = text.tobytes().replace(b"H", b"]],[[").replace(b"P", b"]]],[[[")
+    return marked.replace(b"V", b"],[").split(b"O")

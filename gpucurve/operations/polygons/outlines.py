@@ -82,12 +82,14 @@ def valid_rings(objects: Components) -> Rings:
     """A valid polygon may not narrow to a point, so each 4-connected part is one of its own."""
     owners = objects.joined.owners
     parts = Components.of_runs(objects.backend, objects.runs, Connectivity.of(4), owners)
-    return _trace(objects, owners.astype(np.int64) * len(parts) + parts.joined.owners)[0]
+    # The parts are numbered anew, in the order of their objects.
+    numbers = objects.backend.download(owners[parts.joined.heads]).argsort(kind="stable").argsort()
+    return _trace(objects, numbers[objects.backend.download(parts.joined.owners)])[0]
 
 
 def single_rings(objects: Components, simplify: float) -> Rings:
     """One ring for each object. A level cut of no width leads to each hole and back."""
-    rings, anchors = _trace(objects, objects.joined.owners)
+    rings, anchors = _trace(objects, objects.backend.download(objects.joined.owners))
     if simplify:
         kept = _needed_vertices(rings, simplify)
         rings, anchors = rings.keeping(kept), np.cumsum(kept)[anchors] - 1
@@ -123,8 +125,8 @@ def _trace(objects: Components, parts: Array) -> tuple[Rings, Array]:
     from gpucurve.operations.polygons.tracing import trace
 
     download = objects.backend.download
-    parts = download(parts)
-    order = np.argsort(parts, kind="stable")
+    # NumPy sorts numbers of 16 bits in linear time.
+    order = parts.astype(np.min_scalar_type(parts.max(initial=0))).argsort(kind="stable")
     starts, ends = download(objects.runs.bounds).take(order, axis=0).T
     _, rows, left = objects.runs.grid.coordinates(starts)
     rings, anchors = trace(rows, left, left + ends - starts, parts[order])
