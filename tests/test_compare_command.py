@@ -325,7 +325,6 @@ def test_a_preview_marks_what_is_unmatched():
     ("arguments", "text"),
     [
         ("p t --preview t --overwrite", "other than PREDICTED and TRUTH"),
-        ("p/a.png t/a.png --preview t --overwrite", "would replace the input t/a.png"),
         ("p t --summary t/a.png --overwrite", "is an input"),
         ("p t --summary x.csv -o ./x.csv", "other than that of the rows"),
         ("p t --scores dice", "matching, overlap, cldice"),
@@ -392,3 +391,10 @@ def test_groups_beside_labels_have_rows_but_leave_the_means_alone(in_colour):
     means = {row["label"]: float(row["dice_mean"]) for row in table("s.csv")}
     expected = {one: 5 / 6, two: 1 / 2, "both": 1, "cases": 2 / 3, "mean": 2 / 3}
     assert means == pytest.approx(expected)
+
+
+def test_a_preview_never_replaces_a_truth():
+    before = save("t/a.png").read_bytes()
+    result = gpucurve("compare", save("p/a.png"), "t/a.png", "--preview", "t", "--overwrite")
+    assert "would replace the input t/a.png" in result.rows[0]["error"]
+    assert (result.status, Path("t/a.png").read_bytes()) == (1, before)

@@ -21,31 +21,32 @@ from gpucurve.formats.volumes.alignment import alignment, require_same_place
 
 
 class Side(NamedTuple):
-    """One item of a batch. Without `items`, it is only a grid for the other side to fit."""
+    """One item of a batch."""
 
-    items: Items | None
+    items: Items
     place: int
-    layout: Layout
-    original: Original = PLAIN
+    original: Original
     geometry: Geometry | None = None
 
     @classmethod
     def of(cls, items: Items, place: int, entry: Entry) -> Side:
-        assert entry.original is not None
-        return cls(items, place, entry.original.layout, entry.original, items.geometry)
+        return cls(items, place, entry.original or PLAIN, items.geometry)
+
+    @property
+    def layout(self) -> Layout:
+        return self.original.layout
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (
-            (self.items.depth, *self.items.pixels.shape[1:3]) if self.items else self.layout.shape
-        )
+        return self.items.depth, *self.items.pixels.shape[1:3]
+
+    @property
+    def alone(self) -> Items:
+        return self.items.part(slice(self.place, self.place + 1))
 
     def changed(self, change: Callable[[Array], Array], also_void: bool = True) -> Side:
         """With a function of a (depth, height, width) array applied to its pixels."""
-        if self.items is None:
-            return self
-        items = _changed(self.items.part(slice(self.place, self.place + 1)), change, also_void)
-        return self._replace(items=items, place=0)
+        return self._replace(items=_changed(self.alone, change, also_void), place=0)
 
 
 def fitted(
@@ -70,10 +71,8 @@ def fitted(
         noun = {"truth": "the truth's", "intensity": "the raw image's"}.get(
             role, "that of --within"
         )
-        ours_is, theirs_is = (_size(each) for each in (ours, theirs))
-        raise ImageError(
-            f"its size is {{ours}}, but {noun} is {{theirs}}", ours=ours_is, theirs=theirs_is
-        )
+        kind = f"its size is {{ours}}, but {noun} is {{theirs}}"
+        raise ImageError(kind, ours=_size(ours), theirs=_size(theirs))
     if role != "truth":
         return ours, theirs
     _require_one_side(ours.original.reading, theirs.original.reading)
@@ -137,7 +136,7 @@ def _require_one_side(ours: str, theirs: str) -> None:
 
 
 def _are_labels(side: Side) -> bool:
-    return side.items is not None and not isinstance(side.items.pixels, Bits)
+    return not isinstance(side.items.pixels, Bits)
 
 
 def _are_matched_by_colour(ours: Side, theirs: Side) -> bool:
@@ -161,9 +160,7 @@ def _are_matched_by_colour(ours: Side, theirs: Side) -> bool:
 
 def _used(side: Side) -> Array:
     """The values that the file stores."""
-    assert side.items is not None
-    labels = side.items.part(slice(side.place, side.place + 1)).values
-    return swapped(np.unique(labels), side.original.background)
+    return swapped(np.unique(side.alone.values), side.original.background)
 
 
 def _in_colours(side: Side) -> Side:

@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Ready, Size
+from gpucurve.batch.original import PLAIN
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.reading.folder import FolderReading
@@ -104,11 +107,12 @@ class Paired(ItemSource):
         self._require_read(partner)
         assert isinstance(found[0], Items)
         with self.files.open(entry.location, context.use_numba) as volume:
-            ours = Side(None, 0, volume.layout)
+            # Only its grid matters.
+            blank = Items(np.broadcast_to(False, volume.shape))
+            ours = Side(blank, 0, PLAIN._replace(layout=volume.layout))
         theirs = Side.of(found[0], 0, partner)
-        inside = fitted(ours, theirs, self.role, self.ignores_geometry, self.files.spacing)[1].items
-        assert inside is not None
-        return ~inside.masks
+        _, inside = fitted(ours, theirs, self.role, self.ignores_geometry, self.files.spacing)
+        return ~inside.items.masks
 
     def _joined(
         self,
@@ -180,7 +184,6 @@ def _picked(sides: Sequence[Side]) -> Items:
     """These items of these batches, in this order. Neighbours are taken in one slice."""
     stretches: list[tuple[Items, int, int]] = []
     for side in sides:
-        assert side.items is not None
         if stretches and stretches[-1][0] is side.items and stretches[-1][2] == side.place:
             stretches[-1] = (side.items, stretches[-1][1], side.place + 1)
         else:

@@ -10,7 +10,7 @@ import click
 from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Source
-from gpucurve.commands.compare.previews import preview_sink, with_places
+from gpucurve.commands.compare.previews import preview_sink
 from gpucurve.commands.compare.rows import MATCH_COLUMNS, Compare, match_rows
 from gpucurve.commands.compare.summary import OVER_CASES, OVER_LABELS, ScoreSummary
 from gpucurve.commands.shared import options
@@ -22,6 +22,7 @@ from gpucurve.commands.shared.tables import formatter_for, open_table
 from gpucurve.commands.shared.writing import made
 from gpucurve.core.errors import OptionError
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
+from gpucurve.files.targets import refusals
 from gpucurve.files.volumes import holds_only_volumes
 from gpucurve.operations.scores.options import SCORES, Groups, Scoring
 from gpucurve.reading import questions
@@ -184,17 +185,17 @@ def compare(
     theirs = Side.of(their_walk, inputs.stem_of, truth_suffix, "truth_suffix")
     in_order = pair == "order" or (is_one_item(predicted, ours) and is_one_item(truth, theirs))
     matches = pair_in_order(ours, theirs) if in_order else pair_by_name(ours, theirs)
-    series = inputs.partnered(series_of_pairs(matches, ours, theirs), ours)
 
     # Files that a suffix leaves out must not be replaced either.
     found = inputs.with_partners([group for group in our_walk + their_walk if group.names])
-    sink, widths = None, {"truth": widest_path(theirs.groups)}
+    sink, refused, widths = None, {}, {"truth": widest_path(theirs.groups)}
     with ExitStack() as closing:
         if preview is not None:
             sink = preview_sink(preview, inputs, our_walk + their_walk, how.conn)
             closing.enter_context(made([sink.folder]))
-            series = with_places(series, sink, ours.groups, found)
+            refused = refusals(ours.groups, [sink.folder], sink.naming.outputs, {}, found)
             widths["output"] = len(sink.folder) + widest_path(ours.groups)
+        series = inputs.partnered(series_of_pairs(matches, ours, theirs, refused), ours)
         shown = inputs.shown._replace(unit=has_unit, label=has_labels)
         job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
         means = ScoreSummary(how, job.columns, bool(set(common.ignore) - {"none"}))

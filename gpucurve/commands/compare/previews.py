@@ -2,16 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
 
-from gpucurve.batch.entries import Series
-from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import PREVIEW, Sink
 from gpucurve.commands.shared.inputs import Inputs
 from gpucurve.commands.shared.writing import lies_in
-from gpucurve.files import targets
 from gpucurve.files.atomic import new_run_id
 from gpucurve.files.finding import Group, as_text, identity
 from gpucurve.files.naming import Naming
@@ -41,31 +37,3 @@ def preview_sink(folder: str, inputs: Inputs, walked: Sequence[Group], conn: int
         resume=False,
         run_id=new_run_id(),
     )
-
-
-def with_places(
-    series: Sequence[Series], sink: Sink, predicted: Sequence[Group], found: Sequence[Group]
-) -> list[Series]:
-    """Each pair with its preview's subfolder. Those whose previews would have one name fail.
-
-    `found` has all inputs, of both sides.
-    """
-    inputs = targets.InputFiles(found)
-    for group in predicted:
-        for name in group.names if inputs.names_in(sink.folder + group.relative) else ():
-            target = sink.folder + group.relative + sink.naming.outputs(name)[0]
-            if target in inputs:
-                raise click.UsageError(
-                    f"--preview would replace the input {printable(target)}; name another folder"
-                )
-    refused = targets.refusals(predicted, [sink.folder], sink.naming.outputs, {})
-    relative = {group.folder: group.relative for group in (*found, *predicted)}
-    placed = []
-    for each in series:
-        failures = {
-            name: refused[each.path + name] for name in each.names if each.path + name in refused
-        }
-        placed.append(
-            replace(each, relative=relative[each.path], failures={**failures, **each.failures})
-        )
-    return placed

@@ -1,7 +1,7 @@
 """Which file goes with each item: its truth, its raw image, or its mask to stay within."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from gpucurve.batch.entries import Folder, Partner, Series, folders_of, series_of, with_partners
 from gpucurve.core.errors import Failure, ImageError
@@ -37,7 +37,9 @@ def partners_by_name(
     return lambda path: found.get(path, missing)
 
 
-def series_of_pairs(matches: Sequence[Match], predicted: Side, truth: Side) -> list[Series]:
+def series_of_pairs(
+    matches: Sequence[Match], predicted: Side, truth: Side, refused: Mapping[str, Failure]
+) -> list[Series]:
     """Truths with no partner come last, and stand in the prediction's place too."""
     partner_for = _partner_maker(truth)
     found = {
@@ -45,15 +47,14 @@ def series_of_pairs(matches: Sequence[Match], predicted: Side, truth: Side) -> l
         for match in matches
         if match.predicted
     }
-    series = with_partners(series_of(predicted.groups, {}), found.__getitem__)
+    series = with_partners(series_of(predicted.groups, refused), found.__getitem__)
     for match in matches:
         if match.truth and not match.predicted:
             partner, name = partner_for(match.truth, match.failure), match.truth.name
             assert partner.failure is not None
-            folder = truth.groups[match.truth.group].folder
-            series.append(
-                Series(folder, "", [name], (), ([partner.path],), {name: partner.failure})
-            )
+            group, failures = truth.groups[match.truth.group], {name: partner.failure}
+            paths = ([partner.path],)
+            series.append(Series(group.folder, group.relative, [name], (), paths, failures))
     return series
 
 

@@ -68,11 +68,12 @@ def pictures_of(
     Of instances, the squares are on those that are split or merge others.
     """
     pairs, how, backend = comparison.pairs, comparison.how, comparison.pairs.backend
-    masks = {PREDICTED: predicted, TRUTH: truth}
+    masks, download = {PREDICTED: predicted, TRUTH: truth}, backend.download
+    marked: list[tuple[Runs, Array, Array]]
     if how.iou is None:
         unmatched = (pairs.objects, unmatched_objects), (pairs.holes[0], unmatched_holes)
         marked = [
-            (on_host(backend, parts.runs), *map(backend.download, (parts.joined.owners, of(pairs))))
+            (on_host(backend, parts.runs), download(parts.joined.owners), download(of(pairs)))
             for parts, of in unmatched
         ]
     else:
@@ -90,8 +91,8 @@ def pictures_of(
     layers = {}
     for colour, mask in masks.items():
         bits = mask if isinstance(mask, Bits) else backend.pack(mask)
-        layers[colour] = Bits(backend.download(bits.words), bits.width)
-    marks = [_marks(backend.download(comparison.item), *each) for each in marked]
+        layers[colour] = Bits(download(bits.words), bits.width)
+    marks = [_marks(download(comparison.item), *each) for each in marked]
     depth = pairs.grid.depth
     for item in range(truth.shape[0] // depth):
         own = slice(item * depth, (item + 1) * depth)
