@@ -281,7 +281,7 @@ def test_labelme_has_pillows_pixels():
     size = {"imageHeight": 50, "imageWidth": 60}
     write("in/a.json", {"shapes": shapes, **size})
     write("in/b.json", {"shapes": [shapes[0] | {"shape_type": "cuboid"}], **size})
-    write("in/labels.txt", "a\nb\n")
+    write("in/labels.txt", "a\nb\n"), write("in/flags.txt", "__ignore__\ncat\n")
     errors = run("rasterize in -o maps", 1).column("error")
     assert errors == ["", "shape 1 is damaged (labelme draws no 'cuboid' of 3 points)"]
     assert np.array_equal(load("maps/a.png"), np.array(expected))

@@ -46,7 +46,7 @@ from gpucurve.operations.preview import (
 from gpucurve.sources.annotations import AnnotationSource, Drawing
 
 # What annotation tools keep among their files.
-CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "label_names.txt")
+CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "label_names.txt", "flags.txt")
 
 
 @dataclass(frozen=True)
