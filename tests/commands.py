@@ -18,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.getenv("PYTHONPATH")])])
 }
+# Or each of the hundreds of commands would compile the package again.
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
 RING = grid("......./.#####./.#...#./.#####./.......").astype(bool)
 # Takes the route of a large job, which decodes PNG files in batches.
 LARGE_JOB = "from gpucurve.batch import planning; planning.PLAIN_FILE_SECONDS = 1\n"

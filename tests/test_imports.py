@@ -1,7 +1,8 @@
 """Imports go the one way that docs/design.md gives."""
 
 import ast
-from collections import defaultdict
+import tomllib
+from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 
 from tests.commands import ROOT
@@ -53,3 +54,17 @@ def test_there_is_no_import_circle():
 
 def test_no_private_name_is_imported():
     assert not [name for _, name in imports() if "._" in name and not name.endswith("__")]
+
+
+def test_each_class_name_has_one_meaning():
+    trees = (ast.parse(path.read_text("utf-8")) for path in ROOT.glob("gpucurve/**/*.py"))
+    names = Counter(
+        node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {path.parent.relative_to(ROOT) for path in ROOT.glob("gpucurve/**/*.py")}
+    assert set(listed) == {".".join(path.parts) for path in found} | {"gpucurve.kernels"}
