@@ -166,6 +166,18 @@ class TestNumbaCache:
         os.truncate(path, size)
         assert [self.value(), self.value()] == [["1", "0"], ["1", "1"]]
 
+    def test_code_for_other_types_is_not_taken(self):
+        """As two workers leave it, who have both saved under the first number."""
+        Path("loop.py").write_text(
+            "from gpucurve.core.compiling import jit\n@jit(allocates=False)\ndef same(x): return x"
+        )
+        command = [sys.executable, "-B", "-c", "from loop import same; print(same(1), same(1.5))"]
+        environment = commands.ENVIRONMENT | {"NUMBA_CACHE_DIR": "cache"}
+        subprocess.check_output(command, env=environment)
+        first, second = sorted(Path("cache").rglob("*.nbc"))
+        second.write_bytes(first.read_bytes())
+        assert subprocess.check_output(command, env=environment, text=True) == "1 1.5\n"
+
     def test_a_full_disk(self):
         self.helper(1)
         full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))"

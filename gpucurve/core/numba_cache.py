@@ -95,11 +95,14 @@ class _SafeCache:
             # Numba's own method first imports all that compiling needs, which is half of its
             # start-up. Compiled code needs only the memory runtime.
             self._start_runtime(context)
-            return self._load(signature, context)
+            compiled = self._load(signature, context)
         except Exception:  # A damaged pickle raises errors of every kind.
             with suppress(OSError):
                 self._own.flush()
             return None
+        # Two workers that save a loop for different types at once can pick one file name.
+        is_as_asked = compiled is not None and compiled.signature.args == tuple(signature)
+        return compiled if is_as_asked else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # The disk may be full, or the index damaged and read-only.

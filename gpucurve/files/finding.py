@@ -73,7 +73,7 @@ class Subfolder(NamedTuple):
     ancestors: tuple[Identity | None, ...]
 
 
-class Listing(NamedTuple):
+class FolderContents(NamedTuple):
     """A folder's subfolders and wanted files."""
 
     # Of both, in natural order.
@@ -94,7 +94,7 @@ def walk_folder(
     top: Subfolder,
     skipped: set[Identity],
     endings: tuple[str, ...],
-    arrange: Callable[[Subfolder, Listing], Contents],
+    arrange: Callable[[Subfolder, FolderContents], Contents],
 ) -> Iterator[Group]:
     """`arrange` says which items a folder has, and which of its subfolders to enter."""
     # A stack in place of recursion, which would end at a thousand levels.
@@ -118,7 +118,7 @@ def walk_folder(
         pending += reversed(arrange(place._replace(ancestors=(*place.ancestors, own)), listing))
 
 
-def _list(path: str, endings: tuple[str, ...]) -> Listing:
+def _list(path: str, endings: tuple[str, ...]) -> FolderContents:
     names, folders, links = [], set(), set()
     with os.scandir(path) as entries:
         for entry in entries:
@@ -136,10 +136,10 @@ def _list(path: str, endings: tuple[str, ...]) -> Listing:
     # Names that differ only in zero-padded numbers are in natural order when in plain order.
     is_padded = len(set("\0".join(names).translate(_ZEROED).split("\0"))) == 1
     names.sort(key=None if is_padded else natural_key)
-    return Listing(names, folders, links)
+    return FolderContents(names, folders, links)
 
 
-def _in_images(place: Subfolder, listing: Listing) -> Contents:
+def _in_images(place: Subfolder, listing: FolderContents) -> Contents:
     """An array is an image, unless it lies beside images, as Cellpose's sidecars do."""
     files = [name for name in listing.names if name not in listing.folders]
     arrays = {name for name in files if name[-4:].lower() == ".npy"}
@@ -151,7 +151,7 @@ def _in_images(place: Subfolder, listing: Listing) -> Contents:
     return in_groups(place, listing)
 
 
-def in_groups(place: Subfolder, listing: Listing) -> Contents:
+def in_groups(place: Subfolder, listing: FolderContents) -> Contents:
     """Each file is an item, and each subfolder is entered."""
     folder, relative = os.path.join(place.path, ""), place.relative
     contents: Contents = []

@@ -7,8 +7,8 @@ from contextlib import suppress
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
     Contents,
+    FolderContents,
     Group,
-    Listing,
     Subfolder,
     as_text,
     identities,
@@ -105,7 +105,7 @@ def _alone(path: str, relative: str) -> Group:
     return Group(path.removesuffix(name), relative, [name], [name] if os.path.islink(bare) else [])
 
 
-def _in_volumes(place: Subfolder, listing: Listing) -> Contents:
+def _in_volumes(place: Subfolder, listing: FolderContents) -> Contents:
     folder = os.path.join(place.path, "")
     own = _alone(place.path, os.path.join(os.path.dirname(place.relative.rstrip(os.sep)), ""))
     links = [os.path.join(own.names[0], name) for name in listing.links]

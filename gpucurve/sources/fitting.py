@@ -20,7 +20,7 @@ from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment, require_same_place
 
 
-class Side(NamedTuple):
+class Member(NamedTuple):
     """One item of a batch."""
 
     items: Items
@@ -29,7 +29,7 @@ class Side(NamedTuple):
     geometry: Geometry | None = None
 
     @classmethod
-    def of(cls, items: Items, place: int, entry: Entry) -> Side:
+    def of(cls, items: Items, place: int, entry: Entry) -> Member:
         return cls(items, place, entry.original or PLAIN, items.geometry)
 
     @property
@@ -44,18 +44,18 @@ class Side(NamedTuple):
     def alone(self) -> Items:
         return self.items.part(slice(self.place, self.place + 1))
 
-    def changed(self, change: Callable[[Array], Array], also_void: bool = True) -> Side:
+    def changed(self, change: Callable[[Array], Array], also_void: bool = True) -> Member:
         """With a function of a (depth, height, width) array applied to its pixels."""
         return self._replace(items=_changed(self.alone, change, also_void), place=0)
 
 
 def fitted(
-    ours: Side,
-    theirs: Side,
+    ours: Member,
+    theirs: Member,
     role: str,
     ignores_geometry: bool,
     spacing: Geometry | Literal["file"] | None,
-) -> tuple[Side, Side]:
+) -> tuple[Member, Member]:
     """The first carries the pair's geometry. Raises `ImageError`."""
     if role == "within" and theirs.shape == (1, *ours.shape[1:]) != ours.shape:
         # One disc serves all the slices of a core.
@@ -83,8 +83,8 @@ def fitted(
 
 
 def _aligned(
-    ours: Side, theirs: Side, role: str, ignores_geometry: bool, spacing: object
-) -> tuple[Side, Side]:
+    ours: Member, theirs: Member, role: str, ignores_geometry: bool, spacing: object
+) -> tuple[Member, Member]:
     """Only a prediction is padded. Any other item keeps its own grid, as its output must."""
     grid = alignment(ours.layout, theirs.layout, ignores_geometry)
     if role != "truth":
@@ -96,7 +96,7 @@ def _aligned(
     return ours._replace(geometry=grid.geometry), theirs._replace(geometry=grid.geometry)
 
 
-def _by_names(side: Side, wanted: dict[str, int]) -> Side:
+def _by_names(side: Member, wanted: dict[str, int]) -> Member:
     """Slicer numbers segments in the order of drawing, so each takes its namesake's value."""
     own = dict(side.layout.segments)
     if not _are_labels(side) or not own.keys() & wanted.keys():
@@ -108,13 +108,13 @@ def _by_names(side: Side, wanted: dict[str, int]) -> Side:
     return side.changed(lambda labels: table[np.searchsorted(values, labels)], also_void=False)
 
 
-def _size(side: Side) -> str:
+def _size(side: Member) -> str:
     depth, height, width = side.shape
     return f"{width}×{height}" if side.layout.ndim == 2 else f"{depth}×{height}×{width}"
 
 
 def _shared_geometry(
-    ours: Side, theirs: Side, prefers_theirs: bool, spacing: Geometry | Literal["file"] | None
+    ours: Member, theirs: Member, prefers_theirs: bool, spacing: Geometry | Literal["file"] | None
 ) -> Geometry | None:
     """A model's PNG or .npy states no spacing, where its truth may."""
     sides = (theirs, ours) if prefers_theirs else (ours, theirs)
@@ -135,11 +135,11 @@ def _require_one_side(ours: str, theirs: str) -> None:
         )
 
 
-def _are_labels(side: Side) -> bool:
+def _are_labels(side: Member) -> bool:
     return not isinstance(side.items.pixels, Bits)
 
 
-def _are_matched_by_colour(ours: Side, theirs: Side) -> bool:
+def _are_matched_by_colour(ours: Member, theirs: Member) -> bool:
     """Else by value. Palettes that differ match by index, unless a writer has sorted one."""
     one, other = ours.original.form, theirs.original.form
     if one.is_colour != other.is_colour:
@@ -158,12 +158,12 @@ def _are_matched_by_colour(ours: Side, theirs: Side) -> bool:
     return any(theirs_at.get(colour, index) != index for colour, index in ours_at.items())
 
 
-def _used(side: Side) -> Array:
+def _used(side: Member) -> Array:
     """The values that the file stores."""
     return swapped(np.unique(side.alone.values), side.original.background)
 
 
-def _in_colours(side: Side) -> Side:
+def _in_colours(side: Member) -> Member:
     original, form = side.original, side.original.form
     if form.is_colour:
         return side

@@ -18,7 +18,7 @@ from gpucurve.core.bits import Bits
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
-from gpucurve.sources.fitting import Side, fitted
+from gpucurve.sources.fitting import Member, fitted
 
 Role = Literal["truth", "intensity", "within"]
 _NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
@@ -109,8 +109,8 @@ class Paired(ItemSource):
         with self.files.open(entry.location, context.use_numba) as volume:
             # Only its grid matters.
             blank = Items(np.broadcast_to(False, volume.shape))
-            ours = Side(blank, 0, PLAIN._replace(layout=volume.layout))
-        theirs = Side.of(found[0], 0, partner)
+            ours = Member(blank, 0, PLAIN._replace(layout=volume.layout))
+        theirs = Member.of(found[0], 0, partner)
         _, inside = fitted(ours, theirs, self.role, self.ignores_geometry, self.files.spacing)
         return ~inside.items.masks
 
@@ -121,12 +121,12 @@ class Paired(ItemSource):
         partners: dict[str | None, Entry],
         places: dict[Entry, tuple[Items, int]],
     ) -> Iterator[Piece]:
-        alike: dict[object, list[tuple[Entry, Side, Side]]] = defaultdict(list)
+        alike: dict[object, list[tuple[Entry, Member, Member]]] = defaultdict(list)
         for index, entry in enumerate(entries):
             partner = partners[entry.partners[self.side - 1]]
             with failing(entry):
                 self._require_read(partner)
-                sides = Side.of(ours, index, entry), Side.of(*places[partner], partner)
+                sides = Member.of(ours, index, entry), Member.of(*places[partner], partner)
                 one, other = fitted(*sides, self.role, self.ignores_geometry, self.files.spacing)
                 if self.role == "truth":
                     # The truth names the labels.
@@ -180,7 +180,7 @@ class Paired(ItemSource):
             raise error
 
 
-def _picked(sides: Sequence[Side]) -> Items:
+def _picked(sides: Sequence[Member]) -> Items:
     """These items of these batches, in this order. Neighbours are taken in one slice."""
     stretches: list[tuple[Items, int, int]] = []
     for side in sides:

@@ -162,7 +162,10 @@ def _labels(
 def _samples(rows: Array, decoded: Decoded) -> Array:
     """Rows of stored bytes as (files, height, width, channels)."""
     width, height, depth, _ = decoded.layout
-    if depth == 16:
+    if depth == 16 and isinstance(rows, np.ndarray):
+        rows = rows.view(">u2").astype(np.uint16)
+    elif depth == 16:
+        # CuPy has no other byte order than the device's.
         pairs = rows.view(np.uint16)
         rows = pairs << 8 | pairs >> 8
     elif depth < 8:
