@@ -149,6 +149,28 @@ def test_outputs_are_those_of_the_cpu(backend, command):
         assert np.array_equal(load(f"cuda/{name}"), load(f"cpu/{name}"))
 
 
+def test_pairs_are_decoded_side_by_side(backend):
+    for form in ("grey", "bit", "labels"):
+        make_folder(form)
+    save("in/bit/3.png", ~blobs(3), optimize=True)
+    for index in range(FILES):
+        save(f"tiffs/{index}.tif", blobs(index + 1))
+    before = LARGE_JOB + COUNTING + (EMULATING if "emulator" in backend.name else "")
+    for pair, files in (
+        ("in/grey in/bit", 2 * (FILES - 1)),
+        ("in/labels in/labels --per-label", 2 * (FILES - 1)),
+        ("in/grey tiffs", 0),
+    ):
+        Path("decoded").write_text("")
+        on_cpu, on_gpu = (
+            gpucurve("compare", *pair.split(), "--device", device, "--workers", 1, before=before)
+            for device in ("cpu", "cuda")
+        )
+        assert on_gpu.out == on_cpu.out
+        assert sum(map(bool, on_gpu.column("error"))) == 1
+        assert os.path.getsize("decoded") == files
+
+
 def test_auto_moves_over_in_the_middle_of_a_run(backend):
     make_folder("bit", 4000)
     # Each file is slow on the CPU until the GPU's process has decoded some.

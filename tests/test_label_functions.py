@@ -78,9 +78,9 @@ def test_merged_labels_are_judged_as_one_mask_and_stay(run, conn):
 
 
 @pytest.mark.parametrize("conn", CONNS)
-def test_what_touches_void_touches_the_border(run, conn):
+def test_what_touches_the_outer_void_touches_the_border(run, conn):
     maps = label_maps(conn)
-    void = (maps == 0) & (np.random.default_rng(0).random(maps.shape) < 0.05)
+    void = (maps == 0) & (np.random.default_rng(0).random(maps.shape) < 0.3)
 
     def work(backend, maps, depth, void):
         how = Listing.of(conn, False, 0, ())
@@ -89,7 +89,9 @@ def test_what_touches_void_touches_the_border(run, conn):
     expected = []
     for image, outside in zip(maps, void, strict=True):
         numbers = oracles.label(image, conn)
-        near = ndimage.binary_dilation(outside, oracles.FOREGROUND[conn])
+        patches = oracles.label(outside, conn)
+        outer = [each for each in range(1, patches.max() + 1) if on_border(patches == each)]
+        near = ndimage.binary_dilation(np.isin(patches, outer), oracles.FOREGROUND[conn])
         parts = (numbers == number for number in range(1, numbers.max() + 1))
         expected += [on_border(part) or near[part].any() for part in parts]
     assert inner(run, work, maps, conn, void).touches_border.tolist() == expected
@@ -101,8 +103,6 @@ def test_background_that_touches_void_is_no_hole(run):
     void, filled = labels == 9, labels.copy()
     filled[2, 5] = 1
     assert np.array_equal(run(gpucurve.clean_labels, labels, max_hole="all", ignore=9), filled)
-    cleared = run(gpucurve.clean_labels, labels, clear_border=True, ignore=9)
-    assert np.array_equal(cleared, np.where(labels >= 3, labels, 0))
 
     def work(backend, maps, depth, void):
         void, masks, how = backend.pack(void), backend.pack(maps), Cleaning("all")

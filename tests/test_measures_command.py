@@ -117,12 +117,13 @@ def test_wrong_options(options, cause):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_void_is_a_border_and_no_hole(device):
+def test_the_outer_void_is_a_border_and_no_hole(device):
     drawn = "11111111../1.91.121../11111111../........../.33....44./........9."
     labels = np.pad(grid(drawn), 2).astype(np.uint8)
+    labels[-2:, 10] = 9
     options = (save("a.png", labels), "--ignore", 9, "--device", device)
     touching = gpucurve("objects", *options).column("touches_border")
-    assert touching == ["true", "false", "false", "true"]
+    assert touching == ["false", "false", "false", "true"]
     assert numbers(gpucurve("objects", *options, "--holes"), "left") == [6, 8]
     assert gpucurve("clean", *options, "--max-hole", "all").column("holes_filled") == ["1"]
     assert np.argwhere(load("a_cleaned/a.png") != labels).tolist() == [[3, 6]]

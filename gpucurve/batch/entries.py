@@ -112,7 +112,8 @@ class Entry:
         return self.partners[0] if self.partners else None
 
     def was_read_as(self, original: Original) -> None:
-        self.original, self.reading = original, original.reading
+        self.original = original
+        self.reading, self.reading_truth = original.reading, original.reading_truth
 
     def fail(self, error: Exception) -> None:
         self.failure, self.rows, self.notes = Failure.of(error), None, ()

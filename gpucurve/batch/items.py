@@ -98,6 +98,10 @@ class Items:
         slices = slice(start * self.depth, stop * self.depth)
         return self._changed(lambda pixels: pixels[slices], stop - start)
 
+    def picked(self, images: Array) -> Items:
+        """The images with these indices, which are on their device."""
+        return self._changed(lambda pixels: pixels[images], len(images))
+
     def _changed(self, change: Callable[..., Bits | Array], count: int) -> Items:
         void = None if self.void is None else change(self.void)
         assert void is None or isinstance(void, Bits)

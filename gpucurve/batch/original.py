@@ -71,6 +71,11 @@ class Original(NamedTuple):
     # Where the void is, if an output is to have it again.
     void_at: Bits | None = None
     keeps_void: bool = False
+    reading_truth: str | None = None
+
+    def beside_truth(self, truth: Original) -> Original:
+        """Of a pair, whose labels the truth names."""
+        return truth._replace(reading=self.reading, reading_truth=truth.reading)
 
     @property
     def png_bits(self) -> int:

@@ -30,7 +30,7 @@ class Label(Operation[Items]):
 
     def working_bytes(self, has_labels: bool) -> float:
         if has_labels:
-            return 100
+            return 50
         return 24 if self.min_size > 1 else 17
 
     def compute(self, device: Device, data: Items) -> Results:

@@ -24,7 +24,8 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
     Whatever is unusual is left for the general reader, which alone explains faults: other formats,
     interlacing, animation, damage, chunks out of order, and more than `max_pixels` pixels.
 
-    >>> dot = png_format.assemble(Header(1, 1, 8, GREY), zlib.compress(bytes(2)), b"")
+    >>> import zlib
+    >>> dot = png_format.assemble(Header(1, 1, 8, png_format.GREY), zlib.compress(bytes(2)), b"")
     >>> (batch,), left = gather([dot, b"GIF89a", dot], max_pixels=100)
     >>> batch.indices.tolist(), left
     ([0, 2], [1])

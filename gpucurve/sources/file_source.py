@@ -33,11 +33,10 @@ from gpucurve.reading.images import read_picture_by
 from gpucurve.sources.channels import AllChannels, LikeliestClass
 from gpucurve.sources.pictures import Wanted, greys_of, shapes_of, values_of, void_of
 from gpucurve.sources.png_files import png_pieces
-from gpucurve.sources.png_load import PngLoad
 from gpucurve.sources.volume_reader import HELD_BYTES, SLAB_BYTES, VolumeReader
 
 # Entries, and their items on the host or their files for the GPU.
-Piece: TypeAlias = tuple[list[Entry], Items | PngLoad]
+Piece: TypeAlias = tuple[list[Entry], Items | Load[Items]]
 # Images wait for company of their size up to this many bytes: a cache's worth on a CPU, and enough
 # to hide the launches on a GPU.
 CPU_BATCH_BYTES, GPU_BATCH_BYTES = 2**21, 2**24
@@ -66,7 +65,7 @@ class ItemSource(Source[Items]):
         size, most = 0, GPU_BATCH_BYTES if context.on_gpu else CPU_BATCH_BYTES
         for some, items in self.pieces(entries, context):
             # A volume is measured alone, and what is large gains nothing from company.
-            if isinstance(items, PngLoad) or self.files.ndim == 3 or 2 * items.nbytes > most:
+            if not isinstance(items, Items) or self.files.ndim == 3 or 2 * items.nbytes > most:
                 yield some, items
                 del items
                 continue

@@ -124,8 +124,20 @@ def _shared_geometry(
     return stating[0] if stating else theirs.geometry
 
 
+def fit_as_they_are(ours: Original, theirs: Original) -> bool:
+    """Whether `fitted` would neither refuse nor change two plain images of one size."""
+    one, other = ours.form, theirs.form
+    are_stored_alike = (one.is_colour, one.palette) == (other.is_colour, other.palette)
+    are_masks = not {ours.reading, theirs.reading} & {"labels", "index"}
+    return (are_stored_alike or are_masks) and not _are_opposite(ours.reading, theirs.reading)
+
+
+def _are_opposite(*readings: str) -> bool:
+    return all(any(each.startswith(side) for each in readings) for side in ("light", "dark"))
+
+
 def _require_one_side(ours: str, theirs: str) -> None:
-    if (ours[:4], theirs[:4]) in (("ligh", "dark"), ("dark", "ligh")):
+    if _are_opposite(ours, theirs):
         raise ImageError(
             "it reads as {ours}, but its truth as {theirs}",
             "pass --foreground light or --foreground dark to read both one way",

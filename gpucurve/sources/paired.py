@@ -12,13 +12,15 @@ import numpy as np
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
-from gpucurve.batch.job import Context, Ready, Size
+from gpucurve.batch.job import Context, Load, Ready, Size
 from gpucurve.batch.original import PLAIN
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
 from gpucurve.sources.fitting import Member, fitted
+from gpucurve.sources.png_load import PngLoad
+from gpucurve.sources.png_pairs import PngPairs
 
 Role = Literal["truth", "intensity", "within"]
 _NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
@@ -81,14 +83,20 @@ class Paired(ItemSource):
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
         # The first item holds the budget for both, and waiting for more could never end.
         beside = context._replace(budget=Budget(None), on_gpu=False, sink=None, outside=None)
-        context = context._replace(on_gpu=False)
+        decodes_on_gpu = self.role == "truth" and self.files.spacing != "file"
+        context = context._replace(on_gpu=context.on_gpu and decodes_on_gpu)
         if self.role == "within":
             context = context._replace(outside=partial(self.outside_of, context=beside))
             if context.sink:
                 self._note_digests(entries, beside)
         readings: dict[int, FolderReading] = {}
         for some, ours in self.first.batches(entries, context):
-            assert isinstance(ours, Items)
+            if not isinstance(ours, Items):
+                if pairs := self._as_files(some, ours, readings, beside):
+                    yield some, pairs
+                else:
+                    yield from self.pieces(some, context._replace(on_gpu=False))
+                continue
             # Many items may have one partner, such as a field of view.
             partners: dict[str | None, Entry] = {}
             for entry in some:
@@ -99,6 +107,20 @@ class Paired(ItemSource):
                 assert isinstance(theirs, Items)
                 places |= {partner: (theirs, index) for index, partner in enumerate(read)}
             yield from self._joined(some, ours, partners, places)
+
+    def _as_files(
+        self,
+        entries: list[Entry],
+        ours: Load[Items],
+        readings: dict[int, FolderReading],
+        context: Context,
+    ) -> PngPairs | None:
+        """None unless the truths make one batch of PNG files too, of the same size."""
+        partners = [self._partner_of(entry, readings, context) for entry in entries]
+        read, theirs = next(self.second.pieces(partners, context._replace(on_gpu=True)), ([], None))
+        if read != partners or not (isinstance(ours, PngLoad) and isinstance(theirs, PngLoad)):
+            return None
+        return PngPairs(ours, theirs) if ours.batch[:2] == theirs.batch[:2] else None
 
     def outside_of(self, entry: Entry, context: Context) -> Bits:
         """What the mask of --within leaves out of one item, for those who need it beforehand."""
@@ -129,8 +151,7 @@ class Paired(ItemSource):
                 sides = Member.of(ours, index, entry), Member.of(*places[partner], partner)
                 one, other = fitted(*sides, self.role, self.ignores_geometry, self.files.spacing)
                 if self.role == "truth":
-                    # The truth names the labels.
-                    entry.reading_truth, entry.original = partner.reading, other.original
+                    entry.was_read_as(one.original.beside_truth(other.original))
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
                 entry.height, entry.width = one.shape[1:]
                 # `batches` joins what is alike, though it came in different batches.

@@ -47,9 +47,7 @@ class PngLoad(Load[Items]):
     def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
         """All are decoded at once, however few the operation can take."""
         if loaded := self.read(device):
-            for part in parts_for(operation, loaded.data, device):
-                items = loaded.data.part(part)
-                yield Loaded(loaded.which[part], items, loaded.originals[part], items.content)
+            yield from in_parts(loaded, device, operation)
 
     def read(self, device: Device) -> Loaded[Items] | None:
         """The files that need no closer look, if any."""
@@ -126,6 +124,14 @@ class PngLoad(Load[Items]):
         if wanted.keeps_values and reading.rule.void:
             return original.void is not None and bool(as_labels or reading.tones)
         return True
+
+
+def in_parts(
+    loaded: Loaded[Items], device: Device, operation: Operation[Any]
+) -> Iterator[Loaded[Items]]:
+    for part in parts_for(operation, loaded.data, device):
+        items = loaded.data.part(part)
+        yield Loaded(loaded.which[part], items, loaded.originals[part], items.content)
 
 
 def _labels(

@@ -28,6 +28,7 @@ def has_leaks(backend: Backend, curves: Bits, filled: Bits, area: Array) -> Arra
     A stroke that runs off the edge is open only if it is the image's one outline. `area` is the
     curves', or 0 for an image that is known to be sound. The result is on the backend's device.
 
+    >>> import numpy as np
     >>> from gpucurve.backends.cpu import CpuBackend
     >>> line = CpuBackend.pack(np.eye(30)[None])
     >>> has_leaks(CpuBackend(), line, line, np.array([30])).tolist()

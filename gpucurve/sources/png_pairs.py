@@ -1,0 +1,52 @@
+"""Predictions and their truths as PNG files, which a GPU decodes side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpucurve.batch.devices import Device
+from gpucurve.batch.items import Items
+from gpucurve.batch.job import Load, Loaded, Operation
+from gpucurve.sources.fitting import fit_as_they_are
+from gpucurve.sources.png_load import PngLoad, in_parts
+
+
+@dataclass(frozen=True)
+class PngPairs(Load[Items]):
+    """Files of one size, in the same order. A pair is handed back if either of its files is."""
+
+    ours: PngLoad
+    theirs: PngLoad
+
+    @property
+    def kind(self) -> Hashable:
+        return self.ours.kind, self.theirs.kind
+
+    def part(self, items: slice) -> PngPairs:
+        return PngPairs(self.ours.part(items), self.theirs.part(items))
+
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
+        ours, theirs = self.ours.read(device), self.theirs.read(device)
+        if not ours or not theirs:
+            return
+        originals = [dict(zip(each.which, each.originals, strict=True)) for each in (ours, theirs)]
+        kept = [
+            file
+            for file, own in originals[0].items()
+            if file in originals[1] and fit_as_they_are(own, originals[1][file])
+        ]
+        if not kept:
+            return
+        predicted, truth = (
+            each.data.picked(device.upload(np.searchsorted(each.which, kept)))
+            if len(kept) < each.data.count
+            else each.data
+            for each in (ours, theirs)
+        )
+        pairs = [originals[0][file].beside_truth(originals[1][file]) for file in kept]
+        loaded = Loaded(kept, replace(predicted, beside={"truth": truth}), pairs)
+        yield from in_parts(loaded, device, operation)
