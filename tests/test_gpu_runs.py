@@ -152,7 +152,7 @@ def test_outputs_are_those_of_the_cpu(backend, command):
 def test_pairs_are_decoded_side_by_side(backend):
     for form in ("grey", "bit", "labels"):
         make_folder(form)
-    save("in/bit/3.png", ~blobs(3), optimize=True)
+    Image.fromarray(blobs(99)).save("in/bit/3.png")
     for index in range(FILES):
         save(f"tiffs/{index}.tif", blobs(index + 1))
     before = LARGE_JOB + COUNTING + (EMULATING if "emulator" in backend.name else "")

@@ -88,7 +88,7 @@ def make_plan(
     elif may_choose:
         gpu = MeasuredChoice(job, setting, processes, process_context())
     gpu_chunk = 1
-    if all(path.lower().endswith(".png") for path in sample):
+    if 2 * sum(path.lower().endswith(".png") for path in sample) > len(sample):
         largest = max(size.width * size.height for size in sizes)
         gpu_chunk = min(max(GPU_PIXELS // largest, 1), GPU_FILES)
     pool = ProcessPool(job, setting, processes, memory, gpu)

@@ -101,6 +101,14 @@ def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     return jit(allocates=False)(loop)
 
 
+def shared(function: Function) -> Function:
+    """A helper that one loop calls in several places. It is compiled once, and then inlined."""
+    import numba
+
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options, forceinline=True, _nrt=False)(function))
+
+
 def inline(function: Function) -> Function:
     """A helper of compiled loops, which becomes part of its caller."""
     import numba

@@ -206,8 +206,9 @@ def listed(pictures: Iterable[Picture]) -> str:
         as_colours = picture.is_colour and picture.samples.dtype == np.uint8
         plane = (picture.values if as_colours else picture.samples).ravel()
         # One pixel of each run shows all that there is.
-        found = np.unique(np.append(plane[1:][plane[1:] != plane[:-1]], plane[0]))
-        found = found[found == found]
+        found = np.sort(np.append(plane[1:][plane[1:] != plane[:-1]], plane[0]))
+        # Without repeats or NaN. `np.unique` would add its imports to every run's start.
+        found = found[np.append(found[1:] != found[:-1], True) & (found == found)]
         values.update(found[:MOST_LISTED].tolist(), found[-1:].tolist())
     names = [f"#{int(each):06x}" if as_colours else f"{each:.7g}" for each in sorted(values)]
     if len(names) > MOST_LISTED:

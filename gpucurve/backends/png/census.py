@@ -18,7 +18,7 @@ from gpucurve.backends.png.vectors import (
     word_at,
 )
 from gpucurve.core.arrays import Array
-from gpucurve.core.compiling import inline, jit
+from gpucurve.core.compiling import inline, jit, shared
 
 U = np.uint64
 Sizes = tuple[int, ...]
@@ -78,7 +78,7 @@ def _pack_bits(raw: Array, start: int, width: int, known: Array, others: Array) 
     known[LEVELS], known[OTHER] = (2, 1 - first) if some else (1, first)
 
 
-@inline
+@shared
 def _pack_two_tones(
     raw: Array, start: int, width: int, size: int, known: Array, others: Array
 ) -> bool:
@@ -130,7 +130,7 @@ def _count(raw: Array, start: int, layout: Sizes, known: Array, histogram: Array
                 known[LOWEST], known[HIGHEST] = min(known[LOWEST], value), value
 
 
-@inline
+@shared
 def _count_run(
     pixel: np.uint64, length: int, depth: int, channels: int, known: Array, histogram: Array
 ) -> None:

@@ -8,7 +8,7 @@ loops look at eight bytes at a time. Numba turns a mix of signed and unsigned in
 import numpy as np
 
 from gpucurve.core.arrays import Array
-from gpucurve.core.compiling import inline, jit
+from gpucurve.core.compiling import inline, jit, shared
 
 U = np.uint64
 SUB, UP, AVERAGE, PAETH = 1, 2, 3, 4
@@ -40,7 +40,7 @@ def unfilter(
             sound[file] = _unfilter_file(raw[file * size :], height, row_bytes, step, blank)
 
 
-@inline
+@shared
 def _unfilter_file(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -> bool:
     tail_shift, repeat = U(64 - 8 * step), U(0)
     for shift in range(0, 64, 8 * step):
@@ -61,7 +61,7 @@ def _unfilter_file(raw: Array, height: int, row_bytes: int, step: int, blank: Ar
     return True
 
 
-@inline
+@shared
 def _undo_sub_or_paeth(
     kind: int, row: Array, above: Array, step: np.uint64, tail_shift: np.uint64, repeat: np.uint64
 ) -> None:
@@ -105,7 +105,7 @@ def _add_bytes(first: np.uint64, second: np.uint64) -> np.uint64:
     return ((first & LOW_SEVEN) + (second & LOW_SEVEN)) ^ (first ^ second) & ~LOW_SEVEN
 
 
-@inline
+@shared
 def _undo_bytes(
     kind: int, row: Array, above: Array, step: np.uint64, start: np.uint64, stop: np.uint64
 ) -> None:

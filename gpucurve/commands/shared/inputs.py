@@ -26,10 +26,10 @@ from gpucurve.operations.arguments import checked_spacing
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
 from gpucurve.sources.file_source import FileSource, ItemSource
-from gpucurve.sources.paired import Paired, Role
 from gpucurve.sources.pictures import Wanted
 
 if TYPE_CHECKING:
+    from gpucurve.sources.paired import Role
     from gpucurve.sources.streams import Streamed
 
 
@@ -128,6 +128,10 @@ class Inputs:
     def source(self, items: ItemSource | None = None) -> ItemSource:
         """The items, by default as masks or each label alone, with their partners."""
         source, ignores_geometry = items or self.files(), self.common.ignore_geometry
+        if isinstance(source, FileSource) and not self._partners:
+            return source
+        from gpucurve.sources.paired import Paired
+
         if isinstance(source, Paired):
             source = replace(source, ignores_geometry=ignores_geometry)
         for role in self._partners:
@@ -173,13 +177,13 @@ class Inputs:
         return run_job(job, self.common, self.with_partners(groups), self.series(groups), **more)
 
     @property
-    def _partners(self) -> dict[Role, str]:
+    def _partners(self) -> dict["Role", str]:
         """The mask to stay within comes last, as it makes void of the others too."""
         paths: dict[Role, str | None] = {"intensity": self.intensity, "within": self.common.within}
         return {role: path for role, path in paths.items() if path is not None}
 
     @cached_property
-    def _partner_groups(self) -> dict[Role, list[Group]]:
+    def _partner_groups(self) -> dict["Role", list[Group]]:
         common, own = replace(self.common, within=None), list(filter(os.path.isdir, self.paths))
         return {
             role: Inputs(common, [path], self.takes_either).find(skip=own)
