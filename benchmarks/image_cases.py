@@ -77,9 +77,6 @@ def mask_cases(family: str, side: int, count: int, make: Callable[[], Any]) -> I
     if is_curve and side <= 1024:
         coloring = our("segment", method="coloring", conn=4, region="outside", steps=STEPS)
         yield case("segment coloring", coloring, {"binary_dilation": each(dilations)})
-    if family == "outlines":
-        ours = our("segment", conn=8, close_gaps=3)
-        yield case("segment close_gaps", ours, {"OpenCV": each(peers.close_gaps)})
 
     # OpenCV's histogram counts in float32.
     if side < 4096:

@@ -77,12 +77,6 @@ def flood_fill(image):
     return padded[1:-1, 1:-1] != OUTSIDE
 
 
-def close_gaps(image):
-    disc = (np.hypot(*np.ogrid[-3:4, -3:4]) <= 3).astype(np.uint8)
-    grown = cv2.dilate(image, disc)
-    return flood_fill(cv2.dilate(flood_fill(grown) ^ grown, disc) | image)
-
-
 def measure(image, count=contours):
     """Objects, holes, Euler number, area and Crofton perimeter."""
     objects, holes = count(image)
