@@ -8,6 +8,7 @@ import gpucurve
 from gpucurve.backends.choice import on_its_device
 from gpucurve.operations import preview
 from gpucurve.operations.fill.leaks import has_leaks
+from gpucurve.operations.fill.open_ends import open_ends
 from tests.commands import gpucurve as command
 from tests.oracles import grid
 from tests.test_repairs import circle, peak_bytes
@@ -22,6 +23,13 @@ def test_rings_mark_open_ends_but_spare_small_cells(run):
     assert indices[27, 19] == indices[10, 74] == indices[10, 55] == preview.OPEN_END
     assert (indices[13:16, 69:72] == preview.INSIDE).all()
     assert np.array_equal(indices == preview.CURVE, curves)
+
+
+def test_open_ends_where_true_is_the_byte_255_or_1(run):
+    line = np.zeros((1, 9, 30), np.uint8)
+    line[0, 4, 5:12], line[0, 4, 12:20] = 255, 1
+    columns = run(lambda strokes: open_ends(strokes).column, line.view(bool))
+    assert columns.tolist() == [5, 19]
 
 
 def test_a_long_row_of_dashes_takes_memory_in_proportion():

@@ -68,6 +68,9 @@ class _Lines:
 
     def __init__(self, strokes: Array) -> None:
         self.xp = xp = namespace(strokes)
+        if strokes.dtype == bool:
+            # Pillow's true is the byte 255, which CuPy counts 255 times and tells from 1.
+            strokes = strokes.view(np.uint8) != 0
         padded = xp.pad(strokes, ((0, 0), (1, 1), (1, 1)))
         self.shape, self.values = padded.shape, padded.ravel()
         self.offsets = [down * padded.shape[2] + right for down, right in NEIGHBOURS]
