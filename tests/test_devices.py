@@ -95,7 +95,8 @@ def test_auto_takes_the_gpu_only_when_it_repays():
 @pytest.mark.parametrize("device", ["auto", "cuda"])
 def test_a_gpu_that_really_runs_out(device):
     small, large = oracles.noise((500, 500), [0.4])[0], oracles.noise((3000, 3000), [0.4])[0]
-    copies("in", 200, small)
+    for index in range(200):
+        save(f"in/{index}.tif", small)
     save("in/large.png", large)
     limited = commands.ENVIRONMENT | {"CUPY_GPU_MEMORY_LIMIT": str(3 * 10**6)}
     result = gpucurve(
