@@ -34,7 +34,9 @@ class Case(NamedTuple):
 def watch(table: Path, *arguments: object) -> tuple[float, int, float]:
     """Seconds, peak bytes, and the parent's processor seconds."""
     start, peak, parent_seconds = time.perf_counter(), 0, 0.0
-    command = [*runs.GPUCURVE, *map(str, arguments), "--device", "cpu"]
+    # Polygons are painted on the CPU alone, so that command has no such option.
+    device = [] if arguments[0] == "rasterize" else ["--device", "cpu"]
+    command = [*runs.GPUCURVE, *map(str, arguments), *device]
     with table.open("w") as file:
         process = psutil.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
     while process.poll() is None:
