@@ -22,8 +22,7 @@ from gpucurve.files.atomic import new_run_id, replacing
 from gpucurve.files.existing import inspect
 from gpucurve.formats.marks import MARK_ENDING, make_mark, marked_json
 from gpucurve.formats.polygons import coco, geojson, yolo
-from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import to_json
+from gpucurve.formats.polygons.shapes import Canvas, to_json
 from gpucurve.operations.polygons.outlines import (
     find_objects,
     require_distance,

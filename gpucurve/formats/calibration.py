@@ -4,6 +4,9 @@ import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from gpucurve.core.arrays import Array
 from gpucurve.formats.geometry import UNKNOWN, Geometry, converted, sizes_or_none, unit_named
 
 # The codes of TIFF's ResolutionUnit.
@@ -13,9 +16,9 @@ _DEFAULT_DOTS_PER_INCH = (72, 96)
 _IMAGEJ_FIELDS = ("unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin")
 _SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _POLYNOMIALS = 33550, 33922, 34264, 34735, 50844
 _GEO_TAGS = (_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _GEO_KEYS + 1, _GEO_KEYS + 2, _POLYNOMIALS)
-# Three of GeoTIFF's keys, and some of their values.
-_MODEL, _PROJECTION, _LINEAR_UNIT = 1024, 3072, 3076
-_GEOGRAPHIC, _UTM_ZONES = 2, range(32601, 32762)
+# Some of GeoTIFF's keys, and some of their values.
+_MODEL, _RASTER, _GEOGRAPHIC_SYSTEM, _PROJECTION, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
+_GEOGRAPHIC, _PIXEL_IS_POINT, _USER_DEFINED, _UTM_ZONES = 2, 2, 32767, range(32601, 32762)
 _LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 
 
@@ -43,6 +46,17 @@ class TiffHeader(NamedTuple):
             return Geometry(lacks_depth=spacing is not None)
         return self.stated._replace(spacing=spacing[-ndim:])
 
+    def georeference(self) -> tuple[Array | None, int | None]:
+        """A matrix from (x, y, 1) of pixels' corners to the map, and the map's EPSG code."""
+        tags = {code: value for code, _, _, value in self.geo_tags}
+        if _MATRIX not in tags and not (_SCALE in tags and _TIE_POINTS in tags):
+            return None, None
+        to_map, keys = _geo_matrix(tags), _geo_keys(tags)
+        if keys.get(_RASTER) == _PIXEL_IS_POINT:
+            to_map[:, 2] -= to_map[:, :2].sum(axis=1) / 2
+        epsg = keys.get(_GEOGRAPHIC_SYSTEM if keys.get(_MODEL) == _GEOGRAPHIC else _PROJECTION)
+        return to_map, None if epsg == _USER_DEFINED else epsg
+
 
 def header_of(file: Any) -> TiffHeader:
     """Of an open `tifffile.TiffFile`."""
@@ -57,7 +71,7 @@ def header_of(file: Any) -> TiffHeader:
     # The pixels are sound, whatever nonsense describes their size.
     with suppress(ValueError, TypeError, LookupError, SyntaxError, ZeroDivisionError):
         if geo_tags:
-            stated = _of_geotiff(tags)
+            stated = _of_geotiff({code: value for code, _, _, value in geo_tags})
         elif file.is_ome:
             stated = _of_ome(file.ome_metadata)
         if not geo_tags and not stated.spacing:
@@ -66,23 +80,29 @@ def header_of(file: Any) -> TiffHeader:
     return TiffHeader(kind, stated, resolution, fields, geo_tags)
 
 
-def _of_geotiff(tags: Any) -> Geometry:
+def _geo_matrix(tags: dict[int, Any]) -> Array:
     if _MATRIX in tags:
-        matrix = tags.valueof(_MATRIX)
-        width, origin = math.hypot(matrix[0], matrix[4]), (matrix[3], matrix[7])
-        # The height is taken square to the rows, so that a sheared pixel has its true area.
-        height = (matrix[0] * matrix[5] - matrix[1] * matrix[4]) / width
-    else:
-        width, height = tags.valueof(_SCALE)[:2]
-        column, row, _, x, y = tags.valueof(_TIE_POINTS, [0] * 5)[:5]
-        origin = (x - column * width, y + row * height)
-    entries = tags.valueof(_GEO_KEYS, ())
-    keys = dict(zip(entries[4::4], entries[7::4], strict=False))
+        return np.reshape(tags[_MATRIX], (4, 4))[:2, [0, 1, 3]]
+    width, height = tags[_SCALE][:2]
+    column, row, _, x, y = tags.get(_TIE_POINTS, [0] * 5)[:5]
+    return np.array([[width, 0, x - column * width], [0, -height, y + row * height]])
+
+
+def _geo_keys(tags: dict[int, Any]) -> dict[int, int]:
+    entries = tags.get(_GEO_KEYS, ())
+    return dict(zip(entries[4::4], entries[7::4], strict=False))
+
+
+def _of_geotiff(tags: dict[int, Any]) -> Geometry:
+    (across, down, origin), keys = _geo_matrix(tags).T.tolist(), _geo_keys(tags)
+    width = math.hypot(*across)
+    # The height is taken square to the rows, so that a sheared pixel has its true area.
+    height = across[0] / width * down[1] - across[1] / width * down[0]
     unit = "m" if keys.get(_PROJECTION) in _UTM_ZONES else UNKNOWN
     unit = _LINEAR_UNITS.get(keys.get(_LINEAR_UNIT, 0), unit)
     if keys.get(_MODEL) == _GEOGRAPHIC:
         unit = "degree"
-    return Geometry(sizes_or_none([height, width]), unit, origin=origin)
+    return Geometry(sizes_or_none([height, width]), unit, origin=tuple(origin))
 
 
 def _of_resolution(resolution: tuple[Any, ...], imagej: dict[str, Any]) -> Geometry:

@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats import names
 from gpucurve.formats.geometry import Geometry, require_sound
-from gpucurve.formats.image_file import several_pages
 from gpucurve.formats.input_files import dicom_among, is_zarr, of_pair, read_start
 from gpucurve.formats.opening import (
     DEFAULT_MAX_PIXELS,
@@ -18,7 +17,7 @@ from gpucurve.formats.opening import (
     require_size,
 )
 from gpucurve.formats.slice_names import are_numbered
-from gpucurve.formats.volume import PLAIN_IMAGE, Layout, Selection, Volume
+from gpucurve.formats.volume import PLAIN_IMAGE, Layout, Selection, Volume, several_pages
 from gpucurve.formats.volumes.slices import open_slices, pages_of
 from gpucurve.formats.volumes.streams import ByteSource
 

@@ -4,10 +4,10 @@ import os
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.image_file import FOR_A_VOLUME, ImageFile
 from gpucurve.formats.input_files import FIRST_READ, read_start
 from gpucurve.formats.names import is_volume_name
 from gpucurve.formats.png import PngFile
+from gpucurve.formats.volume import FOR_A_VOLUME, ImageFile
 
 DEFAULT_MAX_PIXELS = 2**31
 _SIGNATURES = {

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, ImagePalette, JpegImagePlugin
 
 from gpucurve.core.errors import ImageError, library_errors
-from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.picture import Picture
+from gpucurve.formats.volume import ImageFile
 
 # These classes skip `Image.open`'s size limit, in whose place stands --max-pixels.
 _READERS: dict[str, Callable[[str], Image.Image]] = {

@@ -11,10 +11,10 @@ import numpy as np
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.formats import png_format
-from gpucurve.formats.image_file import ImageFile, several_pages
 from gpucurve.formats.marks import how_to_read_png
 from gpucurve.formats.picture import Form, Picture, bands, full_palette
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
+from gpucurve.formats.volume import ImageFile, several_pages
 
 MOST_DEFLATE_RATIO = 1032
 LAST_FILTER = 4

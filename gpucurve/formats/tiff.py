@@ -16,10 +16,10 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.formats.calibration import TiffHeader, header_of
-from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.lossy import is_lossy_jpeg_2000, is_lossy_jpeg_xl, is_lossy_webp
 from gpucurve.formats.marks import MARK_TAG, how_to_read, marked_text
 from gpucurve.formats.picture import Picture, true_values
+from gpucurve.formats.volume import ImageFile
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)

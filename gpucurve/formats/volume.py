@@ -3,19 +3,22 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
+from gpucurve.formats.calibration import TiffHeader
 from gpucurve.formats.geometry import Geometry, require_sound
 from gpucurve.formats.input_files import input_files
 from gpucurve.formats.marks import make_mark
 from gpucurve.formats.picture import Picture
 
 Shape = tuple[int, int, int]
+FOR_A_VOLUME = "for a volume pass --3d, or use `gpucurve volume` where there is no such option"
 _NO_DEPTH = "its header gives a voxel's width and height, but no depth"
 
 
@@ -26,8 +29,12 @@ class Layout(NamedTuple):
     format: str
     shape: Shape
     geometry: Geometry
-    # What else the format's own writer needs.
-    header: Any = None
+    # What an output that is a TIFF keeps, if the input is one.
+    header: TiffHeader | None = None
+    # Writes a volume in the input's format. Without it, or if it gives None, the output is NRRD.
+    encode: Callable[["Layout", "OutputVolume"], bytes | None] | None = None
+    # The names in a folder of slices.
+    slices: tuple[str, ...] = ()
     # How an output's name ends, such as ".nii.gz". That of a folder of slices has no ending.
     suffix: str = ""
     # 2 for an image, whose geometry has no depth.
@@ -64,6 +71,11 @@ class OutputVolume(NamedTuple):
 
     def mark(self, header: bytes = b"") -> bytes:
         return make_mark(self.values.reshape(-1).view(np.uint8), self.facts, header)
+
+    def without_half_floats(self) -> Self:
+        """For formats that have none."""
+        is_half = self.values.dtype == np.float16
+        return self._replace(values=self.values.astype(np.float32)) if is_half else self
 
 
 class Selection(NamedTuple):
@@ -160,6 +172,41 @@ class Volume(ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+class ImageFile(Volume):
+    """Its size is known before it is decoded. As a volume, it is its first page."""
+
+    pages = 1
+    # Only a TIFF has one. Another format's resolution is a size for printing.
+    header: TiffHeader | None = None
+    # Which of red, green and blue to read alone.
+    colour: int | None = None
+
+    def set_size(self, height: int, width: int, pixel_bits: int) -> None:
+        self.height, self.width = height, width
+        self.decoded_bytes = width * height * max(pixel_bits // 8, 1)
+        self.layout = PLAIN_IMAGE._replace(shape=(1, height, width))
+
+    @abstractmethod
+    def picture(self, page: int = 0) -> Picture: ...
+
+    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
+        yield self.slice_at(0)
+
+    def slice_at(self, index: int) -> Picture:
+        picture = self.picture()
+        if self.colour is None:
+            return picture
+        planes = np.atleast_3d(picture.samples)
+        plane = planes[..., Selection(self.colour).indices({"C": planes.shape[2]})["C"]]
+        return replace(picture, samples=np.ascontiguousarray(plane))
+
+
+def several_pages(count: int) -> ImageError:
+    return ImageError(
+        "has {count} pages", f"save each as a file, or {FOR_A_VOLUME}", "--3d", count=count
+    )
 
 
 def shape_of(axes: dict[str, int]) -> Shape:

@@ -27,6 +27,8 @@ def encode_item(
 ) -> list[tuple[str, bytes]]:
     """The files of one output, each with what follows the input's stem in its name.
 
+    That is an ending, or for a folder of slices a separator and each slice's name.
+
     Parameters
     ----------
     layout
@@ -58,11 +60,22 @@ def encode_item(
     palette = form.entries()[:, :3] if form.palette and dtype == np.uint8 else None
     values = np.ascontiguousarray(values, dtype)
     output = OutputVolume(values, palette, facts, keeps_labels, form.nodata)
-    if layout.ndim == 3:
-        return _encode_volume(layout, output)
-    if form.has_alpha:
-        output = output._replace(alpha=samples[..., -1].astype(dtype))
-    return [(".tif", _encode_tiff(layout.header, output))]
+    if layout.ndim == 2:
+        alpha = samples[..., -1].astype(dtype) if form.has_alpha else None
+        return [(".tif", _encode_tiff(layout, output._replace(alpha=alpha)))]
+    if layout.slices:
+        return [
+            _encode_slice(layout, name, output._replace(values=values[index, None]))
+            for index, name in enumerate(layout.slices)
+        ]
+    encode = _encode_tiff if layout.format == "TIFF" else layout.encode
+    if encode and (data := encode(layout, output)):
+        return [(layout.suffix, data)]
+    # NRRD holds any values and any geometry.
+    from gpucurve.formats.volumes.nrrd import encode_nrrd, fields_of
+
+    data = encode_nrrd(fields_of(layout.geometry), layout, output)
+    return [(layout.suffix.removesuffix(".nrrd") + ".nrrd", data)]
 
 
 def _fits_png(samples: Array) -> bool:
@@ -70,48 +83,10 @@ def _fits_png(samples: Array) -> bool:
     return bool(is_whole and samples.min() >= 0 and samples.max() <= MOST_IN_PNG)
 
 
-def _encode_volume(like: Layout, output: OutputVolume) -> list[tuple[str, bytes]]:
-    """The files of one output, each with what follows the input's stem in its name.
-
-    That is `like.suffix`, or for a folder of slices a separator and each slice's name. NRRD stands
-    in for a format that is not written or cannot hold the values, since it holds any geometry.
-    """
-    if like.format == "slices":
-        return [
-            _encode_slice(like, name, output._replace(values=output.values[index, None]))
-            for index, name in enumerate(like.header[0])
-        ]
-    if like.format == "TIFF":
-        return [(like.suffix, _encode_tiff(like.header, output))]
-    if like.format in ("npy", "npz"):
-        from gpucurve.formats.volumes.numpy_files import encode_numpy
-
-        return [(like.suffix, encode_numpy(like, output))]
-    if like.format == "MRC":
-        from gpucurve.formats.volumes.mrc import encode_mrc, in_mrc_type
-
-        if (values := in_mrc_type(output.values)) is not None:
-            return [(like.suffix, encode_mrc(like, output._replace(values=values)))]
-    if output.values.dtype == np.float16:
-        output = output._replace(values=output.values.astype(np.float32))
-    if like.format == "NIfTI":
-        from gpucurve.formats.volumes.nifti import encode_nifti
-
-        return [(like.suffix, encode_nifti(like, output))]
-    if like.format == "MetaImage":
-        from gpucurve.formats.volumes.itk import encode_metaimage
-
-        return [(like.suffix, encode_metaimage(like, output))]
-    from gpucurve.formats.volumes.nrrd import encode_nrrd
-
-    is_named = like.format == "NRRD" or like.suffix.endswith(".nrrd")
-    return [(like.suffix if is_named else like.suffix + ".nrrd", encode_nrrd(like, output))]
-
-
-def _encode_tiff(header: TiffHeader | None, output: OutputVolume) -> bytes:
+def _encode_tiff(like: Layout, output: OutputVolume) -> bytes:
     from gpucurve.formats.volumes.tiff_writing import encode_tiff
 
-    return encode_tiff(header or TiffHeader(), output)
+    return encode_tiff(like.header or TiffHeader(), output)
 
 
 def _encode_slice(like: Layout, name: str, output: OutputVolume) -> tuple[str, bytes]:
@@ -125,7 +100,7 @@ def _encode_slice(like: Layout, name: str, output: OutputVolume) -> tuple[str, b
         return os.sep + name, _encode_bmp(output)
     if ending not in ("tif", "tiff"):
         name = stem_of(name) + ".tif"
-    return os.sep + name, _encode_tiff(like.header[1], output)
+    return os.sep + name, _encode_tiff(like, output)
 
 
 def _encode_bmp(output: OutputVolume) -> bytes:

@@ -17,10 +17,9 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.opening import open_image, require_size
 from gpucurve.formats.picture import Form
-from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.classes import BACKGROUND, VOID
 from gpucurve.formats.polygons.opening import read_annotations
-from gpucurve.formats.polygons.shapes import Annotation, Shape
+from gpucurve.formats.polygons.shapes import Annotation, Canvas, Shape
 from gpucurve.formats.volume import PLAIN_IMAGE, Layout
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings

@@ -16,11 +16,11 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import quickest
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.canvas import Canvas
 from gpucurve.formats.polygons.shapes import (
     DAMAGE,
     FARTHEST,
     Annotation,
+    Canvas,
     Shape,
     reading,
     stated_size,

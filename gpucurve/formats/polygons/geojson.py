@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import Annotation, Shape, reading, to_json, whole_number
+from gpucurve.formats.polygons.shapes import (
+    Annotation,
+    Canvas,
+    Shape,
+    reading,
+    to_json,
+    whole_number,
+)
 from gpucurve.operations.polygons.rasterize import Cover, polygons_of
 from gpucurve.operations.polygons.rings import Rings
 

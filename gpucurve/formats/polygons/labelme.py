@@ -9,8 +9,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gpucurve.core.arrays import Array
-from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import FARTHEST, Annotation, Shape, reading, stated_size
+from gpucurve.formats.polygons.shapes import (
+    FARTHEST,
+    Annotation,
+    Canvas,
+    Shape,
+    reading,
+    stated_size,
+)
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 

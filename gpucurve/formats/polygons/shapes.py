@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.canvas import Canvas
+from gpucurve.formats.volume import Layout
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 
@@ -15,6 +16,20 @@ from gpucurve.operations.polygons.rings import Rings
 FARTHEST = 10**6
 # Any field of a file may be missing, or of the wrong type.
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError)
+
+
+class Canvas(NamedTuple):
+    """The image that shapes lie on. A GeoTIFF gives the last two."""
+
+    height: int
+    width: int
+    # A 2×3 matrix from (x, y, 1) in pixels to map coordinates, and the code of their system.
+    to_map: Array | None = None
+    epsg: int | None = None
+
+    @classmethod
+    def of(cls, height: int, width: int, layout: Layout) -> "Canvas":
+        return cls(height, width, *(layout.header.georeference() if layout.header else ()))
 
 
 class Shape(NamedTuple):

@@ -7,8 +7,14 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.polygons.canvas import Canvas
-from gpucurve.formats.polygons.shapes import Annotation, Shape, reading, to_json, whole_number
+from gpucurve.formats.polygons.shapes import (
+    Annotation,
+    Canvas,
+    Shape,
+    reading,
+    to_json,
+    whole_number,
+)
 from gpucurve.operations.polygons.rasterize import Cover
 from gpucurve.operations.polygons.rings import Rings
 

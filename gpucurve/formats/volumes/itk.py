@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +34,9 @@ _BIG_ENDIAN = b"1.2.840.10008.1.2.2\0"
 _GIPL_HEADER_BYTES = 256
 _turns = threading.Lock()
 
+# ITK's own spacing, origin and direction, of the axes in space.
+Placing = tuple[list[float], ...]
+
 
 class _Described(NamedTuple):
     axes: dict[str, int]
@@ -42,8 +45,7 @@ class _Described(NamedTuple):
     steps: Array
     origin: Array
     mark: str
-    # ITK's own spacing, origin and direction, of the axes in space.
-    placing: tuple[list[float], ...]
+    placing: Placing
 
 
 def open_file(path: str, selection: Selection) -> Volume:
@@ -60,28 +62,29 @@ def open_file(path: str, selection: Selection) -> Volume:
     # GIPL states no directions.
     geometry = Geometry.placed(steps, origin, "mm", is_anatomical=name != "GIPL")
     whole = cache(lambda: _read(path, name))
-    layout = Layout(name, shape_of(axes), geometry, placing)
+    encode = partial(_encode_metaimage, placing) if name == "MetaImage" else None
+    layout = Layout(name, shape_of(axes), geometry, encode=encode)
     volume = ArrayVolume(layout, lambda index: whole()[index], dtype, axes, selection)
     volume.held_voxels, volume.mark = voxels, unless_edited(mark, _as_bytes(placing))
     return volume
 
 
-def encode_metaimage(like: Layout, output: OutputVolume) -> bytes:
+def _encode_metaimage(placing: Placing, like: Layout, output: OutputVolume) -> bytes:
     """One compressed file, also where the input had its voxels in a second one."""
-    itk, (spacing, origin, direction) = library("SimpleITK", like.format), like.header
+    itk, (spacing, origin, direction) = library("SimpleITK", like.format), placing
     values = output.values if len(spacing) == 3 else output.values[0]
     image = itk.GetImageFromArray(values, isVector=output.values.ndim == 4)
     image.SetSpacing(spacing)
     image.SetOrigin(origin)
     image.SetDirection(direction)
-    image.SetMetaData(_MARK_KEY, output.mark(_as_bytes(like.header)).decode())
+    image.SetMetaData(_MARK_KEY, output.mark(_as_bytes(placing)).decode())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "output.mha")
         itk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
         return path.read_bytes()
 
 
-def _as_bytes(placing: tuple[list[float], ...]) -> bytes:
+def _as_bytes(placing: Placing) -> bytes:
     # Adding 0 turns -0 into 0, as ITK may.
     return bytes(np.concatenate(placing).astype(np.float32) + 0)
 

@@ -1,5 +1,6 @@
 """MRC and CCP4 maps, whose header mrcfile describes."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def open_mrc(path: str, selection: Selection) -> Volume:
         axes["T"], axes["Z"] = axes["Z"] // int(header["mz"]), int(header["mz"])
     voxels = Voxels(source, len(block) + int(header["nsymbt"]), dtype, axes, scaling)
     native = np.array(header).astype(dtypes.HEADER_DTYPE).tobytes()
-    layout = Layout("MRC", shape_of(axes), _geometry(header), native)
+    layout = Layout("MRC", shape_of(axes), _geometry(header), encode=partial(_encode, native))
     mark = unless_edited(marked_text(header["label"].tobytes()), block[:_PLACING_BYTES])
     return StoredVolume(layout, voxels, selection, mark)
 
@@ -91,7 +92,7 @@ def _cell_directions(angles: tuple[float, ...]) -> Array:
     return np.linalg.cholesky(cosines) if np.linalg.det(cosines) > 1e-6 else np.eye(3)
 
 
-def in_mrc_type(values: Array) -> Array | None:
+def _in_mrc_type(values: Array) -> Array | None:
     """MRC has no unsigned bytes, and no integers past 16 bits. None if it cannot hold them."""
     if values.ndim == 4:
         return None
@@ -104,9 +105,12 @@ def in_mrc_type(values: Array) -> Array | None:
     return None
 
 
-def encode_mrc(like: Layout, output: OutputVolume) -> bytes:
+def _encode(original: bytes, like: Layout, output: OutputVolume) -> bytes | None:
     """The mark takes the place of the header's lines of text."""
-    header, values = np.frombuffer(like.header, dtypes.HEADER_DTYPE).copy(), output.values
+    if (values := _in_mrc_type(output.values)) is None:
+        return None
+    output = output._replace(values=values)
+    header = np.frombuffer(original, dtypes.HEADER_DTYPE).copy()
     if utils.spacegroup_is_volume_stack(header["ispg"][0]):
         header["ispg"] -= 400
     header["nz"], header["mode"] = len(values), utils.mode_from_dtype(values.dtype)

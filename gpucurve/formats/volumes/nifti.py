@@ -3,6 +3,7 @@
 import io
 import math
 import struct
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,15 @@ def open_nifti(path: str, selection: Selection) -> Volume:
     if dtype.names == ("R", "G", "B"):
         dtype, axes["S"], scaling = np.dtype(np.uint8), 3, None
     geometry, *qform = _geometries(header)
-    says_labels = header["intent_code"] in _LABEL_INTENTS
-    layout = Layout(name, shape_of(axes), geometry, header, says_labels=says_labels)
-    voxels = Voxels(source, offset, dtype, axes, scaling)
-    return StoredVolume(layout._replace(qform=tuple(qform)), voxels, selection, mark)
+    layout = Layout(
+        name,
+        shape_of(axes),
+        geometry,
+        encode=partial(_encode, header) if name == "NIfTI" else None,
+        says_labels=header["intent_code"] in _LABEL_INTENTS,
+        qform=tuple(qform),
+    )
+    return StoredVolume(layout, Voxels(source, offset, dtype, axes, scaling), selection, mark)
 
 
 def open_mgh(path: str, selection: Selection) -> Volume:
@@ -131,12 +137,11 @@ def _placed(sized: Geometry, affine: Array) -> Geometry:
     return placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth)
 
 
-def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
+def _encode(original: Any, like: Layout, output: OutputVolume) -> bytes:
     """With the input's own header, so that both of its transforms stay exactly as they were."""
-    header, values = like.header.as_byteswapped("="), output.values
-    header.extensions = type(header.extensions)(
-        like.header.extensions if output.keeps_labels else []
-    )
+    output = output.without_half_floats()
+    header, values = original.as_byteswapped("="), output.values
+    header.extensions = type(header.extensions)(original.extensions if output.keeps_labels else [])
     # Further axes of length 1 stay, so that the arrays of input and output have one shape.
     if math.prod(header.get_data_shape()[3:]) > 1:
         header["dim"][0], header["dim"][4:] = 3, 1
@@ -144,7 +149,7 @@ def encode_nifti(like: Layout, output: OutputVolume) -> bytes:
     header.set_slope_inter(1, 0)
     header["cal_min"] = header["cal_max"] = header["vox_offset"] = 0
     # The input's intent, such as a t-statistic or a vector, does not describe the output.
-    if not output.keeps_labels or like.header["dim"][0] > 3:
+    if not output.keeps_labels or original["dim"][0] > 3:
         header.set_intent("none")
     mark = MARK_START + output.mark(_placing(header))
     header.extensions.append(nifti1.Nifti1Extension("comment", mark))

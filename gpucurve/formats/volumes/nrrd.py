@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import nrrd
@@ -63,7 +64,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     fields["dimension"] = len(spatial)
     mark = unless_edited(fields.pop("gpucurve", ""), text.partition(_MARK_KEY)[0])
     named = tuple((each.get("Name", ""), int(each.get("LabelValue", 1))) for each in segments)
-    layout = Layout("NRRD", shape_of(axes), _geometry(fields), fields)
+    layout = Layout("NRRD", shape_of(axes), _geometry(fields), encode=partial(encode_nrrd, fields))
     layout = layout._replace(says_labels=bool(named), segments=named)
     return StoredVolume(layout, voxels._replace(offset=skip), selection, mark)
 
@@ -168,7 +169,7 @@ def _geometry(fields: Fields) -> Geometry:
     return Geometry.placed(steps[:, :3] * toward, origin, unit, signs is not None)
 
 
-def _fields_of(geometry: Geometry) -> Fields:
+def fields_of(geometry: Geometry) -> Fields:
     """For a volume from another format."""
     fields: Fields = {"dimension": 3}
     if geometry.spacing is None:
@@ -183,11 +184,10 @@ def _fields_of(geometry: Geometry) -> Fields:
     return fields | ({"space origin": np.array(geometry.origin) * signs} if geometry.origin else {})
 
 
-def encode_nrrd(like: Layout, output: OutputVolume) -> bytes:
+def encode_nrrd(fields: Fields, like: Layout, output: OutputVolume) -> bytes:
     """One gzipped file, also where the input had its voxels in a second one."""
-    values, fields = output.values, like.header
-    if like.format != "NRRD":
-        fields = _fields_of(like.geometry)
+    output = output.without_half_floats()
+    values = output.values
     sizes = list(like.shape[::-1][: fields["dimension"]])
     kinds = ["domain"] * len(sizes)
     if values.ndim == 4:

@@ -13,10 +13,9 @@ from numpy.lib import format as npy_format
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.image_file import FOR_A_VOLUME
 from gpucurve.formats.input_files import read_start
 from gpucurve.formats.marks import MARK_START, marked_text
-from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
+from gpucurve.formats.volume import FOR_A_VOLUME, Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import (
     MOST_UNNAMED_CHANNELS,
     ArrayVolume,
@@ -94,8 +93,9 @@ def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume
     axes = dict(sizes)
     # An output has the input's surplus axes of 1, but only one channel at one time.
     kept = tuple(size for name, size in named.items() if name not in "CT")
-    name = "npz" if header.source.member else "npy"
-    layout = Layout(name, shape_of(axes), Geometry(), (header.source.member, kept))
+    member = header.source.member
+    encode = partial(_encode, member, kept)
+    layout = Layout("npz" if member else "npy", shape_of(axes), Geometry(), encode=encode)
     voxels = Voxels(header.source, header.offset, header.dtype, axes)
     if not header.is_fortran:
         return StoredVolume(layout, voxels, selection, mark)
@@ -105,16 +105,16 @@ def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume
     return volume
 
 
-def encode_numpy(like: Layout, output: OutputVolume) -> bytes:
+def _encode(member: str, shape: tuple[int, ...], like: Layout, output: OutputVolume) -> bytes:
     """A .npy file has no room for a mark."""
-    file, values = io.BytesIO(), output.values.reshape(like.header[1])
-    if like.format == "npy":
+    file, values = io.BytesIO(), output.values.reshape(shape)
+    if not member:
         np.save(file, values, allow_pickle=False)
         return file.getvalue()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = MARK_START + output.mark()
-        with archive.open(like.header[0], "w", force_zip64=True) as member:
-            np.save(member, values, allow_pickle=False)
+        with archive.open(member, "w", force_zip64=True) as stream:
+            np.save(stream, values, allow_pickle=False)
     return file.getvalue()
 
 

@@ -14,11 +14,10 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.opening import open_image, require_size
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.slice_names import in_sequence
-from gpucurve.formats.volume import Layout, Volume
+from gpucurve.formats.volume import ImageFile, Layout, Volume
 
 BYTES_AHEAD = 2**27
 SAMPLED_SLICES = 12
@@ -151,7 +150,8 @@ def open_slices(folder: str, images: list[str], max_pixels: int, use_numba: bool
                 raise ImageError("has {count} pages", remedy, count=file.pages)
             return file.picture()
 
-    layout = Layout("slices", (len(names), *first.shape[1:]), geometry, (names, first.header))
+    shape = (len(names), first.height, first.width)
+    layout = Layout("slices", shape, geometry, first.header, slices=tuple(names))
     volume = Slices(layout, decode, [f"slice {name}" for name in names], first.decoded_bytes)
     volume.notes = (f"{odd} is not named like the slices, and is left out",) if odd else ()
     return volume

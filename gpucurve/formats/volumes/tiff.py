@@ -8,9 +8,8 @@ import tifffile
 
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.calibration import ome_pixels
-from gpucurve.formats.image_file import ImageFile
 from gpucurve.formats.tiff import TiffFile
-from gpucurve.formats.volume import Layout, Selection, Volume
+from gpucurve.formats.volume import ImageFile, Layout, Selection, Volume
 from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 from gpucurve.formats.volumes.slices import pages_of
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
