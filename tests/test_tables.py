@@ -129,9 +129,10 @@ def test_every_file_that_is_read_is_an_input(files, read):
         file.write(b"file")
 
 
-def test_a_dicom_series_and_a_file_cannot_share_an_output():
+@pytest.mark.parametrize("previews", [(), ("scan/front.png", "scan/side.png")])
+def test_a_dicom_series_and_a_file_cannot_share_an_output(previews):
     os.makedirs("in/scan")
-    for name in ("scan/1.dcm", "scan/2.dcm", "scan.nrrd"):
+    for name in ("scan/1.dcm", "scan/2.dcm", "scan.nrrd", *previews):
         Path("in", name).touch()
     refused = refusals(find_volumes(["in"]), ["out/"], Naming(True, True).outputs, {})
     assert sorted(refused) == ["in/scan", "in/scan.nrrd"]

@@ -53,18 +53,13 @@ def walk(
     paths: Sequence[str], skip: Sequence[str] = (), endings: tuple[str, ...] = (*EXTENSIONS, ".npy")
 ) -> Iterator[Group]:
     """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path."""
-    skipped = identities(skip)
     for path in map(as_text, paths):
         if os.path.isdir(path):
-            yield from walk_folder(top_of(path, paths), skipped, endings, _in_images)
+            yield from walk_folder(path, len(paths) > 1, skip, endings, _in_images)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []
             yield Group(path.removesuffix(name), "", [name], links, is_named=True)
-
-
-def identities(paths: Sequence[str]) -> set[Identity]:
-    return {each for each in map(identity, paths) if each}
 
 
 class Subfolder(NamedTuple):
@@ -86,19 +81,18 @@ class FolderContents(NamedTuple):
 Contents: TypeAlias = list[Group | Subfolder]
 
 
-def top_of(path: str, paths: Sequence[str]) -> Subfolder:
-    return Subfolder(path, os.path.join(name_of(path), "") if len(paths) > 1 else "", ())
-
-
 def walk_folder(
-    top: Subfolder,
-    skipped: set[Identity],
+    path: str,
+    is_one_of_several: bool,
+    skip: Sequence[str],
     endings: tuple[str, ...],
     arrange: Callable[[Subfolder, FolderContents], Contents],
 ) -> Iterator[Group]:
     """`arrange` says which items a folder has, and which of its subfolders to enter."""
+    skipped = set(map(identity, skip)) - {None}
+    relative = os.path.join(name_of(path), "") if is_one_of_several else ""
     # A stack in place of recursion, which would end at a thousand levels.
-    pending: Contents = [top]
+    pending: Contents = [Subfolder(path, relative, ())]
     while pending:
         place = pending.pop()
         if isinstance(place, Group):

@@ -9,7 +9,7 @@ class Naming(NamedTuple):
     in_3d: bool
     # Whether there may be values that the usual format cannot hold.
     may_need_tiff: bool
-    # Of every output, where they are not of their inputs' kind.
+    # The ending of all outputs, if they are not images or volumes, such as ".geojson".
     ending: str = ""
 
     def stem(self, name: str) -> str:

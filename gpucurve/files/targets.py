@@ -11,11 +11,14 @@ from itertools import filterfalse
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity
-from gpucurve.formats.input_files import dicom_among, input_files
+from gpucurve.formats.input_files import input_files, is_dicom_series
 from gpucurve.formats.names import is_image_name, stem_of
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40
+
+# From an input's name to the usual name of its output, and then any others that it may get.
+OutputNames = Callable[[str], Sequence[str]]
 
 
 class InputFiles:
@@ -40,12 +43,9 @@ class InputFiles:
             self._folded[key] = {_fold(name) for names in self._names[key] for name in names}
         return self._folded[key]
 
-    def lie_in(self, folder: str) -> bool:
-        return bool(self.names_in(folder))
-
     def __contains__(self, path: str) -> bool:
         # An output that is a folder of slices replaces files within it.
-        if os.path.isdir(path) and self.lie_in(path):
+        if os.path.isdir(path) and self.names_in(path):
             return True
         folder, name = os.path.split(path)
         return _fold(name) in self.names_in(folder) and os.path.lexists(path)
@@ -54,55 +54,54 @@ class InputFiles:
 def refusals(
     groups: Sequence[Group],
     roots: Sequence[str],
-    output_names: Callable[[str], Sequence[str]],
+    output_names: OutputNames,
     renamed: Mapping[str, str],
     read: Sequence[Group] = (),
 ) -> dict[str, Failure]:
     """Why an input must be left out, by its path, if it is to have an output under each root.
 
-    `output_names` gives the usual name of an input's output, and then any others that it may get.
     `renamed` is from `with_endings_kept`. `read` has the inputs with their partners, if any.
     """
     inputs = InputFiles(read or groups)
-    ignores_case = any(map(_ignores_case, roots))
+    key_of = _fold if any(map(_ignores_case, roots)) else str
     by_folder: dict[str, list[Group]] = defaultdict(list)
     for group in groups:
         if not group.error:
-            by_folder[_fold(group.relative) if ignores_case else group.relative].append(group)
+            by_folder[key_of(group.relative)].append(group)
 
     refused: dict[str, ImageError] = {}
     for members in by_folder.values():
-        relative = members[0].relative
-        sources = [name for group in members for name in group.names]
-        if renamed:
-            sources = [renamed.get(path, name) for path, name in _paths_and_names(members)]
-        names = [output_names(name)[0] for name in sources]
-        has_slices = any(group.is_slices for group in members)
-        if has_slices:
-            series = {group.folder + group.names[0] for group in members if _is_dicom(group)}
-            names = [
-                output_names(source)[-1] if path in series else name
-                for (path, source), name in zip(_paths_and_names(members), names, strict=True)
-            ]
-        keys = list(map(_fold, names)) if ignores_case else names
-        folders = [
-            root + relative for root in roots if has_slices or inputs.lie_in(root + relative)
-        ]
-        if not folders and len(set(keys)) == len(keys):
+        relative, has_slices = members[0].relative, any(group.is_slices for group in members)
+        usual = [name for _, name, _ in _outputs(members, output_names, renamed)]
+        uses = Counter(map(key_of, usual))
+        folders = [root + relative for root in roots]
+        folders = [each for each in folders if has_slices or inputs.names_in(each)]
+        if not folders and len(uses) == len(usual):
             continue
-        uses = Counter(keys)
-        paths = (path for path, _ in _paths_and_names(members))
-        for path, source, name, key in zip(paths, sources, names, keys, strict=True):
-            if uses[key] > 1:
+        for path, name, possible in _outputs(members, output_names, renamed):
+            if uses[key_of(name)] > 1:
                 refused[path] = ImageError("another input also maps to {at}", at=relative + name)
-            for target in (folder + each for folder in folders for each in output_names(source)):
+            for target in (folder + each for folder in folders for each in possible):
                 if target in inputs:
                     refused[path] = replaces_an_input(target)
     return {path: Failure.of(error) for path, error in refused.items()}
 
 
+def _outputs(
+    groups: Sequence[Group], output_names: OutputNames, renamed: Mapping[str, str]
+) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """Each input's path, the likely name of its output, and all the names that it may get."""
+    for group in groups:
+        # A DICOM series gives one file, where other folders of slices give a folder.
+        likely = -1 if group.is_slices and _is_dicom(group.folder + group.names[0]) else 0
+        for name in group.names:
+            path = group.folder + name
+            names = output_names(renamed.get(path, name))
+            yield path, names[likely], names
+
+
 def with_endings_kept(groups: Sequence[Group]) -> dict[str, str]:
-    """By path, the name to go by for an image with a namesake: beside a.png, a.tif is a.tif.png."""
+    """New names, by path, for images that share a stem: beside a.png, a.tif gives a.tif.png."""
     by_folder: dict[str, list[Group]] = defaultdict(list)
     for group in groups:
         by_folder[group.folder].append(group)
@@ -115,10 +114,6 @@ def with_endings_kept(groups: Sequence[Group]) -> dict[str, str]:
             if uses[stem_of(name)] > 1 or stem_of(name) + ".png" in names:
                 renamed[folder + name] = name + ".png"
     return renamed
-
-
-def _paths_and_names(groups: Sequence[Group]) -> Iterator[tuple[str, str]]:
-    return ((group.folder + name, name) for group in groups for name in group.names)
 
 
 def replaces_an_input(target: str) -> ImageError:
@@ -138,11 +133,9 @@ def _further_files(group: Group) -> Iterator[str]:
             yield from input_files(group.folder + name)
 
 
-def _is_dicom(group: Group) -> bool:
-    """Such a folder's output is one file, where that of other slices is a folder."""
+def _is_dicom(folder: str) -> bool:
     with suppress(OSError):
-        names = os.listdir(folder := group.folder + group.names[0]) if group.is_slices else []
-        return bool(names and dicom_among(folder, names)) and sum(map(is_image_name, names)) < 2
+        return is_dicom_series(folder, os.listdir(folder))
     return False
 
 

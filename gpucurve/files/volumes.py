@@ -11,10 +11,8 @@ from gpucurve.files.finding import (
     Group,
     Subfolder,
     as_text,
-    identities,
     identity,
     in_groups,
-    top_of,
     walk_folder,
 )
 from gpucurve.formats.input_files import dicom_among, input_files, is_zarr
@@ -33,7 +31,7 @@ from gpucurve.formats.slice_names import are_numbered
 
 
 def holds_only_volumes(paths: Sequence[str]) -> bool:
-    """Whether all inputs are in formats for volumes alone. The first image ends it."""
+    """Whether all inputs are in formats for volumes alone. It stops at the first that is not."""
     found = False
     for name in file_names(paths):
         if not name.lower().endswith(ONLY_VOLUMES):
@@ -81,11 +79,10 @@ def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Gro
     See `walk` for `skip`. A given folder with none of these is itself the one name, so that opening
     it says what is wrong.
     """
-    skipped = identities(skip)
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)
         if is_folder:
-            groups = list(walk_folder(top_of(path, paths), skipped, ("",), _in_volumes))
+            groups = list(walk_folder(path, len(paths) > 1, skip, ("",), _in_volumes))
         yield from groups
         if not any(group.names for group in groups):
             yield _alone(path, "")._replace(is_named=not is_folder, is_slices=is_folder)
@@ -100,6 +97,7 @@ def _as_name(path: str) -> str:
 
 
 def _alone(path: str, relative: str) -> Group:
+    """A group whose one name is the last part of `path`, with any separator at its end."""
     bare = path.rstrip(os.sep)
     name = path[len(bare) - len(os.path.basename(bare)) :]
     return Group(path.removesuffix(name), relative, [name], [name] if os.path.islink(bare) else [])

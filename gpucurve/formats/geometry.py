@@ -28,7 +28,7 @@ _SPELLINGS = {
     "nm": ("nanometer", "nanometre"),
     "angstrom": ("å", "\\u00c5", "\\u212b", "ångström"),
     "inch": ("in",),
-    # A spreadsheet would take the last two for values.
+    # A spreadsheet would take "true" and "false" for values, so they are no units.
     UNKNOWN: ("pixel", "px", "voxel", "none", "true", "false"),
 }
 _LONGEST_UNIT = 20

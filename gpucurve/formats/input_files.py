@@ -3,11 +3,12 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.names import DICOM_ENDINGS, ends_in, is_image_name
+from gpucurve.formats.slice_names import are_numbered
 
 FIRST_READ = 2**16
 MOST_HEADER_BYTES = 2**24
@@ -26,7 +27,7 @@ def read_start(path: str, length: int = FIRST_READ) -> bytes:
 
 
 def input_files(path: str) -> list[str]:
-    """Every file that the input at `path` is read from. Most inputs cost no reading to tell."""
+    """Every file that the input at `path` is read from."""
     if os.path.isdir(path):
         if is_zarr(path):
             return sorted(
@@ -78,8 +79,13 @@ def is_zarr(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in names)
 
 
+def is_dicom_series(folder: str, names: Sequence[str]) -> bool:
+    """Numbered images go before any DICOM files that lie beside them."""
+    return bool(dicom_among(folder, names)) and not are_numbered([*filter(is_image_name, names)])
+
+
 def dicom_among(folder: str, names: Iterable[str]) -> list[str]:
-    """Scanners give these files numbers and no ending, so the first of those is looked into."""
+    """Scanners often give these no ending. The first such file's signature speaks for all."""
     names = [name for name in names if not name.startswith(".") and name.upper() != "DICOMDIR"]
     named = [name for name in names if ends_in(name, DICOM_ENDINGS)]
     bare = [name for name in names if re.fullmatch(r"[^.]*\d[^.]*|.*\.\d+", name)]

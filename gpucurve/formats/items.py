@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats import names
 from gpucurve.formats.geometry import Geometry, require_sound
-from gpucurve.formats.input_files import dicom_among, is_zarr, of_pair, read_start
+from gpucurve.formats.input_files import dicom_among, is_dicom_series, is_zarr, of_pair, read_start
 from gpucurve.formats.opening import (
     DEFAULT_MAX_PIXELS,
     format_of,
@@ -16,7 +16,6 @@ from gpucurve.formats.opening import (
     refuse_placeholder,
     require_size,
 )
-from gpucurve.formats.slice_names import are_numbered
 from gpucurve.formats.volume import PLAIN_IMAGE, Layout, Selection, Volume, several_pages
 from gpucurve.formats.volumes.slices import open_slices, pages_of
 from gpucurve.formats.volumes.streams import ByteSource
@@ -87,18 +86,18 @@ def _open_folder(
     if is_zarr(path):
         return _open_with("volumes.stores:open_zarr", path, selection)
     files = [entry.name for entry in os.scandir(path) if not entry.is_dir()]
-    images, dicom = list(filter(names.is_image_name, files)), dicom_among(path, files)
-    if dicom and not are_numbered(images):
+    if is_dicom_series(path, files):
         return _open_with("volumes.itk:open_series", path, selection)
+    images = list(filter(names.is_image_name, files))
     if not images:
         raise ImageError("no volumes or numbered slices lie in this folder")
     if len(images) == 1:
         volume = _open_file(os.path.join(path, images[0]), selection, max_pixels, bool(use_numba))
         volume.layout = volume.layout._replace(suffix=".tif")
         return volume
-    selection.indices({})
+    selection.indices({})  # Refuses a channel or a time point.
     volume = open_slices(path, images, max_pixels, use_numba)
-    if dicom:
+    if dicom_among(path, files):
         volume.notes += ("its images are read, and the DICOM files beside them are left out",)
     return volume
 
@@ -146,7 +145,7 @@ def _open_pages(
         if ndim == 2 and file.pages > 1:
             raise several_pages(file.pages)
         file.colour = selection.channel if splits else None
-        selection.indices({"C": 3} if file.colour else {})
+        selection.indices({"C": 3} if file.colour else {})  # Refuses what the file does not have.
         if ndim == 2:
             return file
         layout = Layout("TIFF", (file.pages, file.height, file.width), Geometry())

@@ -19,7 +19,7 @@ MARK_TAG = 65117
 MARK_START = b"gpucurve "
 # In JSON the mark is the last member. Plain text has no room for it, so it gets a hidden file.
 MARK_MEMBER, MARK_ENDING = b',\n"gpucurve":', ".gpucurve"
-# A batch of small files has no time to parse each whole mark.
+# Searching for these is much quicker than parsing each mark, which counts for small files.
 _READ_AS = re.compile(r'"pixels": ?(\d+), ?"read_as": ?"((?:[^"\\]|\\.)+)"')
 _HEADER = re.compile(r'"header": ?(\d+)')
 
@@ -35,7 +35,7 @@ def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
 
 
 def marked_json(pieces: Iterable[bytes], facts: dict[str, Any]) -> Iterator[bytes]:
-    """From the text of an object, without its closing brace."""
+    """Add a mark as the last member of a JSON object, whose `pieces` lack the closing brace."""
     checksum = 0
     for piece in pieces:
         checksum = deflate_crc32(piece, checksum)
@@ -62,7 +62,7 @@ def unless_edited(mark: str, header: bytes) -> str:
 
 
 def how_to_read(mark: str, has_checksum: Callable[[int], bool]) -> tuple[bool, str]:
-    """A picture's `own` and `read_as`. Editors keep a mark, whatever they do to the pixels."""
+    """A picture's `own` and `read_as`. Editors keep a mark, so its checksum must still hold."""
     found = _READ_AS.search(mark)
     if not found:
         return bool(mark) and f'"{AS_INPUT}":' not in mark, ""

@@ -30,7 +30,7 @@ _ENDINGS = (*VOLUME_FILES, *UNREAD_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")
 
 
 def natural_key(name: str) -> str:
-    """`2` sorts before `10`, as each number is led by its length. One string keeps it lean."""
+    """`2` sorts before `10`, as each number is led by its length. A tuple takes more memory."""
     parts = _NUMBER.split(name.casefold())
     for index in range(1, len(parts), 2):
         parts[index] = f"0{chr(len(parts[index]))}{parts[index]}"

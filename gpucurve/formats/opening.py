@@ -4,7 +4,7 @@ import os
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
-from gpucurve.formats.input_files import FIRST_READ, read_start
+from gpucurve.formats.input_files import read_start
 from gpucurve.formats.names import is_volume_name
 from gpucurve.formats.png import PngFile
 from gpucurve.formats.volume import FOR_A_VOLUME, ImageFile
@@ -38,7 +38,7 @@ def open_image(path: str, compiled: bool = False) -> ImageFile:
     start = read_start(path)
     name = format_of(start)
     if name == "PNG":
-        return PngFile(path, start, len(start) < FIRST_READ, compiled)
+        return PngFile(path, start, compiled)
     if name == "TIFF":
         from gpucurve.formats.tiff import TiffFile
 

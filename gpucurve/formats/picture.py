@@ -69,20 +69,13 @@ class Picture:
     says_labels: bool = False
 
     @classmethod
-    def of(cls, samples: Array) -> Picture:
-        """Of an array whose type alone says what white is."""
-        if samples.dtype == bool:
-            return cls(samples.view(np.uint8), 1)
-        return cls(samples, np.iinfo(samples.dtype).max if samples.dtype.kind == "u" else None)
-
-    @classmethod
-    def indexed(cls, indices: Array, palette: bytes, opacity: bytes, own: bool = False) -> Picture:
+    def indexed(cls, indices: Array, palette: bytes, opacity: bytes) -> Picture:
         """A picture of 8-bit indices. `palette` holds three bytes for each colour."""
         table = np.frombuffer(full_palette(palette), np.uint8).reshape(256, 3)
         alpha = None
         if opacity:
             alpha = np.frombuffer(opacity[:256].ljust(256, b"\xff"), np.uint8).take(indices)
-        return cls(indices, 255, alpha, table, own=own, opacity=opacity[:256])
+        return cls(indices, 255, alpha, table, opacity=opacity[:256])
 
     @property
     def is_colour(self) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.errors import ImageError, damaged, library_errors
 from gpucurve.formats import png_format
+from gpucurve.formats.input_files import FIRST_READ
 from gpucurve.formats.marks import how_to_read_png
 from gpucurve.formats.picture import Form, Picture, bands, full_palette
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Contents, Header
@@ -27,8 +28,9 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 class PngFile(ImageFile):
     """`start` is the file's first bytes. `compiled` chooses the Numba loops over Pillow's."""
 
-    def __init__(self, path: str, start: bytes, is_whole: bool, compiled: bool) -> None:
-        self.path, self._data, self._is_whole, self._compiled = path, start, is_whole, compiled
+    def __init__(self, path: str, start: bytes, compiled: bool) -> None:
+        self.path, self._data, self._compiled = path, start, compiled
+        self._is_whole = len(start) < FIRST_READ
         self._header = header = png_format.read_header(start)
         self.set_size(header.height, header.width, header.pixel_bits)
 
@@ -36,7 +38,8 @@ class PngFile(ImageFile):
         contents = png_format.read_contents(self._read())
         if contents.frames > 1:
             raise several_pages(contents.frames)
-        return decode(self._header, contents, self._compiled)
+        own, read_as = how_to_read_png(contents.mark, contents.compressed)
+        return replace(_decode(self._header, contents, self._compiled), own=own, read_as=read_as)
 
     def digest(self) -> str:
         return hashlib.sha256(self._read()).hexdigest()
@@ -52,7 +55,7 @@ class PngFile(ImageFile):
 
 
 def form_of(
-    header: Header, palette: bytes, transparency: bytes, own: bool, read_as: str = ""
+    header: Header, palette: bytes, transparency: bytes, own: bool = False, read_as: str = ""
 ) -> Form:
     """The form that the file's `Picture` has, from the bodies of its PLTE and tRNS chunks."""
     if header.colour_type == PALETTE:
@@ -66,9 +69,8 @@ def form_of(
     return Form(dtype, 2**header.depth - 1, channels >= 3, has_alpha, own=own, read_as=read_as)
 
 
-def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
-    own, read_as = how_to_read_png(contents.mark, contents.compressed)
-    form = form_of(header, contents.palette, contents.transparency, own)
+def _decode(header: Header, contents: Contents, compiled: bool) -> Picture:
+    form = form_of(header, contents.palette, contents.transparency)
     length = ceil_div(header.width * header.pixel_bits, 8)
     if header.height * length > MOST_DEFLATE_RATIO * len(contents.compressed):
         raise damaged("too few rows")
@@ -80,8 +82,7 @@ def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
         samples = _samples(rows[:, 1:], header.width, header.depth)
 
     if form.palette:
-        indexed = Picture.indexed(samples[..., 0], form.palette, form.opacity, own)
-        return replace(indexed, read_as=read_as)
+        return Picture.indexed(samples[..., 0], form.palette, form.opacity)
     alpha = None
     if header.colour_type not in (GREY, RGB):
         alpha = np.ascontiguousarray(samples[..., -1])
@@ -89,11 +90,11 @@ def decode(header: Header, contents: Contents, compiled: bool) -> Picture:
         is_opaque = (samples != np.frombuffer(contents.transparency, ">u2")).any(axis=-1)
         alpha = is_opaque * samples.dtype.type(form.white)
     tones = samples[..., :3] if form.is_colour else samples[..., 0]
-    return Picture(tones, form.white, alpha, own=own, read_as=read_as)
+    return Picture(tones, form.white, alpha)
 
 
 def _interlaced(header: Header, compressed: bytes) -> Array:
-    """These are rare, so libpng decodes them. It gets a file with nothing in it to interpret."""
+    """These are rare, so libpng decodes them. It gets only the pixels, so that it converts none."""
     # libpng lets a wrong checksum pass.
     _inflate_without_surplus(compressed, 1)
     if header.colour_type == PALETTE:
@@ -156,7 +157,7 @@ def _samples(rows: Array, width: int, depth: int) -> Array:
 
 
 def _unfilter_by_pillow(rows: Array, step: int) -> None:
-    """In place. Its decoder takes only zlib streams, so it gets ones that are merely stored."""
+    """In place. Its decoder takes only zlib streams, so it gets the rows at level 0."""
     from PIL import Image
 
     # A filter never mixes the bytes of a pixel, so wide pixels go as their high and low bytes.

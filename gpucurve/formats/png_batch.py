@@ -16,6 +16,7 @@ from gpucurve.formats.png import MOST_DEFLATE_RATIO
 from gpucurve.formats.png_format import CHANNELS, GREY, PALETTE, RGB, Header
 
 _KEYWORD = np.frombuffer(png_format.MARK_KEYWORD, np.uint8)
+_LEFT_OVER = (-1, 0, 0)
 
 
 def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], list[int]]:
@@ -38,30 +39,29 @@ def gather(files: Sequence[bytes], max_pixels: int) -> tuple[list[PngBatch], lis
 
     # A file is NEW if its header or palette differs from the last file's. Only those are parsed.
     is_new = notes[:, NEWS] == NEW
-    forms: dict[Header, dict[PngForm, int]] = {}
-    numbers: dict[Header, int] = {}
-    verdicts = [(-1, 0, 0)]
+    # Each header's batch number, and the numbers of its forms.
+    kinds: dict[Header, tuple[int, dict[PngForm, int]]] = {}
+    # For each new file: its batch, its form, and the fewest bytes that can hold its pixels.
+    verdicts = [_LEFT_OVER]
     for file in np.flatnonzero(is_new).tolist():
-        described = _describe(files[file], joined, notes[file].tolist(), max_pixels)
-        if described is None:
-            verdicts.append(verdicts[0])
-            continue
-        header, form = described
-        known = forms.setdefault(header, {})
-        layout = PngLayout(header.width, header.height, header.depth, CHANNELS[header.colour_type])
-        number = numbers.setdefault(header, len(numbers))
-        shortest = layout.inflated_bytes // MOST_DEFLATE_RATIO
-        verdicts.append((number, known.setdefault(form, len(known)), shortest))
+        if described := _describe(files[file], joined, notes[file].tolist(), max_pixels):
+            header, form = described
+            number, forms = kinds.setdefault(header, (len(kinds), {}))
+            inflated = PngLayout(*header[:3], CHANNELS[header.colour_type]).inflated_bytes
+            form_number = forms.setdefault(form, len(forms))
+            verdicts.append((number, form_number, inflated // MOST_DEFLATE_RATIO))
+        else:
+            verdicts.append(_LEFT_OVER)
     batch_of, form_of, least_bytes = np.array(verdicts)[np.cumsum(is_new)].T
     batch_of[(notes[:, NEWS] == UNUSUAL) | (np.diff(offsets) < least_bytes)] = -1
 
     batches = []
-    for header, number in numbers.items():
+    for header, (number, forms) in kinds.items():
         indices = np.flatnonzero(batch_of == number)
         if len(indices):
             stored = (*header[:4], CHANNELS[header.colour_type])
             pixels = _streams_of(indices, streams, offsets)
-            batch = PngBatch(*stored, indices, *pixels, list(forms[header]), form_of[indices])
+            batch = PngBatch(*stored, indices, *pixels, list(forms), form_of[indices])
             batches.append(_with_marks(batch, joined, notes[indices, chunks.MARK :]))
     return batches, np.flatnonzero(batch_of < 0).tolist()
 

@@ -33,7 +33,7 @@ _MAYBE_LOSSY = {
     COMPRESSION.JPEG_2000_LOSSY: is_lossy_jpeg_2000,
     COMPRESSION.APERIO_JP2000_RGB: is_lossy_jpeg_2000,
 }
-# GDAL's.
+# GDAL's tag for the value that is void.
 NODATA_TAG = 42113
 # A tile may well be larger than a small image.
 LARGEST_USUAL_TILE_BYTES = 2**26
@@ -118,7 +118,7 @@ class TiffFile(ImageFile):
         self.layout = self.layout._replace(geometry=self.header.geometry(2))
         if self.header.needs_tiff:
             self.layout = self.layout._replace(format="TIFF", header=self.header)
-        # ImageJ's straight line from stored values to true ones.
+        # ImageJ may calibrate 16-bit values by a slope and an intercept.
         is_scaled = imagej.get("cf") == 0 and first.dtype == np.uint16
         self.scaling = (float(imagej["c1"]), float(imagej["c0"])) if is_scaled else None
         self.mark = marked_text(str(first.tags.valueof(MARK_TAG, "")).encode())
@@ -127,8 +127,6 @@ class TiffFile(ImageFile):
 
     def picture(self, page: int = 0) -> Picture:
         with self._lock, _strictly("its pixels do not decode"):
-            if self.pages > self.stored_pages:
-                raise ImageError("its slices share one page; save it with a page for each slice")
             stored: Any = self._pages[self._indices[page // self._depth]].aspage()
             _require_decodable(stored, self.file.filehandle.size)
             samples = np.moveaxis(self._planes(stored, page % self._depth), 0, 2)
@@ -175,9 +173,7 @@ class TiffFile(ImageFile):
         nodata = _nodata(page, samples.dtype)
         alpha = samples[..., -1] if has_alpha else None
         tones = samples[..., :3] if is_rgb else samples[..., 0]
-        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-            palette = np.pad(table.astype(np.uint8), ((0, max(256 - len(table), 0)), (0, 0)))
+        if (palette := palette_of(page)) is not None:
             picture = Picture(tones, 255, alpha, palette, lossy, nodata=nodata)
             return picture if alpha is None else replace(picture.without_palette(), nodata=None)
         if page.photometric == PHOTOMETRIC.MINISWHITE and white and not self._means_values:
@@ -193,8 +189,16 @@ class TiffFile(ImageFile):
         return _MAYBE_LOSSY[page.compression](self.file.filehandle.read(512))
 
 
+def palette_of(page: Any) -> Array | None:
+    """TIFF's colours have 16 bits, but some programs store 8."""
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return None
+    table = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+    return np.pad(table.astype(np.uint8), ((0, max(256 - len(table), 0)), (0, 0)))
+
+
 def _whole_pages(pages: Any) -> dict[int, bool]:
-    """For each, whether tifffile began a new array there.
+    """Their indices, each with whether tifffile wrote it as the start of an array.
 
     Thumbnails, the lower levels of a pyramid and GDAL's validity masks are not pages.
     """

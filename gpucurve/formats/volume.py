@@ -25,7 +25,7 @@ _NO_DEPTH = "its header gives a voxel's width and height, but no depth"
 class Layout(NamedTuple):
     """What an output takes from its input. It is plain data, and can go to another process."""
 
-    # Such as "NIfTI" or "npy", or "slices" for a folder. That of an image is its output's.
+    # Such as "NIfTI", or "slices" for a folder. An image has its output's, "PNG" or "TIFF".
     format: str
     shape: Shape
     geometry: Geometry
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
         return self.format == "PNG"
 
 
-# For images that were decoded without being opened one by one.
+# For an image whose output keeps no header, such as a PNG that is decoded in a batch.
 PLAIN_IMAGE = Layout("PNG", (1, 0, 0), Geometry(), ndim=2)
 
 
@@ -120,7 +120,7 @@ class Volume(ABC):
     notes: tuple[str, ...] = ()
     # The JSON of gpucurve's mark, if the header has one.
     mark = ""
-    # How many the file has, of which this is one.
+    # How many channels and time points the file has. The volume is one of each.
     channels = 1
     times = 1
 
@@ -133,7 +133,7 @@ class Volume(ABC):
         return self.layout.geometry
 
     def stated_geometry(self) -> Geometry:
-        """The geometry, for those who need its spacing."""
+        """The geometry. Raises `ImageError` if it has no spacing."""
         if self.geometry.spacing is not None:
             require_sound(self.geometry)
             return self.geometry

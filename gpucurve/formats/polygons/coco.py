@@ -35,7 +35,7 @@ _NOT_WHOLE = "its run lengths do not add up to the image"
 
 
 def compact(fields: dict[str, Any]) -> dict[str, Any]:
-    """For each object of a JSON file as it is parsed. Lists take four times the memory."""
+    """A JSON parser's hook that keeps vertices in arrays, as lists take four times the memory."""
     if "image_id" not in fields or "segmentation" not in fields:
         return fields
     if isinstance(fields["segmentation"], list):

@@ -14,7 +14,7 @@ from gpucurve.formats.volume import Layout
 
 # NIfTI's quaternions are good to about 0.001.
 DIRECTION_TOLERANCE = 2e-3
-# In voxels. It allows for rounded decimals, and not for a corner in place of a centre.
+# In voxels: enough for rounded decimals, but not for a shift by half a voxel.
 ORIGIN_TOLERANCE = 0.1
 
 
@@ -61,19 +61,18 @@ def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Al
 
     Only what both headers state is compared. Raises an `ImageError` that says what differs.
     """
-    if ignore_geometry or not (_states_geometry(ours) and _states_geometry(theirs)):
-        moves = _voxel_by_voxel(ours, theirs)
-    else:
-        moves = _by_either_transform(ours, theirs)
+    both_state = _states_geometry(ours) and _states_geometry(theirs)
+    by_headers = both_state and not ignore_geometry
+    moves = _by_either_transform(ours, theirs) if by_headers else _voxel_by_voxel(ours, theirs)
     shape = tuple(size + sum(pad) for size, pad in zip(ours.shape, moves[0].padding, strict=True))
     stating, other = theirs.geometry, ours.geometry
-    if stating.spacing is None or (_states_geometry(ours) and not _states_geometry(theirs)):
+    if stating.spacing is None or (_states_geometry(ours) and not both_state):
         stating, other = other, stating
     elif moves[1] != Move():
         spacing = tuple(stating.spacing[axis] for axis in moves[1].axes)
         stating = Geometry(spacing, stating.unit, skew=stating.skew)
-    if stating.unit == UNKNOWN and _states_geometry(ours) and _states_geometry(theirs):
-        stating = stating if ignore_geometry else stating._replace(unit=other.unit)
+    if by_headers and stating.unit == UNKNOWN:
+        stating = stating._replace(unit=other.unit)
     return Alignment(shape, stating, *moves)
 
 

@@ -3,7 +3,6 @@
 import importlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +18,7 @@ from gpucurve.formats.volumes.streams import UNDECODED
 
 # A layer of chunks that is larger than this is read in parts, each of which decodes it again.
 BLOCK_BYTES = 96 * 2**20
-# An array with more than this many along its first axis is no image with channels.
+# The longest first axis, and the longest last one, that an array may have as unnamed channels.
 MOST_UNNAMED_CHANNELS = 16
 MOST_LAST_CHANNELS = 4
 
@@ -90,10 +89,13 @@ class ArrayVolume(Volume):
     def _picture(self, slices: Array) -> Picture:
         """Of (slices, height, width) values, or colours, as they are stored."""
         native = np.ascontiguousarray(slices, slices.dtype.newbyteorder("="))
-        picture = Picture.of(true_values(native, self.scaling).reshape(-1, *slices.shape[2:]))
+        samples = true_values(native, self.scaling).reshape(-1, *slices.shape[2:])
+        white = np.iinfo(samples.dtype).max if samples.dtype.kind == "u" else None
+        if samples.dtype == bool:
+            samples, white = samples.view(np.uint8), 1
         (own, read_as), are_labels = self._how_to_read, self.layout.says_labels
-        return replace(
-            picture, palette=self.palette, own=own, read_as=read_as, says_labels=are_labels
+        return Picture(
+            samples, white, palette=self.palette, own=own, read_as=read_as, says_labels=are_labels
         )
 
 
@@ -102,8 +104,8 @@ def named_axes(
 ) -> dict[str, int]:
     """Each axis's size by its letter, in the array's order. A surplus axis of 1 gets a number.
 
-    Channels and time are where `stated` names them, and otherwise first. A short last axis is
-    no width, though, but channels.
+    Channels and time are where `stated` names them, and otherwise first. A last axis of up to 4
+    is too short for a width, and is taken for the channels.
 
     >>> named_axes((2, 1, 7, 8, 9), Selection()), named_axes((7, 8, 9, 2), Selection(), "zyxc")
     ({'C': 2, '1': 1, 'Z': 7, 'Y': 8, 'X': 9}, {'Z': 7, 'Y': 8, 'X': 9, 'C': 2})

@@ -83,7 +83,7 @@ def open_mgh(path: str, selection: Selection) -> Volume:
 
 
 def _read_extensions(source: ByteSource, header: Any, end: int) -> str:
-    """Give the header all but our mark, which is returned. Any padding may follow them."""
+    """Returns our mark, and adds the other extensions to the header. Padding may follow them."""
     if end > _MOST_HEADER_BYTES:
         raise damaged("its header is too long")
     with source.open() as stream:
@@ -114,7 +114,7 @@ def _placing(header: Any) -> bytes:
 
 
 def _geometries(header: Any) -> list[Geometry]:
-    """By the sform and then by the qform, as far as it has them. The spacing is always pixdim's."""
+    """One for each of the sform and the qform that it has. The spacing is always pixdim's."""
     unit = unit_named(_UNITS.get(int(header["xyzt_units"]) & 7))
     sized = Geometry.of_sizes(header["pixdim"][3:0:-1], unit)
     affines = [header.get_sform()] if header["sform_code"] > 0 else []

@@ -30,7 +30,7 @@ _SIGNS = {
     "left-posterior-superior": (-1, -1, 1),
     "lps": (-1, -1, 1),
 }
-# The fields with an entry for each axis that place the voxels, and the entry for colours.
+# The fields that have an entry for each axis, with the entry that an axis of colours gets.
 _PER_AXIS: dict[str, Any] = {"space directions": None, "centerings": "???", "units": ""}
 _PER_AXIS |= dict.fromkeys(("spacings", "axis mins", "axis maxs"), "nan")
 _SPACE = ("space", "space dimension", "space units", "space origin")
@@ -87,7 +87,7 @@ def _read_header(path: str) -> tuple[Fields, bytes]:
 
 
 def _dtype(fields: Fields) -> np.dtype[Any]:
-    """pynrrd knows the types' many names, and tells them by reading one voxel."""
+    """A type has many names. pynrrd's table of them is private, so it is given a voxel to read."""
     one = {"dimension": 1, "sizes": np.array([1]), "encoding": "gzip"}
     one |= {name: fields[name] for name in ("type", "endian") if name in fields}
     for size in (1, 2, 4, 8):
@@ -98,7 +98,7 @@ def _dtype(fields: Fields) -> np.dtype[Any]:
 
 
 def _segments(fields: Fields, layer: int) -> list[Fields]:
-    """Slicer's fields for each segment of this layer, which is an output's only one."""
+    """Take Slicer's segments out of `fields`, and return this layer's, moved to layer 0."""
     found: dict[int, Fields] = {}
     for name in list(fields):
         if match := re.fullmatch(r"Segment(\d+)_(.+)", name):

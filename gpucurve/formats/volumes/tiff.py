@@ -4,11 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-import tifffile
 
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.calibration import ome_pixels
-from gpucurve.formats.tiff import TiffFile
+from gpucurve.formats.tiff import TiffFile, palette_of
 from gpucurve.formats.volume import ImageFile, Layout, Selection, Volume
 from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 from gpucurve.formats.volumes.slices import pages_of
@@ -26,7 +25,7 @@ def open_tiff(image: ImageFile, selection: Selection, ndim: int) -> Volume:
     chosen, shape = selection.indices(sizes), (axes["Z"], image.height, image.width)
     layout = Layout("TIFF", shape, image.header.geometry(3), image.header)
     if ndim == 2:
-        # Any depth is of time points that were taken as slices, so this asks for --time.
+        # An image has no depth, so any Z here is time, and this raises to ask for --time.
         selection.indices(sizes | ({"T": axes["Z"]} if axes["Z"] > 1 else {}))
         layout = image.layout
     volume: Volume
@@ -101,7 +100,7 @@ def _stacked_axes(image: TiffFile, selection: Selection) -> tuple[dict[str, int]
 
 
 def _is_plain_array(file: Any, channels: int) -> bool:
-    """Unless told its axes, tifffile calls the first one channels."""
+    """Whether the channels are really slices, which tifffile calls channels unless it is told."""
     if channels <= MOST_UNNAMED_CHANNELS:
         return False
     if file.is_ome:
@@ -135,8 +134,5 @@ def _voxels_after_one_page(image: TiffFile, axes: dict[str, int]) -> Voxels:
         axes["S"] = 3
     elif page.samplesperpixel > 1:
         raise ImageError("has several channels that are not colours", "save each as a file")
-    palette = None
-    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-        palette = (page.colormap.T >> 8).astype(np.uint8)
     dtype = page.dtype.newbyteorder(file.byteorder)
-    return Voxels(ByteSource(image.path), offset, dtype, axes, image.scaling, palette)
+    return Voxels(ByteSource(image.path), offset, dtype, axes, image.scaling, palette_of(page))
