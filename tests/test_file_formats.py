@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import locale
 import os
 import struct
 import sys
@@ -71,6 +72,7 @@ def by_itk(path, values=VALUES):
 def dicom(folder, places=range(7), tilt=0, series="1.2.3"):
     """The files' names are not in the slices' order, and have no endings."""
     os.makedirs(folder, exist_ok=True)
+    before = locale.setlocale(locale.LC_ALL)
     for plane, place in zip(VALUES, places, strict=False):
         image = SimpleITK.GetImageFromArray(plane)
         image.SetSpacing((0.5, 0.6))
@@ -83,6 +85,8 @@ def dicom(folder, places=range(7), tilt=0, series="1.2.3"):
         writer.SetFileName("slice.dcm")
         writer.Execute(image)
         os.rename("slice.dcm", f"{folder}/IM{series[-1]}{place * 5 % 11}")
+    # ITK's writer leaves it at "C", and later tests would then read text as ASCII.
+    locale.setlocale(locale.LC_ALL, before)
 
 
 def ome_zarr(path, version=3, values=VALUES[None, None]):
