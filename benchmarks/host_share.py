@@ -73,8 +73,8 @@ def seconds_a_file(job: Job[Any], series: Any, size: int) -> float:
 def run_with(run_job: Callable[..., Summary], command: Any, *arguments: str | Path) -> None:
     """Let the command make its job as ever, and hand it to `run_job`."""
     with (
-        mock.patch("gpucurve.commands.shared.inputs.run_job", run_job),
-        mock.patch("gpucurve.commands.shared.writing.run_job", run_job),
+        mock.patch("gpucurve.commands.euler.run", run_job),
+        mock.patch("gpucurve.commands.shared.writing.run", run_job),
     ):
         command.main(list(map(str, arguments)), standalone_mode=False)
 
@@ -83,8 +83,8 @@ def main() -> None:
     options = folders.parser(__doc__).parse_args()
     report, (side, size, chunks) = harness.Report(options), TINY if options.tiny else FULL
 
-    def run_job(name: str, job: Any, common: Any, groups: Any, series: Any, **_: Any) -> Any:
-        (whole,) = series
+    def run_job(name: str, inputs: Any, job: Any, series: Any = (), **_: Any) -> Any:
+        (whole,) = series or inputs.series()
         report.add(name, seconds_a_file(job, whole, size), {})
         return Summary()
 

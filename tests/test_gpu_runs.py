@@ -19,10 +19,10 @@ from gpucurve.batch.gpu_check import GpuMismatch
 from gpucurve.batch.gpu_process import Trial
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
+from gpucurve.batch.results import Shown
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.commands.measure import Measure
-from gpucurve.commands.shared.columns import Shown
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.pictures import Wanted
@@ -195,7 +195,7 @@ Worker.run = slowly
 
 
 class FakeProcess:
-    started, is_stopped = None, False
+    workers, started, is_stopped = 4, None, False
 
     def __init__(self, trial):
         self.trial = trial
@@ -227,9 +227,8 @@ class FakeProcess:
 )
 def test_what_auto_chooses(monkeypatch, left, trial, on_the_gpu, expected):
     process = FakeProcess(trial)
-    monkeypatch.setattr(switching, "GpuProcess", lambda *_: process)
     monkeypatch.setattr(switching, "perf_counter", lambda: 1000)
-    chooser = switching.MeasuredChoice(None, Setting(None, "auto"), 4, None)
+    chooser = switching.GpuChoice(reason=switching.TOO_SHORT, process=process)
     for _ in range(40):
         outcome = Outcome(items=50, on_gpu=chooser.on_gpu)
         outcome.seconds["read"] = 50 * (on_the_gpu if chooser.on_gpu else 1e-3)

@@ -63,7 +63,8 @@ pools.process_context = lambda: multiprocessing.get_context("spawn")
 
 @pytest.fixture
 def large_machine(monkeypatch):
-    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**40))
     monkeypatch.setattr(machine, "usable_cores", machine.usable_cores.__wrapped__)
     monkeypatch.setattr(machine, "OWN_GROUPS", Path("own"))

@@ -14,10 +14,6 @@ SHARES = 64
 SMALL_BYTES = 2**26
 
 
-def default_bytes() -> int:
-    return min(usable_memory() // 2, MOST_DEFAULT_BYTES)
-
-
 class Budget:
     """Works between threads, or with a multiprocessing context between the processes it starts."""
 
@@ -29,11 +25,11 @@ class Budget:
         """What exceeds the whole budget runs alone."""
         if needed <= min(SMALL_BYTES, (self._total or MOST_DEFAULT_BYTES) // SHARES):
             return nullcontext()
-        return self._holding(math.ceil(SHARES * needed / (self._total or default_bytes())))
+        total = self._total or min(usable_memory() // 2, MOST_DEFAULT_BYTES)
+        return self._holding(min(math.ceil(SHARES * needed / total), SHARES))
 
     @contextmanager
     def _holding(self, shares: int) -> Iterator[None]:
-        shares = min(shares, SHARES)
         # One at a time, or two workers could each hold half and wait for the rest.
         with self._turn:
             for _ in range(shares):

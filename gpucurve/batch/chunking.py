@@ -1,7 +1,7 @@
 """Cut a run's series into chunks, and see that a folder which is split has its reading first."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -59,12 +59,11 @@ class Chunker:
         folders = list(dict.fromkeys(series.folders[0] for series in self._series))
         count = min(len(folders), SURVEYED_FOLDERS)
         places = [(2 * part + 1) * len(folders) // (2 * count) for part in range(count)]
-        asked = {}
-        for folder in (folders[place] for place in places):
-            assert isinstance(folder, Folder)
-            asked[folder] = self._pool.submit(partial(Worker.choose, folder=folder, side=0))
-        self._readings |= {folder: self._wait_for(future) for folder, future in asked.items()}
-        return any(self._readings[folder].holds_label_maps for folder in asked)
+        surveyed = [folder for place in places if isinstance(folder := folders[place], Folder)]
+        for folder in surveyed:
+            self._ask(folder, 0)
+        readings = [self._reading_of(folder, 0) for folder in surveyed]
+        return any(reading.holds_label_maps for reading in readings)
 
     def forget_questions(self) -> None:
         """After the pool has dropped its work."""
@@ -80,29 +79,30 @@ class Chunker:
 
     def _with_readings(self, series: Series, size: int, ahead: bool) -> Series:
         folders = list(series.folders)
-        for side, folder in enumerate(series.folders):
-            if not self._is_split(series, folder, size):
-                continue
-            assert isinstance(folder, Folder)
+        for folder, side in self._split_folders(series, size):
             if folder not in self._readings:
-                self._awaited = folder, side
-                self._ask(series, size)
                 # The next folders' readings are chosen meanwhile.
-                for later in islice(self._series, 2 * self._pool.workers if ahead else 0):
-                    self._ask(later, size)
-                self._readings[folder] = self._wait_for(self._asked[folder])
-                del self._asked[folder]
-            folders[side] = self._readings[folder]
+                for each in (series, *islice(self._series, 2 * self._pool.workers if ahead else 0)):
+                    for place in self._split_folders(each, size):
+                        self._ask(*place)
+            folders[side] = self._reading_of(folder, side)
         return replace(series, folders=tuple(folders))
 
-    def _is_split(self, series: Series, folder: object, size: int) -> bool:
-        if not isinstance(folder, Folder):
-            return False
-        return folder in self._readings or len(series) > size or len(folder.names) > len(series)
-
-    def _ask(self, series: Series, size: int) -> None:
+    def _split_folders(self, series: Series, size: int) -> Iterator[tuple[Folder, int]]:
+        """Those whose readings are not left to a worker, each with its side."""
         for side, folder in enumerate(series.folders):
-            is_new = folder not in self._readings and folder not in self._asked
-            if isinstance(folder, Folder) and is_new and self._is_split(series, folder, size):
-                task = partial(Worker.choose, folder=folder, side=side)
-                self._asked[folder] = self._pool.submit(task)
+            assert isinstance(folder, Folder)
+            if folder in self._readings or len(series) > size or len(folder.names) > len(series):
+                yield folder, side
+
+    def _ask(self, folder: Folder, side: int) -> None:
+        if folder not in self._readings and folder not in self._asked:
+            task = partial(Worker.choose, folder=folder, side=side)
+            self._asked[folder] = self._pool.submit(task)
+
+    def _reading_of(self, folder: Folder, side: int) -> FolderReading:
+        """Waits for one that has been asked for."""
+        if folder not in self._readings:
+            self._awaited = folder, side
+            self._readings[folder] = self._wait_for(self._asked.pop(folder))
+        return self._readings[folder]

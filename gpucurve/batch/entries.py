@@ -35,13 +35,13 @@ class Series:
     # Both end in a separator, or are empty.
     path: str
     relative: str
-    names: Sequence[str]
+    names: list[str]
     # The items' folder and then their partners', each replaced by its reading once that is known.
     folders: tuple[Folder | FolderReading, ...] = ()
     # For each kind of partner, such as a truth: each item's path.
     partners: tuple[Sequence[str | None], ...] = ()
     # Why an item fails unread, by its name.
-    failures: Mapping[str, Failure] = field(default_factory=dict)
+    failures: dict[str, Failure] = field(default_factory=dict)
     # What has been read of each item already, as where one file holds them all.
     contents: Sequence[Any] = ()
 
@@ -142,11 +142,8 @@ def series_of(groups: Sequence[Group], refused: Mapping[str, Failure]) -> list[S
             failures = {name: refused[path] for name, path in paths.items() if path in refused}
         if group.is_named and folder is last_folder and group.folder == series[-1].path:
             # A shell's glob names thousands of neighbours, which then travel together.
-            names, earlier_failures = series[-1].names, series[-1].failures
-            assert isinstance(names, list)
-            assert isinstance(earlier_failures, dict)
-            names += group.names
-            earlier_failures |= failures
+            series[-1].names.extend(group.names)
+            series[-1].failures.update(failures)
         else:
             series.append(
                 Series(group.folder, group.relative, list(group.names), (folder,), (), failures)

@@ -9,7 +9,8 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -18,9 +19,12 @@ import numpy as np
 
 import gpucurve.core.process as process
 from gpucurve.backends import choice
+from gpucurve.batch.budget import Budget
 from gpucurve.batch.devices import Device
+from gpucurve.batch.entries import Chunk
 from gpucurve.batch.gpu_check import GpuCheck, GpuFault
-from gpucurve.batch.job import Answer, Data, Load, Operation, compute
+from gpucurve.batch.job import Answer, Data, Job, Load, Operation, compute
+from gpucurve.batch.worker import InProcess, Setting, Worker
 from gpucurve.core.backend import Backend
 from gpucurve.core.errors import ImageError
 
@@ -110,12 +114,18 @@ class Trial(NamedTuple):
 class GpuProcess:
     """Forked at once, before there are threads. It leaves CUDA alone until `start`."""
 
-    def __init__(
-        self, workers: int, context: Any, try_out: Callable[[Backend, Any], Trial]
-    ) -> None:
-        self.mailboxes, served = zip(*(Mailbox.pair(context) for _ in range(workers)), strict=True)
+    def __init__(self, job: Job[Any], setting: Setting, workers: int, context: Any) -> None:
+        self._job, self._setting, self._context = job, setting, context
+        self.workers, self.is_required = workers, setting.device == "cuda"
+        self.fork()
+
+    def fork(self) -> None:
+        context = self._context
+        ours, served = zip(*(Mailbox.pair(context) for _ in range(self.workers)), strict=True)
+        self.lines = [RemoteGpu(mailbox, self.is_required) for mailbox in ours]
         self._control, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(served, theirs, try_out), daemon=True)
+        arguments = (served, theirs, self._job, self._setting)
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         with process.signals_held():
             self._process.start()
         # Or the workers would inherit these ends, and never learn that the process has died.
@@ -124,7 +134,7 @@ class GpuProcess:
         theirs.close()
         self.started: float | None = None
 
-    def start(self, sample: Any = None) -> None:
+    def start(self, sample: Chunk | None = None) -> None:
         """With a `sample`, it first tries that out."""
         self.started = perf_counter()
         self._control.send(sample)
@@ -149,14 +159,14 @@ class GpuProcess:
 
 
 def _serve(
-    mailboxes: Sequence[Mailbox], control: Connection, try_out: Callable[[Backend, Any], Trial]
+    mailboxes: Sequence[Mailbox], control: Connection, job: Job[Any], setting: Setting
 ) -> None:
     process.start_child()
     try:
         sample = control.recv()
         choice.sleep_while_waiting()
         backend = choice.open_gpu()
-        control.send(None if sample is None else try_out(backend, sample))
+        control.send(None if sample is None else _try_out(job, setting, backend, sample))
     except EOFError:
         return
     except Exception as error:  # Whatever stops the trial, the CPU can do the job.
@@ -166,6 +176,14 @@ def _serve(
     for share in filter(None, shares[1:]):
         threading.Thread(target=_answer, args=(Device(backend), share), daemon=True).start()
     _answer(Device(backend), shares[0])
+
+
+def _try_out(job: Job[Any], setting: Setting, backend: Backend, sample: Chunk) -> Trial:
+    """With nothing written. The first run compiles, and is checked."""
+    worker = Worker(replace(job, sink=None), setting, Budget(None), InProcess(backend))
+    worker.run(sample, on_gpu=True)
+    outcome = worker.run(sample, on_gpu=True)
+    return Trial(*(outcome.seconds[stage] / outcome.items for stage in ("read", "compute")))
 
 
 def _answer(device: Device, mailboxes: Sequence[Mailbox]) -> None:

@@ -3,9 +3,11 @@
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -15,9 +17,7 @@ _SLURM_UNITS = {"K": 2**10, "": 2**20, "M": 2**20, "G": 2**30, "T": 2**40}
 
 @cache
 def usable_cores() -> int:
-    import loky
-
-    limits: list[int] = [loky.cpu_count()]
+    limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
     for name in ("SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK"):
         with suppress(ValueError):
             limits.append(int(os.getenv(name, "")))
@@ -49,8 +49,9 @@ def _limits(*names: str) -> Iterator[list[int]]:
         for line in OWN_GROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             own = PurePosixPath(path.lstrip("/"))
-            for group in (own, *own.parents):
-                folder = ALL_GROUPS / controllers / group
+            # Some systems list "cpuacct,cpu" and mount it as "cpu".
+            for tree, group in product({controllers, *controllers.split(",")}, (own, *own.parents)):
+                folder = ALL_GROUPS / tree / group
                 with suppress(OSError, ValueError):  # "max" is no limit.
                     texts = [(folder / name).read_text() for name in names]
                     yield list(map(int, " ".join(texts).split()))

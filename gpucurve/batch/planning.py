@@ -1,17 +1,20 @@
 """Choose the kind of workers, and whether to load Numba, from the headers of a few files."""
 
 from collections.abc import Sequence
-from statistics import fmean
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpucurve.backends import choice
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.job import Job, Size
 from gpucurve.batch.machine import usable_cores
 from gpucurve.batch.pools import Pool, ProcessPool, ThreadPool, process_context
-from gpucurve.batch.switching import TOO_SHORT, GpuChoice, MeasuredChoice, WithGpu
+from gpucurve.batch.switching import TOO_SHORT, GpuChoice
 from gpucurve.batch.worker import Setting, Worker
 from gpucurve.core.compiling import repays_numba
+
+if TYPE_CHECKING:
+    from gpucurve.batch.gpu_process import GpuProcess
 
 # One core's time to read a file without Numba, and to start the workers.
 PLAIN_FILE_SECONDS, PLAIN_BYTE_SECONDS, FORK_SECONDS = 120e-6, 2e-9, 0.03
@@ -42,12 +45,13 @@ def make_plan(
     memory: int | None,
 ) -> Plan:
     """Raises `NoGpuError` if the device is "cuda" and none works."""
-    sizes = [size for path in sample if (size := _size_of(job, path))] or [Size(1, 1, 1)]
-    reading = count * fmean(
+    sizes = _sizes_of(job, sample)
+    scale = count / len(sizes)
+    reading = scale * sum(
         PLAIN_FILE_SECONDS + PLAIN_BYTE_SECONDS * size.decoded_bytes for size in sizes
     )
-    recurrence = count * fmean(map(job.operation.recurrence_seconds, sizes))
-    without_numba = reading + count * fmean(map(job.operation.seconds_without_numba, sizes))
+    recurrence = scale * sum(map(job.operation.recurrence_seconds, sizes))
+    without_numba = reading + scale * sum(map(job.operation.seconds_without_numba, sizes))
     is_tiny = reading < FORK_SECONDS and not recurrence and setting.device != "cuda"
     # A thread cannot be stopped, and would go on filling a folder of slices that is being cleared.
     if job.sink and job.sink.naming.in_3d:
@@ -64,29 +68,30 @@ def make_plan(
         use_numba=use_numba, threads=cores // processes, has_few_files=has_few_files
     )
     here = Worker(job, setting, Budget(memory))
-    if is_tiny:
-        reason = (_why_no_gpu() or TOO_SHORT) if setting.device == "auto" else None
-        return Plan(setting, ThreadPool(here), GpuChoice(reason=reason), is_tiny)
-
-    reason = _why_no_gpu() if setting.device == "auto" else None
+    reason = (_why_no_gpu() or TOO_SHORT) if setting.device == "auto" else None
     gpu = GpuChoice(reason=reason)
-    may_choose = setting.device == "auto" and reason is None
-    if setting.device == "cuda" or (
-        may_choose and recurrence / processes > LONG_RECURRENCE_SECONDS
-    ):
+    if is_tiny:
+        return Plan(setting, ThreadPool(here), gpu, is_tiny)
+
+    may_choose, started = reason == TOO_SHORT, None
+    is_long = recurrence / processes > LONG_RECURRENCE_SECONDS
+    if setting.device == "cuda" or (may_choose and is_long):
         choice.require_cupy()
-        gpu = WithGpu(job, setting, processes, process_context())
+        # CUDA starts while Numba loads.
+        started = _gpu_process(job, setting, processes)
+        started.start()
     if use_numba:
         here.warm_up(cores)
-    if isinstance(gpu, WithGpu):
+    if started:
         try:
-            gpu.wait()
+            started.answer()
+            gpu = GpuChoice(on_gpu=True, process=started)
         except choice.NoGpuError as error:
-            if setting.device == "cuda":
+            if started.is_required:
                 raise
-            gpu = GpuChoice(reason=str(error))
+            gpu.give_up(str(error))
     elif may_choose:
-        gpu = MeasuredChoice(job, setting, processes, process_context())
+        gpu = GpuChoice(reason=reason, process=_gpu_process(job, setting, processes))
     gpu_chunk = 1
     if 2 * sum(path.lower().endswith(".png") for path in sample) > len(sample):
         largest = max(size.width * size.height for size in sizes)
@@ -105,8 +110,15 @@ def _why_no_gpu() -> str | None:
     return None
 
 
-def _size_of(job: Job[Any], path: str) -> Size | None:
-    try:
-        return job.source.size_of(path)
-    except Exception:  # Its row will say why.
-        return None
+def _gpu_process(job: Job[Any], setting: Setting, workers: int) -> "GpuProcess":
+    from gpucurve.batch.gpu_process import GpuProcess
+
+    return GpuProcess(job, setting, workers, process_context())
+
+
+def _sizes_of(job: Job[Any], paths: Sequence[str]) -> list[Size]:
+    sizes = []
+    for path in paths:
+        with suppress(Exception):  # Its row will say why.
+            sizes.append(job.source.size_of(path))
+    return sizes or [Size(1, 1, 1)]

@@ -1,20 +1,17 @@
 """Workers on this machine: one thread for a small job, and processes for a larger one."""
 
-import multiprocessing
 import queue
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from multiprocessing.connection import Connection
 from typing import Any, TypeAlias, TypeVar
 
 import gpucurve.core.process as process
 from gpucurve.batch.budget import Budget
-from gpucurve.batch.gpu_process import RemoteGpu
 from gpucurve.batch.job import Job
 from gpucurve.batch.switching import GpuChoice
-from gpucurve.batch.worker import Setting, Worker
+from gpucurve.batch.worker import Computer, Setting, Worker
 
 Result = TypeVar("Result")
 # It must be picklable, as a `partial` of a method of `Worker` is.
@@ -22,9 +19,9 @@ Task: TypeAlias = Callable[[Worker[Any]], Result]
 
 
 class Pool(ABC):
-    workers: int
+    workers = 1
     # Long enough to hide the cost of sending a task, and short enough to keep rows flowing.
-    task_seconds: float
+    task_seconds = 0.05
 
     @abstractmethod
     def submit(self, task: Task[Result]) -> Future[Result]: ...
@@ -46,8 +43,6 @@ class Pool(ABC):
 class ThreadPool(Pool):
     """A thread cannot be stopped, so the command ends without waiting for it."""
 
-    workers, task_seconds = 1, 0.05
-
     def __init__(self, worker: Worker[Any]) -> None:
         self._worker, self._thread = worker, ThreadPoolExecutor(1)
 
@@ -65,8 +60,6 @@ class ProcessPool(Pool):
     dies as it answers, and ends at 61 workers on Windows.
     """
 
-    task_seconds = 0.05
-
     def __init__(
         self, job: Job[Any], setting: Setting, workers: int, memory: int | None, gpu: GpuChoice
     ) -> None:
@@ -80,7 +73,7 @@ class ProcessPool(Pool):
         # It must outlive this call, as spawned workers open its locks by name.
         self._budget = Budget(self._memory, context)
         self._processes = []
-        self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for gpu in self._gpu.lines(self.workers):
             ours, theirs = context.Pipe()
             arguments = (theirs, self._job, self._setting, self._budget, gpu)
@@ -119,10 +112,12 @@ class ProcessPool(Pool):
 
 def process_context() -> Any:
     """Forked workers inherit what the parent has loaded, which is most of the start-up."""
+    import multiprocessing
+
     return multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
-def _ask(idle: "queue.SimpleQueue[Connection]", task: Task[Result]) -> Result:
+def _ask(idle: queue.SimpleQueue[Any], task: Task[Result]) -> Result:
     connection = idle.get()
     try:
         connection.send(task)
@@ -137,7 +132,7 @@ def _ask(idle: "queue.SimpleQueue[Connection]", task: Task[Result]) -> Result:
 
 
 def _work(
-    connection: Connection, job: Job[Any], setting: Setting, budget: Budget, gpu: RemoteGpu | None
+    connection: Any, job: Job[Any], setting: Setting, budget: Budget, gpu: Computer | None
 ) -> None:
     process.start_child()
     worker = Worker(job, setting, budget, gpu)

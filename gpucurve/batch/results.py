@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import Any, Protocol, TypeAlias
+from itertools import pairwise, repeat
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Row
+from gpucurve.batch.items import Items
 from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
-from gpucurve.core.backend import Backend
 from gpucurve.core.errors import Failure
 
 # Python's numbers take ten times the memory of NumPy's, so long tables are turned in parts.
@@ -25,6 +26,20 @@ class Output(Protocol):
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         """Each file, with what follows the input's stem in its name. `facts` go into the marks."""
+
+
+class Shown(NamedTuple):
+    """Which of the columns that depend on options a command has."""
+
+    label: bool = False
+    depth: bool = False
+    unit: bool = False
+
+    def around(self, own: Iterable[str]) -> tuple[str, ...]:
+        """`label`, `depth`, `conn` and `unit`, and then an operation's own columns."""
+        present = {"label": self.label, "depth": self.depth, "conn": True, "unit": self.unit}
+        first = tuple(name for name in present if present[name])
+        return first + tuple(name for name in own if name not in (*present, "image"))
 
 
 @dataclass
@@ -40,22 +55,23 @@ class Results:
     previews: Sequence[Output] = ()
 
     @classmethod
-    def of(cls, backend: Backend, items: int, columns: Mapping[str, Any]) -> Results:
-        """From arrays on the device."""
+    def of(cls, device: Device, items: Items, **columns: Any) -> Results:
+        """From arrays on the device. With an `image` column, an item has any number of rows."""
         on_host = {
-            name: backend.download(column) if getattr(column, "ndim", 0) else column
+            name: device.download(column) if getattr(column, "ndim", 0) else column
             for name, column in columns.items()
         }
-        return cls(items, on_host)
+        shared = {"depth": items.depth, "unit": items.geometry.unit if items.geometry else None}
+        return cls(items.count, shared | on_host, on_host.get("image"))
 
     def one_row_each(self, names: Sequence[str]) -> Iterator[Row]:
         return self._rows(names, 0, self.items)
 
-    def rows_by_item(self, names: Sequence[str]) -> Iterator[Iterator[Row]]:
-        assert self.owners is not None
+    def rows_by_item(self, names: Sequence[str]) -> Iterator[Iterable[Row]]:
+        if self.owners is None:
+            return zip(self.one_row_each(names))
         bounds = np.searchsorted(self.owners, np.arange(self.items + 1)).tolist()
-        for item in range(self.items):
-            yield self._rows_in_parts(names, bounds[item], bounds[item + 1])
+        return (self._rows_in_parts(names, start, stop) for start, stop in pairwise(bounds))
 
     def rows_of(self, item: int, names: Sequence[str]) -> Iterator[Row]:
         if self.owners is None:

@@ -1,17 +1,16 @@
 """Write each item's output without losing anything, and keep what an earlier run made."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from gpucurve.batch.entries import Entry
 from gpucurve.batch.original import PLAIN
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
-from gpucurve.files.atomic import discard, temporary_for, write_whole
+from gpucurve.files.atomic import discard, new_run_id, temporary_for, write_whole
 from gpucurve.files.existing import inspect
 from gpucurve.files.keeping import confirm, confirmed, has_bytes, holds
 from gpucurve.files.naming import Naming
@@ -28,7 +27,7 @@ PREVIEW = "preview"
 class Sink:
     # Both end in a separator.
     folder: str
-    preview_folder: str | None
+    preview_folder: str | None = None
     naming: Naming
     # What the marks call these outputs. One kind never replaces another.
     kind: str
@@ -43,16 +42,18 @@ class Sink:
     keeps_to_origin: bool = False
     # The operation's columns and notes, which each mark records.
     columns: tuple[str, ...]
-    notes: Mapping[str, str]
+    notes: Mapping[str, str] = field(default_factory=dict)
     overwrite: bool
     # The folders that lie inside an input folder, where a file that is not ours may be an input.
     among_inputs: tuple[str, ...]
-    resume: bool
-    run_id: str
+    resume: bool = False
+    run_id: str = field(default_factory=new_run_id)
     # The one file that rows name, if the outputs are parts which the command then joins.
     joined_into: str | None = None
+    # What relative paths start from, where a worker's own folder may differ.
+    base: str = ""
 
-    def resumes(self, entry: Entry, base: str) -> bool:
+    def resumes(self, entry: Entry) -> bool:
         """Finish the entry from its output's mark, if that shows it to be still right."""
         if not self.resume:
             return False
@@ -60,63 +61,52 @@ class Sink:
         if entry.within_digest:
             wanted["within"] = entry.within_digest
         for target in self._targets(entry):
-            facts = _facts_with(wanted, os.path.join(base, target), self.kind)
-            if facts and self._has_preview(entry, base, wanted):
+            facts = self._facts_with(wanted, target, self.kind)
+            if facts and self._has_preview(entry, wanted):
                 entry.reading, entry.output = facts["reading"], target
                 entry.rows = [tuple(facts[name] for name in self.columns)]
-                entry.notes += (
-                    RESUMED,
-                    *(text for key, text in self.notes.items() if facts.get(key)),
-                )
+                notes = (text for key, text in self.notes.items() if facts.get(key))
+                entry.notes += (RESUMED, *notes)
                 return True
         return False
 
     def facts_of(self, entry: Entry, row: dict[str, Any]) -> dict[str, Any]:
         """For the entry's marks. `row` has the operation's columns and notes."""
+        top = top_of(entry.path.removesuffix(entry.name), entry.relative)
         return {
             "kind": self.kind,
             "source": entry.digest,
             "options": self.options,
             "reading": entry.reading,
             **row,
-            "origin": self._origin_of(entry),
+            "origin": self.origins.get(top, ""),
             "folder": entry.folder_digest,
             **({"within": entry.within_digest} if entry.within_digest else {}),
         }
 
     def write(
-        self, entry: Entry, base: str, facts: dict[str, Any], files: Files, preview: Output | None
+        self, entry: Entry, facts: dict[str, Any], files: Files, preview: Output | None
     ) -> None:
         """Raises ImageError."""
         stem = entry.relative + self.naming.stem(self._name_of(entry))
         # A folder of slices is one output.
         entry.output = self.folder + stem + files[0][0].partition(os.sep)[0]
-        location = os.path.join(base, entry.output) if base else entry.output
         # The output goes last, so a row with an error has none.
-        has_new_preview = False
+        is_new = False
         if preview and self.preview_folder:
             marked = facts | {"kind": PREVIEW}
             picture = preview.encode(entry.original or PLAIN, marked)
-            if not self._keeps(os.path.join(base, self._preview_target(entry)), marked, picture):
-                ending, data = picture[0]
-                self._write(entry, self.preview_folder, stem + ending, base, data, PREVIEW)
-                has_new_preview = True
-        if self._keeps(location, facts, files):
-            entry.notes += () if has_new_preview else (RESUMED,)
-        elif files[0][0].startswith(os.sep):
-            self._write_slices(
-                entry, entry.output, location, {name[1:]: data for name, data in files}
-            )
-        else:
-            (ending, data), mark = files[0], dict(files).get(MARK_ENDING)
-            self._write(entry, self.folder, stem + ending, base, data, self.kind, mark)
-        self._remove_other_formats(entry, base, location)
+            is_new = self._put(self.preview_folder, self._preview_target(entry), picture, marked)
+        is_new |= self._put(self.folder, entry.output, files, facts)
+        if not is_new:
+            entry.notes += (RESUMED,)
+        self._remove_other_formats(entry, facts)
 
-    def mention_stale_output(self, entry: Entry, base: str) -> None:
+    def mention_stale_output(self, entry: Entry) -> None:
         """For an entry that failed. Its old output is not deleted, as it may be the only copy."""
         entry.output = None
         for target in self._targets(entry):
-            if entry.failure and inspect(os.path.join(base, target), self.kind).facts:
+            if entry.failure and inspect(self._located(target), self.kind).facts:
                 remedies = (entry.failure.remedy, f"{target} is from an earlier run")
                 entry.failure = entry.failure._replace(remedy="; ".join(filter(None, remedies)))
                 entry.notes = (STALE,)
@@ -132,27 +122,57 @@ class Sink:
         # A folder of slices may be given as ".", which on a cluster is not the worker's own.
         return entry.location if self.naming.in_3d else self.renamed.get(entry.path, entry.name)
 
-    def _origin_of(self, entry: Entry) -> str:
-        return self.origins.get(top_of(entry.path.removesuffix(entry.name), entry.relative), "")
+    def _located(self, target: str) -> str:
+        return os.path.join(self.base, target) if self.base else target
 
-    def _targets(self, entry: Entry) -> Iterator[str]:
-        return (
-            self.folder + entry.relative + name
-            for name in self.naming.outputs(self._name_of(entry))
-        )
+    def _targets(self, entry: Entry) -> list[str]:
+        names = self.naming.outputs(self._name_of(entry))
+        return [self.folder + entry.relative + name for name in names]
 
     def _preview_target(self, entry: Entry) -> str:
         return f"{self.preview_folder}{entry.relative}{self.naming.stem(self._name_of(entry))}.png"
 
-    def _has_preview(self, entry: Entry, base: str, wanted: dict[str, Any]) -> bool:
+    def _has_preview(self, entry: Entry, wanted: dict[str, Any]) -> bool:
         if not self.preview_folder:
             return True
-        path = os.path.join(base, self._preview_target(entry))
-        return bool(_facts_with(wanted, path, PREVIEW))
+        return bool(self._facts_with(wanted, self._preview_target(entry), PREVIEW))
+
+    def _facts_with(self, wanted: dict[str, Any], target: str, kind: str) -> dict[str, Any]:
+        """Those of an output that is whole and has the wanted ones. Otherwise none."""
+        facts = inspect(path := self._located(target), kind).facts
+        if not wanted.items() <= facts.items():
+            facts = confirmed(path, facts)
+        return facts if wanted.items() <= facts.items() else {}
+
+    def _put(self, folder: str, target: str, files: Files, facts: dict[str, Any]) -> bool:
+        """Write an output or a preview. False if --resume keeps the one that is there."""
+        location, (ending, data) = self._located(target), files[0]
+        if self.resume and self._keeps(location, facts, files):
+            return False
+
+        def permit(path: str) -> None:
+            shown = target if path == location else os.path.join(target, os.path.basename(path))
+            self._permit(folder, shown, path, facts)
+
+        try:
+            if ending.startswith(os.sep):
+                slices = {name[1:]: each for name, each in files}
+                write_slices(location, slices, self.kind, self.run_id, permit)
+                return True
+            if files[-1][0] == MARK_ENDING:
+                # Wherever a run is killed, no output stands beside another's mark.
+                if os.path.lexists(location):
+                    permit(location)
+                    os.unlink(location)
+                write_whole(mark_beside(location), files[-1][1], self.run_id)
+            write_whole(location, data, self.run_id, permit)
+        except OSError as error:
+            raise ImageError("cannot write {target}: " + describe(error), target=target) from error
+        return True
 
     def _keeps(self, location: str, facts: dict[str, Any], files: Files) -> bool:
         """For --resume: whether an output is still right, although its mark did not show it."""
-        if not self.resume or not os.path.exists(location):
+        if not os.path.exists(location):
             return False
         kind, (ending, data) = facts["kind"], files[0]
         if not ending.startswith(os.sep):
@@ -178,50 +198,11 @@ class Sink:
             return False
         return holds(path, data, ndim, self.run_id)
 
-    def _write(
-        self,
-        entry: Entry,
-        folder: str,
-        name: str,
-        base: str,
-        data: bytes,
-        kind: str,
-        mark: bytes | None = None,
-    ) -> None:
-        """`mark` is for an output that cannot hold its own."""
-        target = folder + name
-        location = os.path.join(base, target) if base else target
-        permit = partial(self._permit, entry, folder, target, kind)
-        try:
-            if mark:
-                # Wherever a run is killed, no output stands beside another's mark.
-                if os.path.lexists(location):
-                    permit(location)
-                    os.unlink(location)
-                write_whole(mark_beside(location), mark, self.run_id)
-            write_whole(location, data, self.run_id, permit)
-        except OSError as error:
-            cause = "cannot write {target}: " + describe(error)
-            raise ImageError(cause, target=target) from error
-
-    def _write_slices(
-        self, entry: Entry, target: str, location: str, slices: dict[str, bytes]
-    ) -> None:
-        def permit(path: str) -> None:
-            self._permit(
-                entry, self.folder, os.path.join(target, os.path.basename(path)), self.kind, path
-            )
-
-        try:
-            write_slices(location, slices, self.kind, self.run_id, permit)
-        except OSError as error:
-            raise ImageError("cannot write {target}: " + describe(error), target=target) from error
-
-    def _permit(self, entry: Entry, folder: str, target: str, kind: str, location: str) -> None:
+    def _permit(self, folder: str, target: str, location: str, facts: dict[str, Any]) -> None:
         if self.overwrite and folder not in self.among_inputs:
             return
-        existing = inspect(location, kind)
-        is_of_others = existing.facts.get("origin") not in (None, self._origin_of(entry))
+        existing = inspect(location, kind := facts["kind"])
+        is_of_others = existing.facts.get("origin") not in (None, facts["origin"])
         if self.keeps_to_origin and is_of_others and folder == self.folder:
             remedy = "name a folder for these with -o"
             raise ImageError("{target} was made from other inputs", remedy, "-o", target=target)
@@ -241,15 +222,14 @@ class Sink:
             command=self.command,
         )
 
-    def _remove_other_formats(self, entry: Entry, base: str, written: str) -> None:
+    def _remove_other_formats(self, entry: Entry, facts: dict[str, Any]) -> None:
         """An earlier run may have needed TIFF where this one did not, or the other way round."""
         for target in self._targets(entry):
-            location = os.path.join(base, target)
-            if location != written and os.path.isfile(location):
-                facts = inspect(location, self.kind).facts
+            if target != entry.output and os.path.isfile(location := self._located(target)):
+                old = inspect(location, self.kind).facts
                 # Beside a folder v, a file v.nrrd is another input.
-                is_own = not self.naming.in_3d or facts.get("source") == entry.digest
-                if is_own and facts.get("origin") == self._origin_of(entry):
+                is_own = not self.naming.in_3d or old.get("source") == entry.digest
+                if is_own and old.get("origin") == facts["origin"]:
                     with suppress(OSError):
                         os.unlink(location)
 
@@ -257,15 +237,3 @@ class Sink:
 def top_of(folder: str, relative: str) -> str:
     """The input folder that the output folder stands for, from one of its subfolders."""
     return folder.removesuffix(relative)
-
-
-def _facts_with(wanted: dict[str, Any], path: str, kind: str) -> dict[str, Any]:
-    """Those of an output that is whole and has the wanted ones. Otherwise none."""
-    facts = inspect(path, kind).facts
-    if not _agree(wanted, facts):
-        facts = confirmed(path, facts)
-    return facts if _agree(wanted, facts) else {}
-
-
-def _agree(wanted: dict[str, Any], facts: dict[str, Any]) -> bool:
-    return bool(facts) and all(key in facts and facts[key] == wanted[key] for key in wanted)

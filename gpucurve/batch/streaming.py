@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from gpucurve.batch.chunking import Chunker
 from gpucurve.batch.entries import Chunk, Series
@@ -13,6 +13,7 @@ from gpucurve.batch.gpu_check import GpuFault, GpuMismatch
 from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.planning import Plan
+from gpucurve.batch.pools import Result
 from gpucurve.batch.worker import Worker
 from gpucurve.core.errors import Failure, RunError
 
@@ -23,7 +24,6 @@ GPU_TASK_SECONDS = 0.25
 CHECK_SECONDS = 0.2
 DIED = "its worker died, perhaps for lack of memory"
 READ_ALONE = "a sampled file killed its worker, so each file is read alone in {files}"
-Result = TypeVar("Result")
 
 
 class _WorkerDied(Exception):

@@ -48,6 +48,11 @@ class Summary:
                 lines.append(printable(f"{path}: {error}"))
         return lines
 
+    @property
+    def status(self) -> int:
+        """For the command to exit with."""
+        return 1 if self.causes or self.alarms else 0
+
     def unlisted_failures(self) -> Iterator[str]:
         for cause, count in self.causes.items():
             if count > LISTED_PER_CAUSE:

@@ -1,19 +1,18 @@
 """Whether a run uses the GPU. `auto` starts on the CPU, and moves over if that measures faster."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gpucurve.backends.choice import NoGpuError
-from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Chunk
-from gpucurve.batch.gpu_process import GpuProcess, RemoteGpu, Trial
-from gpucurve.batch.job import Job
 from gpucurve.batch.outcome import Outcome
-from gpucurve.batch.worker import InProcess, Setting, Worker
-from gpucurve.core.backend import Backend
+from gpucurve.batch.worker import Computer
+
+if TYPE_CHECKING:
+    from gpucurve.batch.gpu_process import GpuProcess
 
 # Trying the GPU takes one core, and is given up when it has had this share of the job's time.
 TRIAL_SHARE = 0.08
@@ -28,113 +27,79 @@ SLOWER = "the GPU measured no faster on these files"
 
 
 class GpuChoice:
-    """A choice that is made beforehand. Without a process, any GPU is the workers' own."""
+    """Without a `process` the choice is final, and any GPU is the workers' own, as on a cluster.
 
-    def __init__(self, on_gpu: bool = False, reason: str | None = None) -> None:
-        self.on_gpu = on_gpu
+    With one, a run that is not yet `on_gpu` may try it. Workers never wait for CUDA, and the trial
+    runs beside them, so a poor GPU costs little.
+    """
+
+    def __init__(
+        self, on_gpu: bool = False, reason: str | None = None, process: GpuProcess | None = None
+    ) -> None:
+        self.on_gpu, self._process = on_gpu, process
         # Why `auto` took the CPU.
         self.reason = reason
+        self._is_final = on_gpu
+        self._cpu, self._gpu = _Rate(), _Rate()
 
-    def lines(self, workers: int) -> Sequence[RemoteGpu | None]:
-        return [None] * workers
+    def lines(self, workers: int) -> Sequence[Computer | None]:
+        return self._process.lines if self._process else [None] * workers
 
     def observe(self, outcome: Outcome, left: int, sample: Callable[[int], Chunk]) -> None:
         """`left` items are yet to be handed out, and `sample` gives some of them."""
+        process, cpu, gpu = self._process, self._cpu, self._gpu
+        (gpu if outcome.on_gpu else cpu).add(outcome)
+        if process is None or self._is_final or not cpu.items:
+            return
+        allowed = TRIAL_SHARE * cpu.each * (cpu.items + left)
+        if self.on_gpu:
+            # Every worker's first task on the GPU includes the check against the CPU.
+            if gpu.tasks >= 2 * process.workers and gpu.each > cpu.each:
+                self.give_up(SLOWER)
+        elif process.started is None:
+            is_long = cpu.each * left / process.workers > 2 * LEAST_START_SECONDS
+            if is_long and allowed > LEAST_START_SECONDS and cpu.tasks > 4 * process.workers:
+                files = min(max(int(TRIAL_SECONDS / cpu.each), 1), MOST_TRIAL_FILES)
+                process.start(sample(files))
+        elif process.has_answered():
+            self._end_trial(self._why_not(process))
+        elif perf_counter() - process.started > allowed + COMPILING_SECONDS:
+            self._end_trial(TOO_SHORT)
 
     def give_up(self, reason: str) -> None:
-        """For the rest of the run."""
-        self.on_gpu, self.reason = False, reason
+        """For the rest of the run. The process stays, as tasks in flight may be using it."""
+        self.on_gpu, self.reason, self._is_final = False, reason, True
 
     def restart(self) -> None:
         """After the workers were stopped."""
-
-    def stop(self) -> None:
-        """At once."""
-
-
-class WithGpu(GpuChoice):
-    """The GPU from the first file on. CUDA starts while the parent does other things."""
-
-    def __init__(self, job: Job[Any], setting: Setting, workers: int, context: Any) -> None:
-        super().__init__(on_gpu=True)
-        self._is_required = setting.device == "cuda"
-        self._fork = partial(GpuProcess, workers, context, partial(_try_out, job, setting))
-        self._process = self._fork()
-        self._begin()
-
-    def _begin(self) -> None:
-        self._process.start()
-
-    def wait(self) -> None:
-        """Raises `NoGpuError` if CUDA does not start."""
-        self._process.answer()
-
-    def lines(self, workers: int) -> Sequence[RemoteGpu | None]:
-        return [RemoteGpu(mailbox, self._is_required) for mailbox in self._process.mailboxes]
-
-    def restart(self) -> None:
         self.stop()
-        if not self._is_required:
+        if self._process and self._process.is_required:
+            self._process.fork()
+            self._process.start()
+            self._process.answer()
+        elif self._process:
             self.give_up(self.reason or "a process died while the GPU was in use")
-            return
-        self._process = self._fork()
-        self._begin()
-        self.wait()
 
     def stop(self) -> None:
-        self._process.stop()
+        if self._process:
+            self._process.stop()
 
-
-class MeasuredChoice(WithGpu):
-    """Workers never wait for CUDA, and the trial runs beside them, so a poor GPU costs little."""
-
-    def __init__(self, job: Job[Any], setting: Setting, workers: int, context: Any) -> None:
-        self._workers, self._is_settled = workers, False
-        self._cpu, self._gpu = _Rate(), _Rate()
-        super().__init__(job, setting, workers, context)
-
-    def _begin(self) -> None:
-        self.on_gpu, self.reason = False, TOO_SHORT
-
-    def give_up(self, reason: str) -> None:
-        self._settle_on_cpu(reason, in_use=True)
-
-    def observe(self, outcome: Outcome, left: int, sample: Callable[[int], Chunk]) -> None:
-        (self._gpu if outcome.on_gpu else self._cpu).add(outcome)
-        if self._is_settled or not self._cpu.items:
-            return
-        allowed = TRIAL_SHARE * self._cpu.each * (self._cpu.items + left)
-        if self.on_gpu:
-            # Every worker's first task on the GPU includes the check against the CPU.
-            if self._gpu.tasks >= 2 * self._workers and self._gpu.each > self._cpu.each:
-                self._settle_on_cpu(SLOWER, in_use=True)
-        elif self._process.started is None:
-            is_long = self._cpu.each * left / self._workers > 2 * LEAST_START_SECONDS
-            if is_long and allowed > LEAST_START_SECONDS and self._cpu.tasks > 4 * self._workers:
-                files = min(max(int(TRIAL_SECONDS / self._cpu.each), 1), MOST_TRIAL_FILES)
-                self._process.start(sample(files))
-        elif self._process.has_answered():
-            self._judge()
-        elif perf_counter() - self._process.started > allowed + COMPILING_SECONDS:
-            self._settle_on_cpu(TOO_SHORT)
-
-    def _judge(self) -> None:
+    def _why_not(self, process: GpuProcess) -> str | None:
         try:
-            trial = self._process.answer()
+            trial = process.answer()
         except NoGpuError as error:
-            self._settle_on_cpu(str(error))
-            return
+            return str(error)
         assert trial is not None
         # The workers share one GPU, and each waits for it. Writing takes them as long as before.
         in_a_worker = trial.reading + trial.computing + self._cpu.writing / self._cpu.items
-        if max(in_a_worker, trial.computing * self._workers) < self._cpu.each:
+        is_faster = max(in_a_worker, trial.computing * process.workers) < self._cpu.each
+        return None if is_faster else SLOWER
+
+    def _end_trial(self, objection: str | None) -> None:
+        if objection is None:
             self.on_gpu, self.reason = True, None
         else:
-            self._settle_on_cpu(SLOWER)
-
-    def _settle_on_cpu(self, reason: str, in_use: bool = False) -> None:
-        self.on_gpu, self.reason, self._is_settled = False, reason, True
-        if not in_use:
+            self.give_up(objection)
             self.stop()
 
 
@@ -153,11 +118,3 @@ class _Rate:
     @property
     def each(self) -> float:
         return self.seconds / self.items
-
-
-def _try_out(job: Job[Any], setting: Setting, backend: Backend, sample: Chunk) -> Trial:
-    """In the GPU's process, with nothing written. The first run compiles, and is checked."""
-    worker = Worker(replace(job, sink=None), setting, Budget(None), InProcess(backend))
-    worker.run(sample, on_gpu=True)
-    outcome = worker.run(sample, on_gpu=True)
-    return Trial(*(outcome.seconds[stage] / outcome.items for stage in ("read", "compute")))

@@ -1,7 +1,7 @@
 """What every kind of worker does: from a chunk of files to rows and outputs."""
 
 import os
-import socket
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
@@ -119,7 +119,7 @@ class Worker(Generic[Data]):
         if job.sink:
             for entry in entries:
                 if entry.failure:
-                    job.sink.mention_stale_output(entry, setting.base)
+                    job.sink.mention_stale_output(entry)
         shows_label = self._met_labels if label_column is None else label_column
         outcome.add(job, entries, setting.formatter.with_label(shows_label), setting.keeps_rows)
         outcome.has_foreground = not self._seeks_foreground
@@ -181,9 +181,8 @@ class Worker(Generic[Data]):
         elif self._setting.device == "auto":
             self._serve(self._cpu, entries, load)
         else:
-            entries[0].fail(
-                ImageError("too large for the GPU's memory", "pass --device auto or cpu")
-            )
+            error = ImageError("too large for the GPU's memory", "pass --device auto or cpu")
+            entries[0].fail(error)
 
     def _finish(self, entries: Sequence[Entry], answer: Answer) -> None:
         operation, results = self._job.operation, answer.results
@@ -194,12 +193,8 @@ class Worker(Generic[Data]):
         if "label" in operation.columns:
             self._met_labels |= "label" in results.columns
             results.name_labels(originals)
-        if results.owners is None:
-            for entry, row in zip(entries, results.one_row_each(operation.columns), strict=True):
-                entry.rows = (row,)
-        else:
-            for entry, rows in zip(entries, results.rows_by_item(operation.columns), strict=True):
-                entry.rows = rows
+        for entry, rows in zip(entries, results.rows_by_item(operation.columns), strict=True):
+            entry.rows = rows
         for item, failure in results.failures.items():
             entries[item].failure, entries[item].rows = failure, None
         for name, note in operation.notes.items():
@@ -213,19 +208,18 @@ class Worker(Generic[Data]):
         names, encoded = (*sink.columns, *sink.notes), []
         previews: Sequence[Output | None] = results.previews or [None] * len(entries)
         made = zip(entries, results.one_row_each(names), results.outputs, previews, strict=True)
-        # Encoding comes first for all: between system calls, Python runs from a cold cache.
+        # All are encoded before any is written, as Python runs slower just after a system call.
         for entry, row, output, preview in made:
             if not entry.failure:
                 facts = sink.facts_of(entry, dict(zip(names, row, strict=True)))
                 try:
-                    encoded.append(
-                        (entry, facts, output.encode(entry.original or PLAIN, facts), preview)
-                    )
+                    files = output.encode(entry.original or PLAIN, facts)
+                    encoded.append((entry, facts, files, preview))
                 except (ImageError, MemoryError) as error:
                     entry.fail(error)
         for entry, facts, files, preview in encoded:
             try:
-                sink.write(entry, self._setting.base, facts, files, preview)
+                sink.write(entry, facts, files, preview)
             except (ImageError, MemoryError) as error:
                 entry.fail(error)
 
@@ -234,4 +228,4 @@ class Worker(Generic[Data]):
         if not self._setting.base:
             return ""
         place: Any = os.getpid() if computer is self._cpu else os.getenv("CUDA_VISIBLE_DEVICES")
-        return f"{socket.gethostname()}/{place}"
+        return f"{platform.node()}/{place}"

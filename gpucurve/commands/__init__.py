@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import gpucurve
+from gpucurve.core.errors import RunError
 
 COMMANDS = (
     "segment",
@@ -27,6 +28,10 @@ COMMANDS = (
 PIPE_CLOSED = 141
 
 
+class _CannotRun(click.ClickException):
+    exit_code = 2
+
+
 class _Commands(click.Group):
     """Imports only the command that runs."""
 
@@ -44,10 +49,19 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             ctx.exit(PIPE_CLOSED)
+        except click.UsageError as error:
+            raise click.UsageError(_printable(error.format_message()), error.ctx) from error
         except OSError as error:
-            from gpucurve.batch.rows import printable
+            raise click.ClickException(_printable(error)) from error
+        except (RunError, ImportError) as error:
+            raise _CannotRun(_printable(error)) from error
 
-            raise click.ClickException(printable(str(error))) from error
+
+def _printable(message: object) -> str:
+    """Any message may quote a file's name."""
+    from gpucurve.batch.rows import printable
+
+    return printable(str(message))
 
 
 @click.group(

@@ -7,19 +7,15 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with
+from gpucurve.commands.shared.inputs import Inputs, reads_images
+from gpucurve.commands.shared.running import run
 from gpucurve.operations.fill.jordan import COLUMNS, NOWHERE, check_bits
 
 NOT_JORDAN = "not one Jordan curve: {count} ({files})"
 
 
 class Check(Operation[Items]):
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return COLUMNS
+    columns = COLUMNS
 
     @property
     def notes(self) -> Mapping[str, str]:
@@ -32,7 +28,7 @@ class Check(Operation[Items]):
         found = check_bits(device.backend, data.masks)
         problems = [problem or None for problem in found.problem.tolist()]
         columns = found._asdict() | {"problem": problems, "not_jordan": ~found.jordan}
-        results = results_for(device, data, **columns)
+        results = Results.of(device, data, **columns)
         for axis in ("row", "column"):
             places = results.columns[axis].tolist()
             results.columns[axis] = [None if at == NOWHERE else at for at in places]
@@ -42,8 +38,8 @@ class Check(Operation[Items]):
 @click.command()
 @options.paths
 @options.report_file
-@options.reads_images
-def check(common: Common, paths: tuple[str, ...]) -> None:
+@reads_images
+def check(inputs: Inputs) -> int:
     """Tell whether each image is one digital Jordan curve.
 
     If it is not, `problem` says why, and `row` and `column` where to look, counted from 0. The
@@ -52,6 +48,5 @@ def check(common: Common, paths: tuple[str, ...]) -> None:
     \b
       gpucurve check curves/
     """
-    inputs = Inputs(common, paths)
-    summary = inputs.run(Job(inputs.source(inputs.files(label_maps="merged")), Check()))
-    exit_with(summary, also_failed=NOT_JORDAN in summary.notes)
+    summary = run(inputs, Job(inputs.source(inputs.files(label_maps="merged")), Check()))
+    return 1 if NOT_JORDAN in summary.notes else summary.status

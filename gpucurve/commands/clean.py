@@ -7,13 +7,10 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
-from gpucurve.batch.results import Output, Results
+from gpucurve.batch.results import Output, Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs
-from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed, changed_conn, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
@@ -62,7 +59,7 @@ class Clean(Operation[Items]):
                 after, *counts = clean_label_maps(device.backend, pixels, *shared, picked)
             outputs = label_outputs(device, data, after)
         columns = dict(zip(COUNTS, counts, strict=True))
-        results = results_for(device, data, conn=self.conn, **columns)
+        results = Results.of(device, data, conn=self.conn, **columns)
         results.outputs = outputs
         layers = [data.pixels, after]
         if self.previews and self.in_3d:
@@ -94,16 +91,14 @@ class Clean(Operation[Items]):
     "--max-hole",
     metavar="N",
     default="0",
-    callback=options.parse_max_hole,
+    type=options.parse_max_hole,
     help="Fill holes of at most N pixels, or all.",
 )
 @options.label_maps
 @options.also_volumes
-@writes("clean", kind="cleaned mask", ending="cleaned")
-@options.reads_images
-def clean(
-    common: Common, paths: tuple[str, ...], destination: Destination, conn: int | None, **steps: Any
-) -> None:
+@writes(kind="cleaned mask", ending="cleaned")
+@reads_images
+def clean(inputs: Inputs, destination: Destination, conn: int | None, **steps: Any) -> int:
     """Drop specks and fill holes, in the order of the options below.
 
     Each mask keeps its own values and palette.
@@ -112,21 +107,21 @@ def clean(
       gpucurve clean predictions/ -o cleaned/ --min-size 50 --max-hole 10
       gpucurve clean organs/ --keep-largest 1
     """
-    inputs, how = Inputs.of(common, paths), Cleaning(**steps)
+    how = Cleaning(**steps)
     if not changed(how):
         raise click.UsageError(
             "say what to clean: --min-size, --max-hole, --keep-largest or --clear-border"
         )
     conn = inputs.conn(conn)
-    picked = common.reading().labels if common.per_label else ()
+    picked = inputs.reading().labels if inputs.per_label else ()
     reading: dict[str, Any] = {}
     if picked:
-        if 0 in picked or common.tolerance is not None:
+        if 0 in picked or inputs.tolerance is not None:
             raise OptionError("with {per_label}, clean takes neither {label} 0 nor {tolerance}")
         # All labels are read, since the others stay. A 255 that is picked is surely no void.
-        reading = {"labels": (), "ignore": common.ignore or ("none",) * (255 in picked)}
+        reading = {"labels": (), "ignore": inputs.ignore or ("none",) * (255 in picked)}
     previews = bool(destination.preview)
-    operation = Clean(conn, how, inputs.in_3d, previews, common.merge_labels, picked)
+    operation = Clean(conn, how, inputs.in_3d, previews, inputs.merge_labels, picked)
     source = inputs.source(inputs.files(keeps_values=True, **reading))
     chosen = changed(how) | changed_conn(inputs, conn)
-    exit_with(destination.run(inputs, source, operation, chosen))
+    return destination.run(inputs, source, operation, chosen).status

@@ -5,12 +5,10 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation, Size
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with
+from gpucurve.commands.shared.inputs import Inputs, reads_images
+from gpucurve.commands.shared.running import run
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import OptionError
 from gpucurve.operations.objects.euler import count_euler, count_quads, euler_of_labels
@@ -38,14 +36,14 @@ class Euler(Operation[Items]):
         backend, masks = device.backend, data.pixels
         if not isinstance(masks, Bits):
             table = euler_of_labels(backend, masks, self.conn, data.depth)
-            return results_for(device, data, conn=self.conn, **table._asdict())
+            return Results.of(device, data, conn=self.conn, **table._asdict())
         if self.conn in (6, 26):
             from gpucurve.operations.volumes.euler import euler_of_volumes
 
             euler = euler_of_volumes(backend, masks, self.conn, data.depth)
         else:
             euler = count_euler(backend, masks, self.conn, self.formula)
-        results = results_for(device, data, conn=self.conn, euler=euler)
+        results = Results.of(device, data, conn=self.conn, euler=euler)
         if self.quads:
             counts = backend.download(count_quads(backend, masks))
             results.columns.update(zip(QUADS, counts.T, strict=True))
@@ -67,18 +65,15 @@ class Euler(Operation[Items]):
 @options.label_maps
 @options.also_volumes
 @options.report_file
-@options.reads_images
-def euler(
-    common: Common, paths: tuple[str, ...], conn: int | None, formula: str | None, quads: bool
-) -> None:
+@reads_images
+def euler(inputs: Inputs, conn: int | None, formula: str | None, quads: bool) -> int:
     """Count objects minus holes in each image, volume or label.
 
     \b
       gpucurve euler --conn 8 imgs/
     """
-    inputs = Inputs.of(common, paths)
     counts_quads = quads or formula is not None
-    if counts_quads and (common.per_label or inputs.in_3d):
+    if counts_quads and (inputs.per_label or inputs.in_3d):
         raise OptionError("{quads} and {formula} need one mask of an image")
     files = inputs.files(label_maps=questions.NEEDS_ONE_MASK if counts_quads else "each")
-    exit_with(inputs.run(Job(inputs.source(files), Euler(inputs.conn(conn), formula, quads))))
+    return run(inputs, Job(inputs.source(files), Euler(inputs.conn(conn), formula, quads))).status

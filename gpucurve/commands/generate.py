@@ -39,10 +39,6 @@ def generate(
       gpucurve generate data/ --kind spiral --count 1000
     """
     process.start_working()
-
-    def paths(index: int) -> list[str]:
-        return [os.path.join(folder, part, f"{kind}_{index:06}.png") for part in PARTS]
-
     surplus = []
     for index, path in _earlier_files(folder, kind):
         is_ours = inspect(path, "generated").replaceable
@@ -50,21 +46,20 @@ def generate(
             surplus.append(path)
         elif index < count and not is_ours and not overwrite:
             raise click.UsageError(
-                f"{printable(path)} exists, and `generate` did not write it; pass --overwrite"
+                f"{path} exists, and `generate` did not write it; pass --overwrite"
             )
 
-    run_id, bar = new_run_id(), progress_bar(count, "curve", quiet)
+    run_id, mark = new_run_id(), {"kind": "generated"}
     try:
-        for index, pair in enumerate(islice(iter_curves(kind, size, seed), count)):
-            for path, mask in zip(paths(index), pair, strict=True):
-                write_whole(path, encode_mask(pack(mask[None]), 1, {"kind": "generated"}), run_id)
-            if bar is not None:
-                bar.update()
+        with progress_bar(count, "curve", quiet) as bar:
+            for index, pair in enumerate(islice(iter_curves(kind, size, seed), count)):
+                for part, mask in zip(PARTS, pair, strict=True):
+                    path = os.path.join(folder, part, f"{kind}_{index:06}.png")
+                    write_whole(path, encode_mask(pack(mask[None]), 1, mark), run_id)
+                if bar is not None:
+                    bar.update()
     except (ValueError, MemoryError) as error:
         raise click.UsageError(str(error)) from error
-    finally:
-        if bar is not None:
-            bar.close()
     for path in surplus:
         discard(path)
     if not quiet:

@@ -5,13 +5,10 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.outputs import Preview, number_outputs
-from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed_conn, writes
 from gpucurve.operations.objects.label import number_objects
 from gpucurve.operations.preview import INSTANCE_COLOURS, instance_indices
@@ -37,7 +34,7 @@ class Label(Operation[Items]):
         numbers, counts = number_objects(
             device.backend, data.pixels, self.conn, self.min_size, narrow=self.in_3d
         )
-        results = results_for(device, data, conn=self.conn, objects=counts)
+        results = Results.of(device, data, conn=self.conn, objects=counts)
         results.outputs = number_outputs(device, data, numbers, counts)
         if self.previews:
             results.previews = Preview.each(
@@ -52,24 +49,22 @@ class Label(Operation[Items]):
 @options.min_size
 @options.label_maps
 @options.also_volumes
-@writes("label", kind="label map", ending="labelled")
-@options.reads_images
+@writes(kind="label map", ending="labelled")
+@reads_images
 def label(
-    common: Common,
-    paths: tuple[str, ...],
+    inputs: Inputs,
     destination: Destination,
     conn: int | None,
     min_size: int,
-) -> None:
+) -> int:
     """Number each object, and write a label map for each image.
 
     \b
       gpucurve label masks/ -o labels/ --min-size 20 --preview look/
     """
-    inputs = Inputs.of(common, paths)
     conn = inputs.conn(conn)
     operation = Label(conn, min_size, inputs.in_3d, bool(destination.preview))
     chosen = changed_conn(inputs, conn)
     if min_size:
         chosen["min_size"] = min_size
-    exit_with(destination.run(inputs, inputs.source(), operation, chosen))
+    return destination.run(inputs, inputs.source(), operation, chosen).status

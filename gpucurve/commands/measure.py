@@ -5,12 +5,10 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with
+from gpucurve.commands.shared.inputs import Inputs, reads_images
+from gpucurve.commands.shared.running import run
 from gpucurve.core.bits import Bits
 from gpucurve.operations.objects.measure import COLUMNS, measure_bits, measure_label_maps
 
@@ -33,7 +31,7 @@ class Measure(Operation[Items]):
             table = measure_bits(backend, pixels, self.conn, data.spacing)
         else:
             table = measure_label_maps(backend, pixels, self.conn, data.spacing)
-        return results_for(device, data, conn=self.conn, **table._asdict())
+        return Results.of(device, data, conn=self.conn, **table._asdict())
 
 
 @click.command()
@@ -42,12 +40,11 @@ class Measure(Operation[Items]):
 @options.label_maps
 @options.spacing
 @options.report_file
-@options.reads_images
-def measure(common: Common, paths: tuple[str, ...], conn: int) -> None:
+@reads_images
+def measure(inputs: Inputs, conn: int) -> int:
     """Give objects, holes, Euler number, area and perimeter.
 
     \b
       gpucurve measure cells/ -o cells.csv
     """
-    inputs = Inputs(common, paths)
-    exit_with(inputs.run(Job(inputs.source(), Measure(conn, inputs.shown))))
+    return run(inputs, Job(inputs.source(), Measure(conn, inputs.shown))).status

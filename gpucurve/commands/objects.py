@@ -9,12 +9,10 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Series
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with, run_job
+from gpucurve.commands.shared.inputs import Inputs, reads_images
+from gpucurve.commands.shared.running import run
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.operations.objects.listing import Listing, intensity_columns, list_objects
 from gpucurve.sources.pictures import values_of
@@ -50,7 +48,7 @@ class ListObjects(Operation[Items]):
         table = list_objects(
             device.backend, data.pixels, self.how, data.spacing, data.depth, data.void, raw, axes
         )
-        results = results_for(device, data, conn=self.how.conn, **table._asdict())
+        results = Results.of(device, data, conn=self.how.conn, **table._asdict())
         for name in intensity_columns(self.channels):
             if not np.isfinite(results.columns[name]).all():
                 # JSON has no NaN, so the cell stays empty.
@@ -88,8 +86,7 @@ def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
 )
 @click.option(
     "--intensity",
-    type=click.Path(readable=False),
-    callback=options.require_present,
+    type=options.INPUT,
     help="Add each object's values in this raw image. A folder of them is paired by name.",
 )
 @click.option(
@@ -101,38 +98,33 @@ def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
 @options.spacing
 @options.also_volumes
 @options.report_file
-@options.reads_images
+@reads_images
 def objects(
-    common: Common,
-    paths: tuple[str, ...],
+    inputs: Inputs,
     conn: int | None,
     holes: bool,
     min_size: int,
     columns: tuple[str, ...],
-    intensity: str | None,
     plot: str | None,
-) -> None:
+) -> int:
     """List each object: its size, holes, place, shape and intensity.
 
     \b
       gpucurve objects cells/ --min-size 20 --spacing 0.65um -o cells.csv
       gpucurve objects nuclei/ --intensity raw/ --columns all --plot sizes.png
     """
-    inputs = Inputs.of(common, paths, intensity)
     further = [name for each in columns for name in each.split(",")]
     how = Listing.of(inputs.conn(conn), holes, min_size, further + ["diameter"] * bool(plot))
-    groups = inputs.find()
-    read, series = inputs.with_partners(groups), inputs.series(groups)
-    channels = _channels_of_raw_images(inputs, series) if intensity else 0
+    series = inputs.series()
+    channels = _channels_of_raw_images(inputs, series) if inputs.intensity else 0
     job = Job(inputs.source(), ListObjects(how, inputs.shown, channels))
     if not plot:
-        exit_with(run_job(job, inputs.common, read, series))
-        return
+        return run(inputs, job, series).status
 
     from gpucurve.commands.shared.plot import PlotFile
     from gpucurve.commands.shared.size_plot import SizePlot
 
-    sizes = SizePlot(PlotFile(plot, "objects", read, common), job.columns)
-    summary = run_job(job, inputs.common, read, series, watch=sizes.add)
+    sizes = SizePlot(PlotFile(plot, "objects", inputs), job.columns)
+    summary = run(inputs, job, series, watch=sizes.add)
     sizes.save("holes" if holes else "objects")
-    exit_with(summary)
+    return summary.status

@@ -10,14 +10,12 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
 from gpucurve.batch.original import Original
 from gpucurve.batch.results import Files, Results
-from gpucurve.batch.rows import printable
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import CannotRun, cannot_run, exit_with
+from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.writing import Destination, changed, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
+from gpucurve.core.errors import RunError
 from gpucurve.files.atomic import new_run_id, replacing
 from gpucurve.files.existing import inspect
 from gpucurve.formats.marks import MARK_ENDING, make_mark, marked_json
@@ -115,28 +113,25 @@ class Outline(Operation[Items]):
     help="Drop vertices, moving no edge by more than D pixels.",
 )
 @options.label_maps
-@writes("outline", kind="file of outlines", ending="outlines", previews=False)
-@options.reads_images
-def outline(
-    common: Common, paths: tuple[str, ...], destination: Destination, **chosen: Any
-) -> None:
+@writes(kind="file of outlines", ending="outlines", previews=False)
+@reads_images
+def outline(inputs: Inputs, destination: Destination, **chosen: Any) -> int:
     """Trace each object, with its holes, as a polygon in GeoJSON, COCO or YOLO.
 
     \b
       gpucurve outline masks/ -o shapes/ --min-size 20 --simplify 1
     """
-    inputs, operation = Inputs(common, paths), Outline(**chosen)
+    operation = Outline(**chosen)
     is_coco = operation.to == "coco"
-    with cannot_run("", ImportError):
-        require_libraries("outline", *["pycocotools"] * is_coco)
-        require_distance(operation.simplify)
+    require_libraries("outline", *["pycocotools"] * is_coco)
+    require_distance(operation.simplify)
     folder = destination.folders(inputs)[0]
     if folder[:-1].lower().endswith(tuple(ENDINGS.values())) and not os.path.isdir(folder):
         raise click.UsageError(f"-o takes a folder, not {destination.output!r}")
     joined = folder + COCO_FILE
-    is_in_the_way = is_coco and os.path.lexists(joined) and not common.overwrite
+    is_in_the_way = is_coco and os.path.lexists(joined) and not inputs.overwrite
     if is_in_the_way and not inspect(joined, destination.kind).replaceable:
-        raise CannotRun(f"{printable(joined)} is not as `outline` wrote it; pass --overwrite")
+        raise RunError(f"{joined} is not as `outline` wrote it; pass --overwrite")
     destination = replace(
         destination, file_ending=ENDINGS[operation.to], joined_into=COCO_FILE if is_coco else None
     )
@@ -144,4 +139,4 @@ def outline(
     if summary.parts:
         with replacing(joined, new_run_id()) as file:
             file.writelines(marked_json(coco.joined(summary.parts), {"kind": destination.kind}))
-    exit_with(summary)
+    return summary.status

@@ -1,9 +1,10 @@
 import codecs
 import gc
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,17 @@ import click
 import numpy as np
 
 from gpucurve.batch.devices import Device
-from gpucurve.batch.entries import Series, series_of, with_partners
+from gpucurve.batch.entries import Series
 from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.original import Original
 from gpucurve.batch.results import Files, Results
-from gpucurve.batch.rows import printable
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, takes_inputs
 from gpucurve.commands.shared.outputs import Labels, Preview
-from gpucurve.commands.shared.partners import is_one_item, partners_by_name
-from gpucurve.commands.shared.running import CannotRun, cannot_run, exit_with
 from gpucurve.commands.shared.writing import Destination, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import pack, unpack
-from gpucurve.core.errors import Failure, ImageError, OptionError
+from gpucurve.core.errors import Failure, ImageError, OptionError, RunError
 from gpucurve.files.atomic import new_run_id, write_whole
 from gpucurve.files.finding import Group, as_text, identity, walk
 from gpucurve.files.pairing import Side, pair_by_name
@@ -54,7 +51,7 @@ class AnnotationInputs(Inputs):
     """A COCO file counts as a folder of its images. `survey` fills in all but `like`."""
 
     like: str | None = None
-    groups: list[Group] = field(default_factory=list)
+    found: list[Group] = field(default_factory=list)
     images: list[Group] = field(default_factory=list)
     # By path: what gives the shapes of each item that has no file of its own.
     contents: dict[str, Callable[[], Annotation]] = field(default_factory=dict)
@@ -70,7 +67,7 @@ class AnnotationInputs(Inputs):
             if not isinstance(truth, dict) or "images" not in truth:
                 raise ImageError("it is not a COCO file that lists images")
         elif self.like:
-            self.images.extend(Inputs(self.common, [self.like]).find(skip))
+            self.images.extend(Inputs(paths=[self.like], skip=skip).groups)
         for group in walk(self.paths, skip, ENDINGS):
             names, inner = [], []
             for name in group.names:
@@ -88,31 +85,27 @@ class AnnotationInputs(Inputs):
                 names.append(name)
                 if isinstance(read, Annotation):
                     self.classes.update((shape.name, shape.number) for shape in read.shapes)
-            self.groups.extend([group._replace(names=names), *inner])
+            self.found.extend([group._replace(names=names), *inner])
         names = [name for group in self.groups for name in group.names]
         if not names:
-            where = printable(", ".join(self.paths[:3]))
-            raise CannotRun(f"no annotations (COCO, labelme, GeoJSON or YOLO) found in {where}")
+            where = ", ".join(self.paths[:3])
+            raise RunError(f"no annotations (COCO, labelme, GeoJSON or YOLO) found in {where}")
         are_folders = len(self.paths) == 1 and all(
             map(os.path.isdir, [*self.paths, self.like or ""])
         )
         if are_folders and all(name.lower().endswith(".txt") for name in names):
             self._add_backgrounds(self.paths[0])
 
-    def walk(self, skip: Sequence[str] = ()) -> list[Group]:
-        return self.groups
+    @cached_property
+    def walked(self) -> list[Group]:
+        return self.found
 
-    def with_partners(self, groups: Sequence[Group]) -> list[Group]:
-        return [*groups, *self.images]
+    @cached_property
+    def partners(self) -> dict[str, list[Group]]:
+        return {"like": self.images} if self.images else {}
 
-    def series(
-        self, groups: Sequence[Group], refused: Mapping[str, Failure] | None = None
-    ) -> list[Series]:
-        series = series_of(groups, {**(refused or {}), **self.failures})
-        if self.like and self.images:
-            ours, theirs = (Side.of(each, stem_of, "", "") for each in (groups, self.images))
-            serves_all = is_one_item(self.like, theirs) and len(ours.keys) == 1
-            series = with_partners(series, partners_by_name(ours, theirs, "--like", serves_all))
+    def series(self, refused: Mapping[str, Failure] | None = None) -> list[Series]:
+        series = super().series({**(refused or {}), **self.failures})
         return [
             replace(each, contents=[self.contents.get(each.path + name) for name in each.names])
             for each in series
@@ -141,7 +134,7 @@ class AnnotationInputs(Inputs):
         for index, group in enumerate(theirs.groups):
             names = [stem_of(name) + ".txt" for name in group.names if (index, name) not in paired]
             folder = os.path.join(as_text(top), group.relative)
-            self.groups.append(Group(folder, group.relative, names))
+            self.found.append(Group(folder, group.relative, names))
             self.contents.update({folder + name: partial(yolo.annotation, b"") for name in names})
 
 
@@ -189,11 +182,20 @@ def _ringed(labels: Array, crossings: Array) -> Array:
     return indices
 
 
+@contextmanager
+def _errors_of(subject: str) -> Iterator[None]:
+    """A file that every item needs ends the command if it cannot be read."""
+    try:
+        yield
+    except ImageError as error:
+        raise RunError(f"{subject}: {error}") from error
+
+
 def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Classes:
     """The output folder's classes, with this run's. Earlier maps there must keep their meaning."""
     data = Path(path).read_bytes() if os.path.exists(path) else tables.HEADING
     is_ours = data.removeprefix(codecs.BOM_UTF8).splitlines()[:1] == [tables.HEADING]
-    old = tables.decode(data) if is_ours or given or not inputs.common.overwrite else []
+    old = tables.decode(data) if is_ours or given or not inputs.overwrite else []
     new = given or [(name, id_) for name, id_ in inputs.classes if id_ and name != str(id_)]
     names, values = {name for name, _ in new}, {value for _, value in new}
     kept = [each for each in old if each in new or (each[0] not in names and each[1] not in values)]
@@ -203,9 +205,9 @@ def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Class
         unnumbered = {name for name, number in inputs.classes if number is None}
         table += tables.numbered(sorted(unnumbered - dict(table).keys()), taken)
     if table != old:
-        if not inputs.common.overwrite and (kept != old or not is_ours):
-            raise CannotRun(
-                f"{printable(path)} holds other classes; name another folder with -o, "
+        if not inputs.overwrite and (kept != old or not is_ours):
+            raise RunError(
+                f"{path} holds other classes; name another folder with -o, "
                 "keep its values with --classes, or pass --overwrite"
             )
         write_whole(path, tables.encode(table), new_run_id())
@@ -216,8 +218,7 @@ def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Class
 @options.paths
 @click.option(
     "--like",
-    type=click.Path(readable=False),
-    callback=options.require_present,
+    type=options.INPUT,
     help="The images, paired by name, that give the size and georeference. For COCO's results, "
     "their truth's JSON.",
 )
@@ -228,45 +229,46 @@ def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Class
     type=click.Path(exists=True, dir_okay=False),
     help="The classes' values: a table of label and name, or a name a line.",
 )
-@writes("rasterize", kind="map of shapes", ending="rasterized")
-@options.runs  # With no --device, as painting is quicker than sending the shapes to a GPU.
+@writes(kind="map of shapes", ending="rasterized")
+@options.running  # With no --device, as painting is quicker than sending the shapes to a GPU.
+@takes_inputs
 def rasterize(
-    common: Common,
-    paths: tuple[str, ...],
+    inputs: Inputs,
     destination: Destination,
     like: str | None,
     instances: bool,
     classes: str | None,
-) -> None:
+) -> int:
     """Paint COCO, labelme, GeoJSON or YOLO annotations into a label map for each image.
 
     \b
       gpucurve rasterize instances.json -o maps/ --preview look/
       gpucurve rasterize labels/ --like images/ -o maps/
     """
-    if instances and common.merge_labels:
+    if instances and inputs.merge_labels:
         raise OptionError("{instances} cannot go with {merge_labels}")
-    with cannot_run("", ImportError):
-        require_libraries("rasterize", "pycocotools", "shapely")
-    with cannot_run(f"--classes {classes}: ", ImageError):
+    require_libraries("rasterize", "pycocotools", "shapely")
+    with _errors_of(f"--classes {classes}"):
         given = tables.decode(Path(classes).read_bytes()) if classes else []
         if classes and not given:
             raise ImageError("it names no class")
     # Parsed JSON is millions of lists and no garbage. Collecting often would double the time.
     gc.set_threshold(10**6)
-    inputs = AnnotationInputs(common, paths, like=like)
-    folders, by_class = destination.folders(inputs), not (instances or common.merge_labels)
-    with cannot_run(f"--like {like}: ", ImageError):
+    inputs = AnnotationInputs(**vars(inputs), like=like)
+    folders, by_class = destination.folders(inputs), not (instances or inputs.merge_labels)
+    with _errors_of(f"--like {like}"):
         inputs.survey(folders, classes, needs_names=by_class and not given)
     table = given
     if by_class:
-        with cannot_run(f"{folders[0]}classes.csv: ", ImageError):
+        with _errors_of(f"{folders[0]}classes.csv"):
             table = _updated_table(folders[0] + "classes.csv", given, inputs)
     source = AnnotationSource(
         "classes" if by_class else "instances" if instances else "merged",
         dict(given or table),
         are_given=bool(given),
-        max_pixels=common.max_pixels,
+        max_pixels=inputs.max_pixels,
     )
     operation = Rasterize(bool(destination.preview))
-    exit_with(destination.run(inputs, source, operation, {"instances": True} if instances else {}))
+    return destination.run(
+        inputs, source, operation, {"instances": True} if instances else {}
+    ).status

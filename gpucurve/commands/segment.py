@@ -7,13 +7,10 @@ import click
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation, Size
-from gpucurve.batch.results import Output, Results
+from gpucurve.batch.results import Output, Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown, results_for
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs, number_outputs
-from gpucurve.commands.shared.running import exit_with
 from gpucurve.commands.shared.writing import Destination, changed, writes
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
@@ -110,7 +107,7 @@ class Segment(Operation[Items]):
 
         columns["inside"] = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
         columns |= self._hints(backend, curves, filled, conn.number)
-        results = results_for(device, data, conn=conn.number, **columns)
+        results = Results.of(device, data, conn=conn.number, **columns)
         results.outputs = outputs
         if self.previews and self.instances:
             draw, colours = preview.instance_indices, preview.INSTANCE_COLOURS
@@ -177,7 +174,7 @@ class Segment(Operation[Items]):
     "--max-hole",
     metavar="N",
     default="all",
-    callback=options.parse_max_hole,
+    type=options.parse_max_hole,
     help="Fill only holes of at most N pixels.",
 )
 @click.option("--instances", is_flag=True, help="Give each enclosed region its own number.")
@@ -189,18 +186,17 @@ class Segment(Operation[Items]):
     "--bits", type=click.Choice([1, 8]), help="Write 1-bit files, or 0/255 grey. [default: 1]"
 )
 @options.also_volumes
-@writes("segment", kind="mask", ending="segmented")
-@options.reads_images
+@writes(kind="mask", ending="segmented")
+@reads_images
 def segment(
-    common: Common,
-    paths: tuple[str, ...],
+    inputs: Inputs,
     destination: Destination,
     region: str,
     walls: tuple[str, ...],
     bits: int | None,
     instances: bool,
     **enclosure: Any,
-) -> None:
+) -> int:
     """Fill closed curves, and write a mask for each image.
 
     \b
@@ -208,7 +204,6 @@ def segment(
       gpucurve segment outlines/ -o masks/ --close-gaps 3 --preview look/
       gpucurve segment membranes/ --foreground dark --instances
     """
-    inputs = Inputs.of(common, paths)
     if enclosure["conn"] != "auto":
         inputs.conn(enclosure["conn"])
     enclosure["max_hole"] = checked_max_hole(enclosure["max_hole"])
@@ -218,7 +213,7 @@ def segment(
         "--bits": bits is not None,
         "--region outside": region == "outside",
     }
-    if common.per_label:
+    if inputs.per_label:
         _refuse("--per-label", of_masks | {"--instances": instances, "--even-odd": how.even_odd})
     if instances:
         _refuse("--instances", of_masks)
@@ -231,7 +226,7 @@ def segment(
         bits=bits,
         instances=instances,
         previews=bool(destination.preview),
-        doubts_side=common.reading().automatic and not common.per_label,
+        doubts_side=inputs.reading().automatic and not inputs.per_label,
     )
     chosen = changed(how)
     if region != "filled":
@@ -243,11 +238,11 @@ def segment(
     repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
     source = inputs.source(
         inputs.files(
-            label_maps="merged", keeps_values=common.per_label, repairs=repairs, for_segment=True
+            label_maps="merged", keeps_values=inputs.per_label, repairs=repairs, for_segment=True
         )
     )
-    writes_numbers = instances or common.per_label
-    exit_with(destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers))
+    writes_numbers = instances or inputs.per_label
+    return destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers).status
 
 
 def _refuse(option: str, others: dict[str, bool]) -> None:

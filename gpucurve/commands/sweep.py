@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import chain
@@ -10,16 +10,13 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Operation, Size, Source
-from gpucurve.batch.results import Results
+from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.columns import Shown
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, reads_greys
 from gpucurve.commands.shared.plot import PlotFile
-from gpucurve.commands.shared.running import collect_rows, exit_with
+from gpucurve.commands.shared.running import collect_rows, run
 from gpucurve.commands.shared.sweep_plot import MOST_NAMED, SweepPlot
 from gpucurve.core.errors import OptionError
-from gpucurve.files.finding import Group
 from gpucurve.operations.volumes.euler_curve import (
     BOUNDARY,
     count_curve_of_slabs,
@@ -83,10 +80,7 @@ class FirstLook(Operation[Items | Slabs]):
     """The range of each file that has more than 8 bits, and perhaps every file's Otsu level."""
 
     finds_otsu: bool
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return ("least", "greatest", "otsu")
+    columns = ("least", "greatest", "otsu")
 
     def seconds_without_numba(self, size: Size) -> float:
         return 0
@@ -117,11 +111,7 @@ def _slabs_of(data: Items | Slabs) -> Iterator[Items]:
     return data.of(thickness, thickness)
 
 
-def _parse_thresholds(
-    ctx: click.Context, option: click.Parameter, text: str | None
-) -> tuple[float, ...] | None:
-    if text is None:
-        return None
+def _parse_thresholds(text: str) -> tuple[float, ...]:
     try:
         # In decimals, 0:1:0.1 has 0.3 and not 0.30000000000000004.
         start, stop, step = map(Decimal, text.split(":"))
@@ -145,7 +135,7 @@ def _parse_thresholds(
 @click.option(
     "--thresholds",
     metavar="START:STOP:STEP",
-    callback=_parse_thresholds,
+    type=_parse_thresholds,
     help="STOP is left out. [default: every 8-bit value, or 256 levels over all files' range]",
 )
 @click.option(
@@ -155,46 +145,43 @@ def _parse_thresholds(
 )
 @click.option(
     "--plot",
-    type=click.Path(dir_okay=False, readable=False),
+    type=options.OUTPUT_FILE,
     help="Also draw the curves into this .png, .svg or .pdf.",
 )
 @options.spacing
 @options.also_volumes
 @options.report_file
-@options.reads_greys
+@reads_greys
 def sweep(
-    common: Common,
-    paths: tuple[str, ...],
+    inputs: Inputs,
     conn: int | None,
     thresholds: tuple[float, ...] | None,
     columns: str | None,
     plot: str | None,
-) -> None:
+) -> int:
     """Give the area and Euler number above every threshold of grey images.
 
     \b
       gpucurve sweep scans/ --plot curves.png
       gpucurve sweep ct.nrrd --thresholds 2000:12000:100 --columns surface
     """
-    inputs = Inputs.of(common, paths)
-    conn, groups = inputs.conn(conn), inputs.find()
+    conn, groups = inputs.conn(conn), inputs.groups
     if columns not in (None, "all", BOUNDARY[inputs.ndim]):
         raise OptionError("{columns} is perimeter for images, and surface for volumes")
-    file = None if plot is None else PlotFile(plot, "sweep", inputs.with_partners(groups), common)
+    file = None if plot is None else PlotFile(plot, "sweep", inputs)
     finds_otsu = file is not None and sum(len(group.names) for group in groups) <= MOST_NAMED
     ends, levels = None, dict[str, float]()
     if finds_otsu or not thresholds:
-        ends, levels = _first_look(inputs, groups, finds_otsu)
+        ends, levels = _first_look(inputs, finds_otsu)
 
     operation = Sweep(conn, inputs.shown, columns is not None, thresholds, ends)
     job = Job(_source(inputs, inputs.files("greys")), operation)
     if file is None:
-        exit_with(inputs.run(job, groups))
-        return
+        return run(inputs, job).status
     drawing = SweepPlot(job.columns, levels)
-    summary = inputs.run(job, groups, watch=drawing.add)
+    summary = run(inputs, job, watch=drawing.add)
     drawing.save(file)
-    exit_with(summary)
+    return summary.status
 
 
 def _source(inputs: Inputs, files: FileSource) -> Source[Items | Slabs]:
@@ -202,11 +189,11 @@ def _source(inputs: Inputs, files: FileSource) -> Source[Items | Slabs]:
 
 
 def _first_look(
-    inputs: Inputs, groups: Sequence[Group], finds_otsu: bool
+    inputs: Inputs, finds_otsu: bool
 ) -> tuple[tuple[float, float] | None, dict[str, float]]:
     """One range for the whole run, so that the curves can be compared, and Otsu's level by path."""
     source = _source(inputs, replace(inputs.files("greys"), skips_bytes=not finds_otsu))
-    rows = collect_rows(Job(source, FirstLook(finds_otsu)), inputs.common, inputs.series(groups))
+    rows = collect_rows(inputs, Job(source, FirstLook(finds_otsu)))
     ends = [value for row in rows for value in row[-4:-2] if value is not None]
     levels = {row[0]: row[-2] for row in rows if row[-2] is not None}
     return (min(ends), max(ends)) if ends else None, levels

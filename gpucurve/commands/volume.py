@@ -7,9 +7,8 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.job import Job, Operation
 from gpucurve.batch.results import Results
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.running import exit_with
+from gpucurve.commands.shared.inputs import Inputs, reads_images
+from gpucurve.commands.shared.running import run
 from gpucurve.operations.volumes.counter import VolumeCounter
 from gpucurve.operations.volumes.totals import VolumeColumns
 from gpucurve.sources.streams import Slabs
@@ -51,8 +50,8 @@ class MeasureVolume(Operation[Slabs]):
 @options.label_maps
 @options.spacing
 @options.report_file
-@options.reads_images
-def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
+@reads_images
+def volume(inputs: Inputs, conn: int) -> int:
     """Give each volume's Betti numbers, porosity, size and surface.
 
     A volume is a NIfTI, NRRD, MRC, NumPy or TIFF file, or a folder of numbered slices.
@@ -61,5 +60,5 @@ def volume(common: Common, paths: tuple[str, ...], conn: int) -> None:
       gpucurve volume masks/ -o volumes.csv
       gpucurve volume scan/ --threshold 9000 --foreground dark --conn 6
     """
-    inputs = Inputs(replace(common, in_3d=True), paths)
-    exit_with(inputs.run(Job(inputs.streams(), MeasureVolume(conn))))
+    inputs = replace(inputs, in_3d=True)
+    return run(inputs, Job(inputs.streams(), MeasureVolume(conn))).status

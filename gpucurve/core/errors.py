@@ -89,7 +89,7 @@ class OptionError(ValueError):
 
 
 class RunError(RuntimeError):
-    """A device or a cluster has failed. That is not one file's fault, so the run ends."""
+    """What ends a run, as it is not one file's fault: a failed device or cluster, or no inputs."""
 
 
 class Failure(NamedTuple):

@@ -68,7 +68,7 @@ class AnnotationSource(Source[list[Drawing]]):
         for entry in entries:
             with failing(entry):
                 drawing = self._read(entry, context.base)
-                if not (context.sink and context.sink.resumes(entry, context.base)):
+                if not (context.sink and context.sink.resumes(entry)):
                     batch[entry] = drawing
                     sizes.append(drawing.cover.height * drawing.cover.width)
             is_full = len(batch) == BATCH_IMAGES or sum(sizes) > BATCH_PIXELS

@@ -239,7 +239,7 @@ class FileSource(ItemSource):
     def passes_over(self, entry: Entry, volume: Volume, context: Context) -> bool:
         if self.skips_bytes:
             return volume.decoded_bytes // math.prod(volume.shape[1:]) in (1, 3)
-        return context.sink is not None and context.sink.resumes(entry, context.base)
+        return context.sink is not None and context.sink.resumes(entry)
 
     def reading_of(self, folder: Folder | FolderReading | None, context: Context) -> FolderReading:
         """A folder of one file gets no conventions, so that its file is decoded only once."""

@@ -89,7 +89,7 @@ def _read_ahead(
                     data = file.read()
             if context.sink:
                 entry.digest = hashlib.sha256(data).hexdigest()
-                if context.sink.resume and context.sink.resumes(entry, context.base):
+                if context.sink.resume and context.sink.resumes(entry):
                     entry.width, entry.height, *_ = png_format.read_header(data)
                     continue
         except OSError:

@@ -10,17 +10,18 @@ import click
 from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Job, Source
-from gpucurve.commands.compare.previews import preview_sink
+from gpucurve.batch.sink import PREVIEW, Sink
 from gpucurve.commands.compare.rows import MATCH_COLUMNS, Compare, match_rows
 from gpucurve.commands.compare.summary import OVER_CASES, OVER_LABELS, ScoreSummary
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Common
+from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.partners import is_one_item, series_of_pairs
-from gpucurve.commands.shared.running import CannotRun, exit_with, run_job, widest_path
+from gpucurve.commands.shared.running import run, widest_path
 from gpucurve.commands.shared.tables import formatter_for, open_table
-from gpucurve.commands.shared.writing import made
+from gpucurve.commands.shared.writing import among_inputs, as_folder, made
 from gpucurve.core.errors import OptionError
+from gpucurve.files.finding import Group, identity
+from gpucurve.files.naming import Naming
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.targets import refusals
 from gpucurve.files.volumes import holds_only_volumes
@@ -29,7 +30,6 @@ from gpucurve.reading import questions
 from gpucurve.sources.paired import Paired
 
 Writer = Callable[[Iterable[Row]], object]
-_TABLE = click.Path(dir_okay=False, readable=False)
 
 
 def _parse_groups(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
@@ -51,15 +51,15 @@ def _parse_groups(ctx: click.Context, option: click.Parameter, texts: tuple[str,
     return groups or None
 
 
-def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> float | str:
+def _parse_penalty(text: str) -> float | str:
     with suppress(ValueError):
         return float(text)
     return text
 
 
 @click.command()
-@click.argument("predicted", type=click.Path(readable=False), callback=options.require_present)
-@click.argument("truth", type=click.Path(readable=False), callback=options.require_present)
+@click.argument("predicted", type=options.INPUT)
+@click.argument("truth", type=options.INPUT)
 @options.any_conn
 @click.option(
     "--scores",
@@ -71,7 +71,7 @@ def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> fl
     "--penalty",
     metavar="D|none",
     default="diagonal",
-    callback=_parse_penalty,
+    type=_parse_penalty,
     help="The distances where just one side is empty.",
 )
 @click.option(
@@ -83,7 +83,9 @@ def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> fl
 )
 @click.option("--instances", is_flag=True, help="Match numbered objects, or connected parts.")
 @click.option("--iou", type=float, metavar="T", help="The least IoU of a match. By default, 0.5.")
-@click.option("--matches", "matches_file", type=_TABLE, help="List each instance in this file.")
+@click.option(
+    "--matches", "matches_file", type=options.OUTPUT_FILE, help="List each instance in this file."
+)
 @click.option(
     "--group",
     "groups",
@@ -118,17 +120,17 @@ def _parse_penalty(ctx: click.Context, option: click.Parameter, text: str) -> fl
 @click.option(
     "--summary",
     "summary_file",
-    type=_TABLE,
+    type=options.OUTPUT_FILE,
     help="Write each score's mean and standard deviation to this file.",
 )
 @click.option(
     "--preview",
-    type=click.Path(file_okay=False, readable=False),
+    type=options.OUTPUT_FOLDER,
     help="Draw each pair into this folder, with what is unmatched marked.",
 )
-@options.reads_images
+@reads_images
 def compare(
-    common: Common,
+    inputs: Inputs,
     predicted: str,
     truth: str,
     conn: int | None,
@@ -143,7 +145,7 @@ def compare(
     summary_file: str | None,
     preview: str | None,
     **scoring: Any,
-) -> None:
+) -> int:
     """Score predictions: overlap, distances, topology and instances.
 
     PREDICTED and TRUTH are two folders or two files. Soft masks are cut at a half, and
@@ -156,55 +158,53 @@ def compare(
     """
     if not instances and (iou is not None or matches_file is not None):
         raise OptionError("{iou} and {matches} need {instances}")
-    if groups and common.merge_labels:
+    if groups and inputs.merge_labels:
         raise OptionError("{group} needs the labels that {merge_labels} would merge; leave one out")
-    _require_own_places(common.report_file, summary_file, matches_file)
+    _require_own_places(inputs.report_file, summary_file, matches_file)
     # A model's .npy files are volumes if their truths are.
-    in_3d = common.in_3d or holds_only_volumes([truth]) or holds_only_volumes([predicted])
-    has_labels = common.per_label or bool(groups)
-    inputs = Inputs.of(replace(common, in_3d=in_3d, per_label=has_labels), [predicted, truth])
-    try:
-        how = Scoring.checked(
-            inputs.conn(conn),
-            inputs.ndim,
-            scores=",".join(scores) or (),
-            iou=0.5 if instances and iou is None else iou,
-            per_label=common.per_label,
-            groups=groups,
-            **scoring,
-        )
-    except ImportError as error:
-        raise CannotRun(str(error)) from error
+    in_3d = inputs.in_3d or holds_only_volumes([truth]) or holds_only_volumes([predicted])
+    per_label, has_labels = inputs.per_label, inputs.per_label or bool(groups)
+    inputs = replace(inputs, paths=[predicted, truth], in_3d=in_3d, per_label=has_labels)
+    how = Scoring.checked(
+        inputs.conn(conn),
+        inputs.ndim,
+        scores=",".join(scores) or (),
+        iou=0.5 if instances and iou is None else iou,
+        per_label=per_label,
+        groups=groups,
+        **scoring,
+    )
     source = _source(inputs, instances)
-    has_unit = common.spacing is not None or (in_3d and bool(how.distances))
+    has_unit = inputs.spacing is not None or (in_3d and bool(how.distances))
 
     skipped = [preview] if preview else []
-    our_walk = Inputs(inputs.common, [predicted]).walk([truth, *skipped])
-    their_walk = Inputs(inputs.common, [truth]).walk([predicted, *skipped])
+    our_walk = replace(inputs, paths=[predicted], skip=[truth, *skipped]).walked
+    their_walk = replace(inputs, paths=[truth], skip=[predicted, *skipped]).walked
     ours = Side.of(our_walk, inputs.stem_of, predicted_suffix, "predicted_suffix")
     theirs = Side.of(their_walk, inputs.stem_of, truth_suffix, "truth_suffix")
     in_order = pair == "order" or (is_one_item(predicted, ours) and is_one_item(truth, theirs))
     matches = pair_in_order(ours, theirs) if in_order else pair_by_name(ours, theirs)
 
     # Files that a suffix leaves out must not be replaced either.
-    found = inputs.with_partners([group for group in our_walk + their_walk if group.names])
+    found = [group for group in our_walk + their_walk if group.names]
+    found += (group for each in inputs.partners.values() for group in each)
     sink, refused, widths = None, {}, {"truth": widest_path(theirs.groups)}
     with ExitStack() as closing:
         if preview is not None:
-            sink = preview_sink(preview, inputs, our_walk + their_walk, how.conn)
+            sink = _preview_sink(preview, inputs, our_walk + their_walk, how.conn)
             closing.enter_context(made([sink.folder]))
             refused = refusals(ours.groups, [sink.folder], sink.naming.outputs, {}, found)
             widths["output"] = len(sink.folder) + widest_path(ours.groups)
         series = inputs.partnered(series_of_pairs(matches, ours, theirs, refused), ours)
         shown = inputs.shown._replace(unit=has_unit, label=has_labels)
         job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
-        means = ScoreSummary(how, job.columns, bool(set(common.ignore) - {"none"}))
+        means = ScoreSummary(how, job.columns, bool(set(inputs.ignore) - {"none"}))
 
         def table(path: str | None, flag: str, names: tuple[str, ...]) -> Writer | None:
             if path is None:
                 return None
-            file = closing.enter_context(open_table(path, found, common.overwrite, flag))
-            formatter = formatter_for(file, path, common.format_name, names, widths)
+            file = closing.enter_context(open_table(path, found, inputs.overwrite, flag))
+            formatter = formatter_for(file, path, inputs.format_name, names, widths)
             file.write(formatter.heading())
             return lambda rows: file.write(formatter.lines(rows))
 
@@ -217,16 +217,16 @@ def compare(
                 write_matches(match_rows(rows, job.columns, first))
 
         write_summary = table(summary_file, "--summary", means.columns)
-        is_watched = not common.quiet or common.ignore or write_summary or write_matches
-        summary = run_job(
-            job, common, found, series, widths=widths, watch=watch if is_watched else None
+        is_watched = not inputs.quiet or inputs.ignore or write_summary or write_matches
+        summary = run(
+            inputs, job, series, read=found, widths=widths, watch=watch if is_watched else None
         )
         if write_summary:
             write_summary(means.rows())
-    if means.alarm or not common.quiet:
+    if means.alarm or not inputs.quiet:
         for line in means.lines():
             click.echo(line, err=True)
-    exit_with(summary, also_failed=bool(means.alarm))
+    return 1 if means.alarm else summary.status
 
 
 def _require_own_places(report_file: str | None, *others: str | None) -> None:
@@ -237,12 +237,28 @@ def _require_own_places(report_file: str | None, *others: str | None) -> None:
         )
 
 
+def _preview_sink(path: str, inputs: Inputs, walked: list[Group], conn: int) -> Sink:
+    """The pictures are the job's outputs, so a sink guards them."""
+    folder = as_folder(path, "--preview takes")
+    if identity(folder) in map(identity, inputs.paths):
+        raise click.UsageError("--preview needs a folder other than PREDICTED and TRUTH")
+    return Sink(
+        folder=folder,
+        naming=Naming(inputs.in_3d, may_need_tiff=False, ending=".png"),
+        kind=PREVIEW,
+        command="compare",
+        options=f"conn={conn}",
+        columns=("conn",),
+        overwrite=inputs.overwrite,
+        among_inputs=among_inputs([folder], walked),
+    )
+
+
 def _source(inputs: Inputs, instances: bool) -> Source[Items]:
     """--threshold is for a model's output. Beside it, --label is for the truth alone."""
-    common = inputs.common
     asks: Any = "each" if instances else questions.CLASSES_OR_OBJECTS
-    labels = common.labels if common.threshold is None else ()
-    tolerance = common.tolerance if labels else None
+    labels = inputs.labels if inputs.threshold is None else ()
+    tolerance = inputs.tolerance if labels else None
     files = partial(inputs.files, label_maps=asks, for_instances=instances)
     ours, theirs = files(labels=labels, tolerance=tolerance), files(threshold=None)
     pairs = Paired(replace(ours, role="prediction"), replace(theirs, role="partner"), "truth")

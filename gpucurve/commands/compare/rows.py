@@ -14,8 +14,7 @@ from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
 from gpucurve.batch.original import Original
-from gpucurve.batch.results import Files, Results
-from gpucurve.commands.shared.columns import Shown, results_for
+from gpucurve.batch.results import Files, Results, Shown
 from gpucurve.commands.shared.outputs import encode_preview
 from gpucurve.core.bits import Bits
 from gpucurve.operations.scores.comparison import Comparison
@@ -58,7 +57,7 @@ class Compare(Operation[Items]):
         columns = comparison.table()._asdict()
         if comparison.label is not None:
             columns["image"] = comparison.item
-        results = results_for(device, data, conn=how.conn, tile=how.tile, **columns)
+        results = Results.of(device, data, conn=how.conn, tile=how.tile, **columns)
         if comparison.label is not None:
             label = comparison.label
             results.columns["label"] = label if how.groups else backend.download(label)

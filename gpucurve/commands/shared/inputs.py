@@ -3,24 +3,23 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Literal
 
+import click
+
 from gpucurve.batch.entries import Series, series_of, with_partners
-from gpucurve.batch.job import Job
-from gpucurve.batch.rows import printable
-from gpucurve.batch.summary import Summary
-from gpucurve.commands.shared.columns import Shown
-from gpucurve.commands.shared.options import Common
+from gpucurve.batch.results import Shown
+from gpucurve.commands.shared import options
 from gpucurve.commands.shared.partners import is_one_item, partners_by_name
-from gpucurve.commands.shared.running import CannotRun, run_job
-from gpucurve.core.errors import Failure, OptionError
+from gpucurve.core.errors import Failure, OptionError, RunError
 from gpucurve.files.finding import Group, walk
 from gpucurve.files.pairing import Side
 from gpucurve.files.volumes import file_names, holds_only_volumes, holds_volume, walk_volumes
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.names import is_volume_name, stem_of, volume_stem
+from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.volume import Selection
 from gpucurve.operations.arguments import checked_spacing
 from gpucurve.reading.options import ReadingOptions
@@ -35,25 +34,44 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Images or volumes, with the options that follow from which."""
+    """A command's images or volumes, and the shared options, by the names of their parameters."""
 
-    common: Common
-    paths: Sequence[str]
-    # Whether the command has --3d.
-    takes_either: bool = False
+    workers: int | None = None
+    format_name: str | None = None
+    quiet: bool = False
+    overwrite: bool = False
+    device: str = "cpu"
+    max_pixels: int = DEFAULT_MAX_PIXELS
+    memory: int | None = None
+    cluster: str | None = None
+    report_file: str | None = None
+    foreground: str = "auto"
+    threshold: float | Literal["otsu"] | None = None
+    labels: tuple[float | str, ...] = ()
+    ignore: tuple[float | str, ...] = ()
+    tolerance: int | None = None
+    within: str | None = None
+    per_label: bool = False
+    merge_labels: bool = False
+    spacing: Geometry | Literal["file"] | None = None
+    in_3d: bool = False
+    channel: int | None = None
+    time: int | None = None
+    dataset: str | None = None
+    ignore_geometry: bool = False
     # The raw images that go with the items, if any.
     intensity: str | None = None
+    paths: Sequence[str] = ()
+    # Folders among them that hold no inputs, such as those of the outputs.
+    skip: Sequence[str] = ()
+    # Whether the command has --3d.
+    takes_either: bool = False
 
-    @classmethod
-    def of(cls, common: Common, paths: Sequence[str], intensity: str | None = None) -> "Inputs":
-        """For a command that takes either."""
-        if not common.in_3d and holds_only_volumes(paths):
-            common = replace(common, in_3d=True)
-        return cls(common, paths, True, intensity)
-
-    @property
-    def in_3d(self) -> bool:
-        return self.common.in_3d
+    def reading(self, **more: Any) -> ReadingOptions:
+        if self.per_label and self.merge_labels:
+            raise OptionError("{per_label} cannot go with {merge_labels}")
+        names = ("foreground", "threshold", "labels", "ignore", "tolerance", "per_label")
+        return ReadingOptions(**{name: getattr(self, name) for name in names} | more)
 
     @property
     def ndim(self) -> int:
@@ -62,15 +80,8 @@ class Inputs:
     @property
     def shown(self) -> Shown:
         """Whether rows show their `label` is settled as the run starts."""
-        has_unit = self.in_3d or self.common.spacing is not None
+        has_unit = self.in_3d or self.spacing is not None
         return Shown(label=True, depth=self.in_3d, unit=has_unit)
-
-    @property
-    def spacing(self) -> Geometry | Literal["file"] | None:
-        given = self.common.spacing
-        if not isinstance(given, Geometry):
-            return given
-        return given._replace(spacing=checked_spacing(given.spacing, self.ndim))
 
     def conn(self, given: int | None) -> int:
         if given is None:
@@ -84,18 +95,37 @@ class Inputs:
     def stem_of(self, name: str) -> str:
         return volume_stem(name) if self.in_3d else stem_of(name)
 
-    def walk(self, skip: Sequence[str] = ()) -> list[Group]:
+    @cached_property
+    def walked(self) -> list[Group]:
         """With a group of no names wherever a folder was skipped."""
-        skip = [*skip, *self._partners.values()]
+        skip = [*self.skip, *self._partner_paths.values()]
         groups = list(walk_volumes(self.paths, skip) if self.in_3d else walk(self.paths, skip))
         paths = (group.folder + name for group in groups for name in group.names)
         if not self.in_3d and all(map(self._is_volume, paths)):
-            raise CannotRun(printable(self._why_no_images()))
+            raise RunError(self._why_no_images())
         return groups
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for group in self.walked if group.names]
+
+    @cached_property
+    def partners(self) -> dict[str, list[Group]]:
+        """The files of each option that is paired with the items, by the option's name."""
+        own = list(filter(os.path.isdir, self.paths))
+        return {
+            role: replace(self, paths=[path], skip=own, intensity=None, within=None).groups
+            for role, path in self._partner_paths.items()
+        }
+
+    @property
+    def read(self) -> list[Group]:
+        """All that the run reads, and so must not replace."""
+        return [*self.groups, *(group for each in self.partners.values() for group in each)]
 
     def _is_volume(self, path: str) -> bool:
         """An array may be an image, or have one as a channel."""
-        has_channel = self.common.channel is not None and path.lower().endswith((".npy", ".npz"))
+        has_channel = self.channel is not None and path.lower().endswith((".npy", ".npz"))
         return not has_channel and holds_volume(path)
 
     def _why_no_images(self) -> str:
@@ -107,9 +137,6 @@ class Inputs:
             return f"{message}; for volumes, {remedy}"
         return message
 
-    def find(self, skip: Sequence[str] = ()) -> list[Group]:
-        return [group for group in self.walk(skip) if group.names]
-
     def files(
         self,
         kind: Literal["shapes", "greys", "values"] = "shapes",
@@ -118,23 +145,25 @@ class Inputs:
         **reading: Any,
     ) -> FileSource:
         """Without their partners. See `Wanted`. `reading` overrides the reading options."""
-        common = self.common
-        if common.merge_labels and not keeps_values:
+        if self.merge_labels and not keeps_values:
             label_maps = "merged"
-        wanted = Wanted(common.reading(**reading), kind, label_maps, keeps_values)
-        selection = Selection(common.channel, common.time, common.dataset)
-        return FileSource(wanted, self.ndim, common.max_pixels, self.spacing, selection)
+        wanted = Wanted(self.reading(**reading), kind, label_maps, keeps_values)
+        selection = Selection(self.channel, self.time, self.dataset)
+        spacing = self.spacing
+        if isinstance(spacing, Geometry):
+            spacing = spacing._replace(spacing=checked_spacing(spacing.spacing, self.ndim))
+        return FileSource(wanted, self.ndim, self.max_pixels, spacing, selection)
 
     def source(self, items: ItemSource | None = None) -> ItemSource:
         """The items, by default as masks or each label alone, with their partners."""
-        source, ignores_geometry = items or self.files(), self.common.ignore_geometry
-        if isinstance(source, FileSource) and not self._partners:
+        source, ignores_geometry = items or self.files(), self.ignore_geometry
+        if isinstance(source, FileSource) and not self._partner_paths:
             return source
         from gpucurve.sources.paired import Paired
 
         if isinstance(source, Paired):
             source = replace(source, ignores_geometry=ignores_geometry)
-        for role in self._partners:
+        for role in self._partner_paths:
             wanted = Wanted(ReadingOptions(foreground="light"))
             if role == "intensity":
                 wanted = Wanted(ReadingOptions(), "values")
@@ -145,47 +174,49 @@ class Inputs:
     def streams(self, files: FileSource | None = None) -> "Streamed":
         from gpucurve.sources.streams import Streamed
 
-        is_watched = not self.common.quiet and self.common.cluster is None and sys.stderr.isatty()
+        is_watched = not self.quiet and self.cluster is None and sys.stderr.isatty()
         return Streamed(self.source(files), shows_progress=is_watched)
 
-    def series(
-        self, groups: Sequence[Group], refused: Mapping[str, Failure] | None = None
-    ) -> list[Series]:
+    def series(self, refused: Mapping[str, Failure] | None = None) -> list[Series]:
         """`refused` says, by path, which items fail unread."""
-        series = series_of(groups, refused or {})
-        return (
-            self.partnered(series, Side.of(groups, self.stem_of, "", ""))
-            if self._partners
-            else series
-        )
+        series = series_of(self.groups, refused or {})
+        if not self.partners:
+            return series
+        return self.partnered(series, Side.of(self.groups, self.stem_of, "", ""))
 
     def partnered(self, series: list[Series], ours: Side) -> list[Series]:
         """With the partners that `source` reads."""
-        for role, path in self._partners.items():
-            theirs = Side.of(self._partner_groups[role], self.stem_of, "", "")
+        for role, groups in self.partners.items():
+            path, theirs = getattr(self, role), Side.of(groups, self.stem_of, "", "")
             serves_all = is_one_item(path, theirs) and (role == "within" or len(ours.keys) == 1)
             series = with_partners(series, partners_by_name(ours, theirs, f"--{role}", serves_all))
         return series
 
-    def with_partners(self, groups: Sequence[Group]) -> list[Group]:
-        """All that the run reads, and so must not replace."""
-        return [*groups, *(group for each in self._partner_groups.values() for group in each)]
-
-    def run(self, job: Job[Any], groups: Sequence[Group] | None = None, **more: Any) -> Summary:
-        """`groups` are those of `find`. The rest is as for `run_job`."""
-        groups = groups or self.find()
-        return run_job(job, self.common, self.with_partners(groups), self.series(groups), **more)
-
     @property
-    def _partners(self) -> dict["Role", str]:
+    def _partner_paths(self) -> dict["Role", str]:
         """The mask to stay within comes last, as it makes void of the others too."""
-        paths: dict[Role, str | None] = {"intensity": self.intensity, "within": self.common.within}
+        paths: dict[Role, str | None] = {"intensity": self.intensity, "within": self.within}
         return {role: path for role, path in paths.items() if path is not None}
 
-    @cached_property
-    def _partner_groups(self) -> dict["Role", list[Group]]:
-        common, own = replace(self.common, within=None), list(filter(os.path.isdir, self.paths))
-        return {
-            role: Inputs(common, [path], self.takes_either).find(skip=own)
-            for role, path in self._partners.items()
-        }
+
+def takes_inputs(command: options.Command) -> options.Command:
+    """Pass the paths and the shared options as `inputs`, and exit with the status it returns."""
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        shared = {each.name: given.pop(each.name) for each in fields(Inputs) if each.name in given}
+        inputs = Inputs(**shared, takes_either="in_3d" in shared)
+        if shared.get("in_3d") is False and inputs.paths and holds_only_volumes(inputs.paths):
+            inputs = replace(inputs, in_3d=True)
+        try:
+            click.get_current_context().exit(command(inputs, **given))
+        except OptionError as error:
+            raise click.UsageError(error.with_flags()) from error
+
+    return gathering
+
+
+reads_greys = options.together(
+    options.void, options.parts, options.device, options.running, takes_inputs
+)
+reads_images = options.together(options.foreground, reads_greys)

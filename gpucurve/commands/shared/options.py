@@ -3,52 +3,27 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import wraps
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import click
 
-from gpucurve.batch.rows import FORMATS, printable
-from gpucurve.core.errors import OptionError
+from gpucurve.batch.rows import FORMATS
 from gpucurve.formats.geometry import UNKNOWN, Geometry, unit_named
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
-from gpucurve.reading.options import FOREGROUNDS, ReadingOptions
+from gpucurve.reading.options import FOREGROUNDS
 
 Command: TypeAlias = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Common:
-    workers: int | None
-    format_name: str | None
-    quiet: bool
-    overwrite: bool
-    device: str = "cpu"
-    max_pixels: int = DEFAULT_MAX_PIXELS
-    memory: int | None = None
-    cluster: str | None = None
-    report_file: str | None = None
-    foreground: str = "auto"
-    threshold: float | Literal["otsu"] | None = None
-    labels: tuple[float | str, ...] = ()
-    ignore: tuple[float | str, ...] = ()
-    tolerance: int | None = None
-    within: str | None = None
-    per_label: bool = False
-    merge_labels: bool = False
-    spacing: Geometry | Literal["file"] | None = None
-    in_3d: bool = False
-    channel: int | None = None
-    time: int | None = None
-    dataset: str | None = None
-    ignore_geometry: bool = False
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """As if they were written one below the other."""
 
-    def reading(self, **more: Any) -> ReadingOptions:
-        if self.per_label and self.merge_labels:
-            raise OptionError("{per_label} cannot go with {merge_labels}")
-        names = ("foreground", "threshold", "labels", "ignore", "tolerance", "per_label")
-        return ReadingOptions(**{name: getattr(self, name) for name in names} | more)
+    def decorate(command: Command) -> Command:
+        for each in reversed(decorators):
+            command = each(command)
+        return command
+
+    return decorate
 
 
 def _parse_value(text: str) -> float | str:
@@ -60,37 +35,31 @@ def _parse_value(text: str) -> float | str:
         raise click.BadParameter("must be a number, or a colour as '#rrggbb'") from error
 
 
-def _parse_labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    return tuple(map(_parse_value, texts))
-
-
 def _parse_ignore(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     return tuple(text if text == "none" else _parse_value(text) for text in dict.fromkeys(texts))
 
 
-def _parse_threshold(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text in (None, "otsu"):
-        return text
+def _parse_threshold(text: str) -> float | str:
     try:
-        return float(text)
+        return text if text == "otsu" else float(text)
     except ValueError as error:
         raise click.BadParameter("must be a number, or otsu") from error
 
 
-def _parse_spacing(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text in (None, "file"):
+def _parse_spacing(text: str) -> Geometry | str:
+    if text == "file":
         return text
-    parts = [re.split(r"([^\W\d]*)$", part.strip())[:2] for part in text.split(",")]
+    sizes = [re.split(r"([^\W\d]*)$", part.strip())[:2] for part in text.split(",")]
     try:
-        (unit,) = {unit_named(unit) for _, unit in parts if unit} or {UNKNOWN}
-        return Geometry(tuple(float(size) for size, _ in parts), unit)
+        (unit,) = {unit_named(unit) for _, unit in sizes if unit} or {UNKNOWN}
+        return Geometry(tuple(float(size) for size, _ in sizes), unit)
     except ValueError as error:
         raise click.BadParameter(
             "must be a size, or sizes with commas between them, in one unit as in 0.65um; or file"
         ) from error
 
 
-def parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> int | str:
+def parse_max_hole(text: str) -> int | str:
     if text == "all":
         return text
     if not text.isdecimal():
@@ -98,22 +67,20 @@ def parse_max_hole(ctx: click.Context, option: click.Parameter, text: str) -> in
     return int(text)
 
 
-def require_present(ctx: click.Context, argument: click.Parameter, value: Any) -> Any:
+class _PresentPath(click.Path):
     """A dangling link or a file without permission is present, and gets an error row."""
-    for path in [value] if isinstance(value, str) else value or ():
-        if not os.path.lexists(path):
-            raise click.UsageError(f"{printable(path)} does not exist")
-    return value
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not os.path.lexists(value):
+            raise click.UsageError(f"{value} does not exist")
+        return value
 
 
-paths = click.argument(
-    "paths",
-    nargs=-1,
-    required=True,
-    metavar="PATH...",
-    type=click.Path(readable=False),
-    callback=require_present,
-)
+INPUT = _PresentPath()
+OUTPUT_FILE = click.Path(dir_okay=False, readable=False)
+OUTPUT_FOLDER = click.Path(file_okay=False, readable=False)
+
+paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=INPUT)
 conn = click.option(
     "--conn",
     type=click.Choice([4, 8]),
@@ -135,11 +102,11 @@ min_size = click.option(
 spacing = click.option(
     "--spacing",
     metavar="SIZE",
-    callback=_parse_spacing,
+    type=_parse_spacing,
     help="A pixel's size: one number, Y,X or Z,Y,X, with any unit as in 0.65um. Or file, for the "
     "header's.",
 )
-_THREE_D = click.option(
+also_volumes = click.option(
     "--3d",
     "in_3d",
     is_flag=True,
@@ -156,28 +123,25 @@ overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace images that gpucurve did not write. Never an input."
 )
 report_file = click.option(
-    "-o",
-    "--output",
-    "report_file",
-    type=click.Path(dir_okay=False, readable=False),
-    help="Write the rows to this file.",
+    "-o", "--output", "report_file", type=OUTPUT_FILE, help="Write the rows to this file."
 )
 per_label = click.option(
     "--per-label",
     is_flag=True,
     help="Take any file as a label map: each non-zero value, palette index or colour alone.",
 )
-_MERGE_LABELS = click.option(
+_merge_labels = click.option(
     "--merge-labels", is_flag=True, help="Take all labels of a label map as one mask."
 )
-_FOREGROUND = (
+label_maps = together(per_label, _merge_labels)
+foreground = together(
     click.option(
         "--foreground", type=click.Choice(FOREGROUNDS), default="auto", help="Which pixels are on."
     ),
     click.option(
         "--threshold",
         metavar="T",
-        callback=_parse_threshold,
+        type=_parse_threshold,
         help="On is above T in the file's own units, or with --foreground dark at or below it. "
         "otsu finds each file's own level.",
     ),
@@ -186,7 +150,7 @@ _FOREGROUND = (
         "labels",
         metavar="V",
         multiple=True,
-        callback=_parse_labels,
+        type=_parse_value,
         help="On is this value, palette index or '#rrggbb'. May be repeated.",
     ),
     click.option(
@@ -196,7 +160,7 @@ _FOREGROUND = (
         help="With a colour as --label, each channel may differ by this much.",
     ),
 )
-_VOID = (
+void = together(
     click.option(
         "--ignore",
         metavar="V",
@@ -207,12 +171,11 @@ _VOID = (
     ),
     click.option(
         "--within",
-        type=click.Path(readable=False),
-        callback=require_present,
+        type=INPUT,
         help="All outside this mask is void. A folder of masks is paired by name.",
     ),
 )
-_PARTS = (
+parts = together(
     click.option(
         "--channel", type=click.IntRange(0), metavar="N", help="Read this channel, from 0."
     ),
@@ -226,13 +189,13 @@ _PARTS = (
         help="Pair two volumes voxel by voxel, wherever their headers place them.",
     ),
 )
-_DEVICE = click.option(
+device = click.option(
     "--device",
     type=click.Choice(["auto", "cuda", "cpu"]),
     default="auto",
     help="auto takes a GPU that works and repays starting it.",
 )
-_RUNNING = (
+running = together(
     click.option(
         "--max-pixels",
         type=click.IntRange(1),
@@ -240,7 +203,6 @@ _RUNNING = (
         default=DEFAULT_MAX_PIXELS,
         help="Refuse larger images.",
     ),
-    _DEVICE,
     click.option(
         "--workers", type=click.IntRange(1), metavar="N", help="[default: the usable cores]"
     ),
@@ -259,44 +221,3 @@ _RUNNING = (
         help="Run on this Dask scheduler: an address or a scheduler file.",
     ),
 )
-
-
-def also_volumes(command: Command) -> Command:
-    decorated: Command = _THREE_D(command)
-    return decorated
-
-
-def label_maps(command: Command) -> Command:
-    """For a command that takes each label of a label map alone."""
-    decorated: Command = per_label(_MERGE_LABELS(command))
-    return decorated
-
-
-def reads_images(command: Command) -> Command:
-    """Add the shared options, and pass them to the command as `common`."""
-    return _gathered(command, (*_FOREGROUND, *_VOID, *_PARTS, *_RUNNING))
-
-
-def reads_greys(command: Command) -> Command:
-    """The same, without the options that choose a foreground."""
-    return _gathered(command, (*_VOID, *_PARTS, *_RUNNING))
-
-
-def runs(command: Command) -> Command:
-    """The same, on the CPU and without any option about pixels."""
-    return _gathered(command, tuple(each for each in _RUNNING if each is not _DEVICE))
-
-
-def _gathered(command: Command, shared: tuple[Command, ...]) -> Command:
-    @wraps(command)
-    def gathering(**options: Any) -> Any:
-        names = [each.name for each in fields(Common) if each.name in options]
-        try:
-            return command(Common(**{name: options.pop(name) for name in names}), **options)
-        except OptionError as error:
-            raise click.UsageError(error.with_flags()) from error
-
-    decorated: Command = gathering
-    for option in reversed(shared):
-        decorated = option(decorated)
-    return decorated

@@ -3,9 +3,10 @@
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import accumulate
+from os.path import lexists
 from typing import Any
 
 import click
@@ -14,15 +15,17 @@ import gpucurve.core.process as process
 from gpucurve.backends.choice import INSTALL_HINT, NoGpuError
 from gpucurve.batch.entries import Entry, Row, Series
 from gpucurve.batch.job import Job
+from gpucurve.batch.outcome import Outcome
 from gpucurve.batch.planning import Plan, make_plan
-from gpucurve.batch.rows import Formatter, printable
+from gpucurve.batch.rows import Formatter
 from gpucurve.batch.sink import RESUMED
 from gpucurve.batch.streaming import Stream
 from gpucurve.batch.summary import Summary
 from gpucurve.batch.switching import GpuChoice
 from gpucurve.batch.worker import Setting
-from gpucurve.commands.shared.options import Common
-from gpucurve.commands.shared.report import open_report
+from gpucurve.commands.shared.inputs import Inputs
+from gpucurve.commands.shared.report import progress_bar, show_outcome, show_summary
+from gpucurve.commands.shared.tables import formatter_for, open_table
 from gpucurve.core.arrays import ceil_div
 from gpucurve.core.errors import RunError
 from gpucurve.files.finding import Group
@@ -30,67 +33,67 @@ from gpucurve.files.finding import Group
 SAMPLED_FILES = 8
 
 
-class CannotRun(click.ClickException):
-    exit_code = 2
-
-
-@contextmanager
-def cannot_run(subject: str, kind: type[Exception]) -> Iterator[None]:
-    """An error of this kind ends the command, with a message that `subject` begins."""
-    try:
-        yield
-    except kind as error:
-        raise CannotRun(printable(f"{subject}{error}")) from error
-
-
 def widest_path(groups: Sequence[Group]) -> int:
     return max(len(group.folder) + max(map(len, group.names)) for group in groups)
 
 
-def run_job(
+def run(
+    inputs: Inputs,
     job: Job[Any],
-    common: Common,
-    inputs: Sequence[Group],
-    series: Sequence[Series],
+    series: Sequence[Series] = (),
     *,
+    read: Sequence[Group] = (),
     widths: dict[str, int] | None = None,
     watch: Callable[[list[Row]], None] | None = None,
 ) -> Summary:
-    """`inputs` are all that it reads. `watch` is shown all rows, as in `job.columns`."""
-    series = _for_source(job, series)
-    widths = {"file": widest_path(inputs), **(widths or {})}
-    with open_report(common, job.columns, widths, inputs) as report, _run_errors():
-        setting = Setting(report.formatter, common.device, keeps_rows=watch is not None)
-        plan = _plan(job, common, setting, series)
-        process.start_working()
-        with closing(Stream(job, plan, series).outcomes()) as outcomes:
-            report.show_progress(sum(map(len, series)), job.source.noun)
-            for outcome in outcomes:
-                report.add(outcome)
-                if watch:
-                    watch(outcome.rows)
-        report.finish(job.source.noun, plan.gpu.reason)
-        _mention_missed_labels(job, report.summary, series)
-    return report.summary
+    """`series` and `read` are by default the inputs' own. `watch` is shown all rows, whole."""
+    series, read = series or inputs.series(), read or inputs.read
+    widths = {"file": widest_path(read), **(widths or {})}
+    summary, noun = Summary(), job.source.noun
+    with open_table(inputs.report_file, read, inputs.overwrite) as file:
+        formatter = formatter_for(file, inputs.report_file, inputs.format_name, job.columns, widths)
+        setting = Setting(formatter, inputs.device, keeps_rows=watch is not None)
+        try:
+            with (
+                _started(inputs, job, setting, series) as (outcomes, gpu),
+                progress_bar(sum(map(len, series)), noun, inputs.quiet) as bar,
+            ):
+                for outcome in outcomes:
+                    show_outcome(outcome, summary, file, bar)
+                    if watch:
+                        watch(outcome.rows)
+        except SystemExit:
+            if not inputs.quiet:
+                with suppress(OSError):  # After SIGHUP there is no terminal.
+                    click.echo(f"stopped with {summary.items:,} done", err=True)
+            raise
+        show_summary(summary, noun, gpu.reason, inputs.quiet)
+        _mention_missed_labels(job, summary, series)
+    return summary
 
 
-def collect_rows(job: Job[Any], common: Common, series: Sequence[Series]) -> list[Row]:
-    """For a first pass over the inputs, which shows nothing."""
-    series = _for_source(job, series)
+def collect_rows(inputs: Inputs, job: Job[Any]) -> list[Row]:
+    """For a first pass over the inputs, on the CPU, which shows nothing."""
     setting = Setting(Formatter("csv", job.columns), "cpu", keeps_rows=True)
-    with _run_errors():
-        plan = _plan(job, replace(common, device="cpu"), setting, series)
+    with _started(inputs, job, setting, inputs.series()) as (outcomes, _):
+        return [row for outcome in outcomes for row in outcome.rows]
+
+
+@contextmanager
+def _started(
+    inputs: Inputs, job: Job[Any], setting: Setting, series: Sequence[Series]
+) -> Iterator[tuple[Iterator[Outcome], GpuChoice]]:
+    if not job.source.reads_folders:
+        series = [replace(each, folders=()) for each in series]
+    if not inputs.quiet:
+        process.allow_a_notice()
+    try:
+        plan = _plan(inputs, job, setting, series)
         process.start_working()
         with closing(Stream(job, plan, series).outcomes()) as outcomes:
-            return [row for outcome in outcomes for row in outcome.rows]
-
-
-def exit_with(summary: Summary, also_failed: bool = False) -> None:
-    click.get_current_context().exit(1 if summary.causes or summary.alarms or also_failed else 0)
-
-
-def _for_source(job: Job[Any], series: Sequence[Series]) -> Sequence[Series]:
-    return series if job.source.reads_folders else [replace(each, folders=()) for each in series]
+            yield outcomes, plan.gpu
+    except NoGpuError as error:
+        raise RunError(f"--device cuda: {error}; {INSTALL_HINT}") from error
 
 
 def _mention_missed_labels(job: Job[Any], summary: Summary, series: Sequence[Series]) -> None:
@@ -109,34 +112,22 @@ def _sample_of(series: Sequence[Series]) -> list[Entry]:
     return sample
 
 
-@contextmanager
-def _run_errors() -> Iterator[None]:
-    try:
-        yield
-    except NoGpuError as error:
-        raise CannotRun(f"--device cuda: {error}; {INSTALL_HINT}") from error
-    except RunError as error:
-        raise CannotRun(printable(str(error))) from error
-
-
-def _plan(job: Job[Any], common: Common, setting: Setting, series: Sequence[Series]) -> Plan:
-    if not common.quiet:
-        process.allow_a_notice()
+def _plan(inputs: Inputs, job: Job[Any], setting: Setting, series: Sequence[Series]) -> Plan:
     sample = _sample_of(series)
     paths = [entry.path for entry in sample]
-    if common.cluster is None:
-        memory = common.memory * 2**20 if common.memory else None
-        return make_plan(job, setting, paths, sum(map(len, series)), common.workers, memory)
-    if common.workers or common.memory:
+    if inputs.cluster is None:
+        memory = inputs.memory * 2**20 if inputs.memory else None
+        return make_plan(job, setting, paths, sum(map(len, series)), inputs.workers, memory)
+    if inputs.workers or inputs.memory:
         raise click.UsageError("with --cluster, `dask worker` sets the workers and their memory")
 
     from gpucurve.batch.cluster import ClusterPool
 
-    folders = [job.sink.folder, job.sink.preview_folder] if job.sink else []
     setting = setting._replace(base=os.getcwd())
-    needed = filter(
-        None, [*folders, *paths, *(path for entry in sample for path in entry.partners)]
-    )
-    present = [os.path.join(setting.base, path) for path in needed if os.path.lexists(path)]
-    pool = ClusterPool(common.cluster, present, job, setting)
-    return Plan(setting, pool, GpuChoice(on_gpu=common.device != "cpu"))
+    needed = [*paths, *(path for entry in sample for path in entry.partners)]
+    if job.sink:
+        needed = [job.sink.folder, job.sink.preview_folder, *needed]
+        job = replace(job, sink=replace(job.sink, base=setting.base))
+    present = [os.path.join(setting.base, path) for path in needed if path and lexists(path)]
+    pool = ClusterPool(inputs.cluster, present, job, setting)
+    return Plan(setting, pool, GpuChoice(on_gpu=setting.device != "cpu"))

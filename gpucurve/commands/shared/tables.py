@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import click
 
-from gpucurve.batch.rows import Formatter, printable
+from gpucurve.batch.rows import Formatter
 from gpucurve.core.errors import describe
 from gpucurve.files.atomic import new_run_id, replacing
 from gpucurve.files.finding import Group
@@ -65,12 +65,12 @@ def open_table(
 
     target = os.path.realpath(path)
     if objection := _objection(path, target, inputs, overwrite):
-        raise click.UsageError(f"{option} {printable(path)} {objection}")
+        raise click.UsageError(f"{option} {path} {objection}")
     with ExitStack() as closing:
         try:
             file = closing.enter_context(replacing(target, new_run_id()))
         except OSError as error:
-            raise click.UsageError(f"cannot write {printable(path)}: {describe(error)}") from error
+            raise click.UsageError(f"cannot write {path}: {describe(error)}") from error
         # There may be no earlier file, and some shares refuse to change a mode.
         with suppress(OSError):
             shutil.copymode(target, file.name)

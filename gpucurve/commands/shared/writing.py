@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from itertools import islice
 from typing import Any
@@ -12,23 +12,21 @@ from typing import Any
 import click
 
 from gpucurve.batch.job import Data, Job, Operation, Source
-from gpucurve.batch.rows import printable
 from gpucurve.batch.sink import Sink, top_of
 from gpucurve.batch.summary import Summary
 from gpucurve.commands.shared.inputs import Inputs
-from gpucurve.commands.shared.options import Command
-from gpucurve.commands.shared.running import run_job
+from gpucurve.commands.shared.options import OUTPUT_FOLDER, Command
+from gpucurve.commands.shared.running import run
 from gpucurve.core.errors import describe
-from gpucurve.files.atomic import clear_temporaries, new_run_id
+from gpucurve.files.atomic import clear_temporaries
 from gpucurve.files.existing import inspect
-from gpucurve.files.finding import as_text, identity
+from gpucurve.files.finding import Group, as_text, identity
 from gpucurve.files.naming import Naming
 from gpucurve.files.targets import refusals, with_endings_kept
 from gpucurve.formats.names import EXTENSIONS, is_volume_name, name_of
 
-_FOLDER = click.Path(file_okay=False, readable=False)
 _PREVIEW = click.option(
-    "--preview", type=_FOLDER, help="Also write pictures to look at into this folder."
+    "--preview", type=OUTPUT_FOLDER, help="Also write pictures to look at into this folder."
 )
 # How many of the files in a default output folder are asked where they came from.
 SAMPLED_OUTPUTS = 8
@@ -59,15 +57,12 @@ class Destination:
     ) -> Summary:
         """`options` are those of the operation that differ from their defaults."""
         folders = self.folders(inputs)
-        found = inputs.walk(skip=folders)
-        groups = [group for group in found if group.names]
-        read = inputs.with_partners(groups)
+        inputs = replace(inputs, skip=folders)
+        groups, read = inputs.groups, inputs.read
         naming = Naming(inputs.in_3d, may_need_tiff, self.file_ending)
         renamed = {} if inputs.in_3d else with_endings_kept(groups)
         tops = {top_of(group.folder, group.relative) for group in groups}
-        is_default = self.output is None and not inputs.common.overwrite
         into = os.path.join(folders[0], ".parts", "") if self.joined_into else folders[0]
-        read_from = {identity(group.folder) for group in (*found, *read)}
         sink = Sink(
             folder=into,
             preview_folder=folders[1] if len(folders) > 1 else None,
@@ -77,13 +72,12 @@ class Destination:
             options=_as_text(options | _reading_options(inputs)),
             renamed=renamed,
             origins={top: _origin(top, folders[0]) for top in tops},
-            keeps_to_origin=is_default,
+            keeps_to_origin=self.output is None and not inputs.overwrite,
             columns=operation.columns,
             notes=operation.notes,
-            overwrite=inputs.common.overwrite,
-            among_inputs=tuple(each for each in folders if lies_in(each, read_from)),
+            overwrite=inputs.overwrite,
+            among_inputs=among_inputs(folders, [*inputs.walked, *read]),
             resume=self.resume,
-            run_id=new_run_id(),
             joined_into=self.joined_into and folders[0] + self.joined_into,
         )
         if self.resume:
@@ -94,10 +88,8 @@ class Destination:
             refused = refusals(groups, [into], naming.outputs, renamed, read)
             if self.preview:
                 refused = refusals(groups, folders[1:], naming.previews, renamed, read) | refused
-            series = inputs.series(groups, refused)
             widths = {"output": len(folders[0]) + longest}
-            job = Job(source, operation, sink)
-            return run_job(job, inputs.common, read, series, widths=widths)
+            return run(inputs, Job(source, operation, sink), inputs.series(refused), widths=widths)
 
     def folders(self, inputs: Inputs) -> list[str]:
         """That of the outputs, and that of any previews. Both end in a separator."""
@@ -106,14 +98,10 @@ class Destination:
             stem = name if os.path.isdir(inputs.paths[0]) else inputs.stem_of(name)
             output = f"{stem}_{self.ending}"
         named = [each for each in (output, self.preview) if each is not None]
-        for each in named:
-            is_files_name = each.lower().endswith(EXTENSIONS) or is_volume_name(each)
-            if not each or (is_files_name and not os.path.isdir(each)):
-                raise click.UsageError(f"-o and --preview take a folder, not {each!r}")
+        folders = [as_folder(each, "-o and --preview take") for each in named]
         if len(named) > len(set(map(os.path.realpath, named))):
             raise click.UsageError("--preview needs a folder other than that of the outputs")
-        folders = [os.path.join(as_text(each), "") for each in named]
-        if self.output is None and not inputs.common.overwrite:
+        if self.output is None and not inputs.overwrite:
             self._require_own_folder(folders[0], inputs.paths)
         return folders
 
@@ -126,21 +114,18 @@ class Destination:
         for path in islice(_files_under(folder), SAMPLED_OUTPUTS):
             if inspect(path, self.kind).facts.get("origin") not in own:
                 raise click.UsageError(
-                    f"{printable(folder)} holds the outputs of other inputs; "
-                    "name a folder for these with -o"
+                    f"{folder} holds the outputs of other inputs; name a folder for these with -o"
                 )
 
 
-def writes(
-    command_name: str, kind: str, ending: str, previews: bool = True
-) -> Callable[[Command], Command]:
+def writes(kind: str, ending: str, previews: bool = True) -> Callable[[Command], Command]:
     """Add -o, --preview and --resume, and pass them to the command as `destination`."""
 
     def decorate(command: Command) -> Command:
         @click.option(
             "-o",
             "--output",
-            type=_FOLDER,
+            type=OUTPUT_FOLDER,
             help=f"Folder for the outputs. [default: NAME_{ending}, after the first PATH]",
         )
         @click.option(
@@ -150,7 +135,7 @@ def writes(
         def gathering(
             output: str | None, resume: bool, preview: str | None = None, **more: Any
         ) -> Any:
-            destination = Destination(command_name, kind, ending, output, preview, resume)
+            destination = Destination(command.__name__, kind, ending, output, preview, resume)
             return command(destination=destination, **more)
 
         decorated: Command = _PREVIEW(gathering) if previews else gathering
@@ -170,13 +155,12 @@ def changed_conn(inputs: Inputs, conn: int) -> dict[str, Any]:
 
 
 def _reading_options(inputs: Inputs) -> dict[str, Any]:
-    common = inputs.common
-    options = changed(common.reading())
+    options = changed(inputs.reading())
     options["label"] = "+".join(map(str, options.pop("labels", ()))) or None
-    options["ignore"] = "+".join(map(str, common.ignore)) or None
-    options |= {"merge_labels": common.merge_labels or None, "within": bool(common.within) or None}
-    options |= {"channel": common.channel, "time": common.time, "dataset": common.dataset}
-    options |= {"ignore_geometry": common.ignore_geometry or None}
+    options["ignore"] = "+".join(map(str, inputs.ignore)) or None
+    options |= {"merge_labels": inputs.merge_labels or None, "within": bool(inputs.within) or None}
+    options |= {"channel": inputs.channel, "time": inputs.time, "dataset": inputs.dataset}
+    options |= {"ignore_geometry": inputs.ignore_geometry or None}
     if inputs.in_3d:
         options["ndim"] = 3
     return {name: value for name, value in options.items() if value is not None}
@@ -207,8 +191,18 @@ def _files_under(folder: str) -> Iterator[str]:
                     yield entry.path
 
 
-def lies_in(folder: str, others: set[Any]) -> bool:
-    return (own := identity(folder)) is not None and own in others
+def as_folder(path: str, options_take: str) -> str:
+    """Ending in a separator. A name such as out.png is surely a mistake."""
+    is_files_name = path.lower().endswith(EXTENSIONS) or is_volume_name(path)
+    if not path or (is_files_name and not os.path.isdir(path)):
+        raise click.UsageError(f"{options_take} a folder, not {path!r}")
+    return os.path.join(as_text(path), "")
+
+
+def among_inputs(folders: Sequence[str], walked: Sequence[Group]) -> tuple[str, ...]:
+    """Those of the folders that the search for inputs came to, even if it skipped them."""
+    met = set(map(identity, {group.folder for group in walked})) - {None}
+    return tuple(folder for folder in folders if identity(folder) in met)
 
 
 @contextmanager
@@ -220,9 +214,7 @@ def made(folders: Sequence[str]) -> Iterator[None]:
             try:
                 os.makedirs(folder, exist_ok=True)
             except OSError as error:
-                raise click.UsageError(
-                    f"cannot make {printable(folder)}: {describe(error)}"
-                ) from error
+                raise click.UsageError(f"cannot make {folder}: {describe(error)}") from error
         yield
     finally:
         for folder in new:
