@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 
 import gpucurve
+from gpucurve.backends.cpu import CpuBackend
 from gpucurve.operations.objects.formulas import FORMULA_NAMES
 from tests import oracles
 
@@ -43,6 +44,17 @@ def test_quads_and_euler_at_word_edges(run, shape):
     for conn in (4, 8):
         expected = [oracles.euler(image, conn) for image in images]
         assert run(gpucurve.euler_number, images, conn).tolist() == expected
+
+
+@pytest.mark.parametrize("shape", oracles.SHAPES, ids=str)
+def test_the_cpu_counts_alike_with_numba_and_without(shape):
+    import numba  # noqa: F401
+
+    images = oracles.noise(shape)
+    for conn in (4, 8):
+        expected = [oracles.euler(image, conn) for image in images]
+        for use_numba in (False, True):
+            assert CpuBackend(use_numba).euler_number(images, conn).tolist() == expected
 
 
 @given(images=oracles.batches())

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpucurve
+from gpucurve.backends.png import unfilter
+from gpucurve.backends.png.grainy import unfilter_grainy
 from gpucurve.core.errors import ImageError
 from gpucurve.formats import png_format
 from gpucurve.formats.opening import open_image
@@ -66,6 +68,30 @@ def test_a_wrong_checksum_of_the_stream_is_noticed(tmp_path, interlaced):
         open_image(str(path)).picture()
 
 
+@pytest.mark.parametrize("height", [64, 126, 127, 150])
+@pytest.mark.parametrize(("colour_type", "depth"), FORMS)
+def test_grainy_files_are_undone_along_diagonals(tmp_path, monkeypatch, colour_type, depth, height):
+    rng, path, taken = np.random.default_rng(height), tmp_path / "grainy.png", []
+    samples = rng.integers(0, 2**depth, (height, 400 + height % 7, CHANNELS[colour_type]))
+    filters = rng.choice([0, 1, 2, 3, 4, 4, 4, 4, 4, 4], height)
+    path.write_bytes(encode(samples, colour_type, depth, filters))
+    monkeypatch.setattr(
+        unfilter, "unfilter_grainy", lambda *given: taken.append(1) or unfilter_grainy(*given)
+    )
+    assert np.array_equal(all_channels(open_image(str(path), True).picture()), samples)
+    assert taken == [1]
+
+
+def test_an_unknown_filter_spoils_only_its_own_grainy_file():
+    rows = np.random.default_rng(0).integers(0, 256, (3, 70, 201), np.uint8)
+    rows[:, :, 0], rows[2], sound = 4, rows[0], np.ones(3, bool)
+    rows[2, :, 0], rows[1, 66, 0], stored = 4, 5, rows.copy()
+    unfilter.unfilter(rows.reshape(-1), 70, 200, 1, np.zeros(200, np.uint8), sound)
+    assert sound.tolist() == [True, False, True]
+    assert np.array_equal(rows[0], rows[2])
+    assert not np.array_equal(rows[0, :, 1:], stored[0, :, 1:])
+
+
 def fuzz(path):
     """Damage under the checksums must read as in Pillow or fail. Other damage must not pass."""
     rng, refused = np.random.default_rng(0), 0
@@ -82,7 +108,9 @@ def fuzz(path):
         return bytes([data, data, data[:at], data[:at] + b"\4" + data[at:]][rng.integers(4)])
 
     for colour_type, depth in FORMS * 100:
-        shape, levels = rng.integers(1, [12, 80]), rng.integers(1, 4)
+        # A few are tall enough to go by diagonals.
+        shape = rng.integers(1, [12, 80]) + 64 * (rng.random() < 0.1)
+        levels = rng.integers(1, 4)
         samples = random_samples(rng, shape, colour_type, depth, levels, rng.integers(1, 30))
         options = (samples, colour_type, depth, rng.integers(0, 5, 4), rng.random() < 0.3)
         with open(path, "wb") as file:

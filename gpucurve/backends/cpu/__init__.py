@@ -11,13 +11,15 @@ from gpucurve.backends.cpu import bit_quads, coloring, ray
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Joined
 from gpucurve.core.bits import Bits, pack, unpack
-from gpucurve.core.compiling import numba_is_loaded, numba_works
+from gpucurve.core.compiling import numba_is_loaded, numba_works, repays_numba
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.errors import RunError
 from gpucurve.core.runs import Grid, Runs
 
 # About a tenth of the time that loading Numba takes, in words advanced by one step.
 TRIAL_WORD_STEPS = 2**24
+# What NumPy takes for the Euler number of a word.
+EULER_WORD_SECONDS = 6e-9
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,12 @@ class CpuBackend:
         return bit_quads.sum_products(_packed(images))
 
     def euler_number(self, images: Bits | Array, conn: int) -> Array:
-        return bit_quads.euler_number(_packed(images), conn)
+        bits = _packed(images)
+        if not (self.use_numba and repays_numba(bits.words.size * EULER_WORD_SECONDS)):
+            return bit_quads.euler_number(bits, conn)
+        import gpucurve.backends.cpu.euler_number as loops
+
+        return loops.euler_number(bits, conn)
 
     def color(self, background: Bits, conn: Connectivity, steps: int) -> Bits:
         return coloring.color(background, conn, steps)[0]

@@ -1,5 +1,7 @@
 """The twin of kernels/bit_quads.cu, which draws the window a b / c d."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucurve.backends.cpu.blocks import Block, blocks
@@ -32,18 +34,19 @@ def sum_products(bits: Bits) -> Array:
     return sums
 
 
+def corners(a: Any, b: Any, c: Any, d: Any, conn: int) -> tuple[Any, Any]:
+    """The windows that add 1 to the Euler number, and those that take 1, of arrays or of words."""
+    starts, below_start = d & ~c, c & b & ~a
+    if conn == 4:
+        return starts & ~b, below_start & d
+    return starts & ~(a | b), below_start
+
+
 def euler_number(bits: Bits, conn: int) -> Array:
     euler = np.zeros(len(bits), np.int64)
     for block in blocks(bits.words):
         right, left = block.padded, left_of(block.padded)
-        either = right | left
-        starts = either ^ left
-        concave = starts[:-2] & left[1:-1]
-        if conn == 4:
-            concave &= right[1:-1]
-        # Convex corners are the starts of runs with nothing on above them.
-        convex = starts[1:-1] & (right if conn == 4 else either)[:-2]
-        convex ^= starts[1:-1]
+        convex, concave = corners(left[:-2], right[:-2], left[1:-1], right[1:-1], conn)
         difference = np.bitwise_count(convex)
         difference -= np.bitwise_count(concave)
         euler[block.images] += _per_image(block, difference.view(np.int8))

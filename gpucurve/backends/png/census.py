@@ -25,18 +25,10 @@ Sizes = tuple[int, ...]
 
 
 @jit(allocates=False)
-def survey(
-    raw: Array,
-    start: int,
-    layout: Sizes,
-    sound: Array,
-    facts: Array,
-    histograms: Array,
-    others: Array,
-) -> int:
-    """Count files that follow one another, if they are `sound`.
+def survey(raw: Array, start: int, layout: Sizes, sound: Array, facts: Array, others: Array) -> int:
+    """Pack the files of one or two tones into `others`, of `sound` ones that follow one another.
 
-    Returns where the last file ends whose rows are still needed. `others` has all of the rest.
+    The rest are for `count`. Returns where the last of those ends.
     """
     width, height, depth, channels = layout
     size = depth * channels
@@ -54,7 +46,6 @@ def survey(
             else:
                 packed = _pack_two_tones(raw, start, width, size, known, others[file])
             if not packed:
-                _count(raw, start, layout, known, histograms[file])
                 known[LEVELS], known[OTHER], known[PLACE] = 3, known[FIRST], start
                 needed = end
         start = end
@@ -100,10 +91,27 @@ def _pack_two_tones(
     return True
 
 
-@inline
-def _count(raw: Array, start: int, layout: Sizes, known: Array, histogram: Array) -> None:
-    """A run of equal pixels at a time, so that flat stretches cost little."""
+@jit(allocates=False)
+def count(raw: Array, layout: Sizes, facts: Array, histograms: Array) -> None:
+    """The census of the files in which `survey` found three levels."""
     width, height, depth, channels = layout
+    for file in range(len(facts)):
+        known, histogram = facts[file], histograms[file]
+        if known[LEVELS] < 3:
+            continue
+        # Greys get copies of the loop, with no branch on the size in them.
+        if channels == 1 and depth == 8:
+            _count(raw, (width, height, 8, 1), known, histogram)
+        elif channels == 1 and depth == 16:
+            _count(raw, (width, height, 16, 1), known, histogram)
+        else:
+            _count(raw, layout, known, histogram)
+
+
+@shared
+def _count(raw: Array, layout: Sizes, known: Array, histogram: Array) -> None:
+    """A run of equal pixels at a time, so that flat stretches cost little."""
+    (width, height, depth, channels), start = layout, known[PLACE]
     size = depth * channels
     stride = 1 + ((width * size + 7) >> 3)
     for channel in range(channels):
@@ -140,8 +148,11 @@ def _count_run(
     brightest = first = sample_of(pixel, depth, 0)
     for channel in range(channels):
         sample = sample_of(pixel, depth, channel)
-        known[U(LOWEST + channel)] = min(known[U(LOWEST + channel)], sample)
-        known[U(HIGHEST + channel)] = max(known[U(HIGHEST + channel)], sample)
+        # A new extreme is rare, and storing every time would make each run wait for the last.
+        if sample < known[U(LOWEST + channel)]:
+            known[U(LOWEST + channel)] = sample
+        if sample > known[U(HIGHEST + channel)]:
+            known[U(HIGHEST + channel)] = sample
     if channels >= 3:
         green, blue = sample_of(pixel, depth, 1), sample_of(pixel, depth, 2)
         brightest = max(first, green, blue)

@@ -14,7 +14,7 @@ from gpucurve.backends.png.tables import FACTS, PLACE, read_facts, rule_table
 from gpucurve.backends.png.unfilter import unfilter
 from gpucurve.backends.png.vectors import SLACK
 from gpucurve.core.arrays import Array
-from gpucurve.core.bits import WORD, Bits, words_in_row
+from gpucurve.core.bits import WORD, Bits, last_word_mask, words_in_row
 from gpucurve.core.pixels import Rule
 
 # Files go through all their steps in groups of this size, which stay in the processor's cache.
@@ -69,9 +69,10 @@ class CpuPngCodec:
                     sound[file] = False
                 at += size
             unfilter(rows[needed:], layout.height, layout.row_bytes, step, blank, sound[group])
-            needed = census.survey(
-                rows, needed, sizes, sound[group], facts[group], histograms[group], words[group]
-            )
+            start = needed
+            needed = census.survey(rows, start, sizes, sound[group], facts[group], words[group])
+            if needed > start:
+                census.count(rows, sizes, facts[group], histograms[group])
         kept = rows if needed else np.empty(0, np.uint8)
         return Decoded(layout, *read_facts(facts, histograms, layout), facts, kept, others)
 
@@ -83,7 +84,12 @@ class CpuPngCodec:
         on = np.empty_like(others)
         void = np.empty_like(on) if has_void else on[:0]
         table = rule_table(rules, which, decoded.sound, layout)
-        rule.apply(decoded.rows, tuple(layout), decoded.facts, others, table, on, void)
+        rule.apply_to_tones(others, tuple(layout), decoded.facts, table, on, void)
+        if len(decoded.rows):
+            rule.apply_to_rows(decoded.rows, tuple(layout), decoded.facts, table, on, void)
+        if layout.width % 64:
+            on[..., -1] &= last_word_mask(layout.width)
+            void[..., -1] &= last_word_mask(layout.width)
         return Bits(on, layout.width), Bits(void, layout.width) if has_void else None
 
     def rows(self, decoded: Decoded, files: Array) -> Array:
@@ -114,15 +120,15 @@ class CpuPngCodec:
 
 
 def first_calls(writes: bool) -> list[Callable[[], object]]:
-    """A call of each compiled loop on no files. None needs another, so cores can share them."""
+    """A call, on no files, of each loop that plain masks need. Cores can share their compiling."""
     raw, sound, numbers = np.zeros(0, np.uint8), np.zeros(0, bool), np.zeros(0, np.int64)
     table, words, sizes = np.zeros((0, 0), np.int64), np.zeros((0, 0, 0), WORD), (1, 1, 8, 1)
     fixed = np.frombuffer(b"", np.uint8)
     calls: list[Callable[[], object]] = [
         partial(unfilter, raw, 1, 1, 1, raw, sound),
-        partial(rule.apply, raw, sizes, table, words, numbers, words, words),
-        partial(census.survey, raw, 0, sizes, sound, table, table, words),
+        partial(census.survey, raw, 0, sizes, sound, table, words),
         partial(chunks.walk, fixed, numbers, fixed, raw, table),
+        partial(rule.apply_to_tones, words, sizes, table, numbers, words, words),
     ]
     return [*calls, partial(deflate.filter_up, words, 1, 1, raw)] if writes else calls
 

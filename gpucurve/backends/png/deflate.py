@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucurve.backends.png.unfilter import UP
+from gpucurve.backends.png.grainy import UP
 from gpucurve.backends.png.vectors import mirror_bytes, put_word
 from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import inline, jit

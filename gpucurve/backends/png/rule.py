@@ -25,37 +25,47 @@ from gpucurve.backends.png.vectors import (
     within,
 )
 from gpucurve.core.arrays import Array
-from gpucurve.core.compiling import inline, jit
+from gpucurve.core.compiling import inline, jit, shared
 
 U = np.uint64
 NONE, ALL = U(0), ~U(0)
 
 
 @jit(allocates=False)
-def apply(
-    raw: Array, layout: Sizes, facts: Array, others: Array, table: Array, on: Array, void: Array
+def apply_to_tones(
+    others: Array, layout: Sizes, facts: Array, table: Array, on: Array, void: Array
 ) -> None:
-    """Fill the words `on`, and `void` unless it is empty. `table` is from `rule_table`."""
-    width, _, depth, channels = layout
+    """For files of one or two levels: fill the words `on`, and `void` unless it is empty.
+
+    `table` is from `rule_table`. Bits past the width may be set.
+    """
+    _, _, depth, channels = layout
     for file in range(len(facts)):
         known, rule = facts[file], table[table[file] :]
-        voids = void[file] if len(void) else on[file][:0]
         if known[LEVELS] < 3:
             first_on, first_void = _judge(U(known[FIRST]), depth, channels, rule)
             other_on, other_void = _judge(U(known[OTHER]), depth, channels, rule)
             _choose(others[file], first_on, other_on, on[file])
-            _choose(others[file], first_void, other_void, voids)
-        elif channels == 1:
+            if len(void):
+                _choose(others[file], first_void, other_void, void[file])
+
+
+@jit(allocates=False)
+def apply_to_rows(
+    raw: Array, layout: Sizes, facts: Array, table: Array, on: Array, void: Array
+) -> None:
+    """The same for the other files."""
+    channels = layout[3]
+    for file in range(len(facts)):
+        known, rule = facts[file], table[table[file] :]
+        voids = void[file] if len(void) else on[file][:0]
+        if known[LEVELS] == 3 and channels == 1:
             _read_values(raw, known[PLACE], layout, rule, on[file], voids)
-        else:
+        elif known[LEVELS] == 3:
             _read_runs(raw, known[PLACE], layout, rule, on[file], voids)
-        if width & 63:
-            for words in (on[file], voids):
-                for y in range(len(words)):
-                    words[y, -1] &= low_bits(width & 63)
 
 
-@inline
+@shared
 def _choose(others: Array, first: np.uint64, other: np.uint64, words: Array) -> None:
     source, target = others.reshape(-1), words.reshape(-1)
     for word in range(U(len(target))):

@@ -7,11 +7,14 @@ loops look at eight bytes at a time. Numba turns a mix of signed and unsigned in
 
 import numpy as np
 
+from gpucurve.backends.png.grainy import AVERAGE, LANES, PAETH, SUB, UP, paeth, unfilter_grainy
 from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import inline, jit, shared
 
 U = np.uint64
-SUB, UP, AVERAGE, PAETH = 1, 2, 3, 4
+SAMPLED_ROWS = 16
+# A word that goes a byte at a time takes as long as this many bytes do on diagonals.
+SLOW_WORD_BYTES = 48
 LOW_SEVEN = U(0x7F7F7F7F7F7F7F7F)
 
 
@@ -26,7 +29,6 @@ def _words(row: Array) -> Array:
     return row[: len(row) & -8].view(np.uint64)
 
 
-@jit(allocates=False)
 def unfilter(
     raw: Array, height: int, row_bytes: int, step: int, blank: Array, sound: Array
 ) -> None:
@@ -34,10 +36,40 @@ def unfilter(
 
     A file is skipped unless it is `sound`, and is no longer so if it has an unknown filter.
     """
-    size = height * (row_bytes + 1)
-    for file in range(len(sound)):
+    size, file = height * (row_bytes + 1), 0
+    while (file := _until_grainy(raw, file, height, row_bytes, step, blank, sound)) < len(sound):
+        rows = raw[file * size : (file + 1) * size].reshape(height, -1)
+        sound[file] = unfilter_grainy(rows, step)
+        file += 1
+
+
+@jit(allocates=False)
+def _until_grainy(
+    raw: Array, first: int, height: int, row_bytes: int, step: int, blank: Array, sound: Array
+) -> int:
+    """Returns the file at which it stopped."""
+    for file in range(first, len(sound)):
+        own = raw[file * height * (row_bytes + 1) :]
         if sound[file]:
-            sound[file] = _unfilter_file(raw[file * size :], height, row_bytes, step, blank)
+            if _is_grainy(own, height, row_bytes):
+                return file
+            sound[file] = _unfilter_file(own, height, row_bytes, step, blank)
+    return len(sound)
+
+
+@inline
+def _is_grainy(raw: Array, height: int, row_bytes: int) -> bool:
+    """Whether so many words would go a byte at a time that diagonals are quicker."""
+    if height < LANES:
+        return False
+    slow = 0
+    for sample in range(SAMPLED_ROWS):
+        y = (2 * sample + 1) * height // (2 * SAMPLED_ROWS)
+        kind, words = raw[y * (row_bytes + 1)], _words(_row(raw, y, row_bytes))
+        if kind >= AVERAGE:
+            for index in range(len(words)):
+                slow += 1 if kind == AVERAGE or words[U(index)] else 0
+    return SLOW_WORD_BYTES * slow > SAMPLED_ROWS * (row_bytes + LANES)
 
 
 @shared
@@ -110,17 +142,9 @@ def _undo_bytes(
     kind: int, row: Array, above: Array, step: np.uint64, start: np.uint64, stop: np.uint64
 ) -> None:
     # Where the left pixel is the last byte, reading it back from memory would double the wait.
-    last = np.int64(row[start - U(1)] if start else 0)
+    last = np.int16(row[start - U(1)] if start else 0)
     for at in range(start, stop):
-        left = last if step == U(1) else np.int64(row[at - step] if at >= step else 0)
-        up, corner = np.int64(above[at]), np.int64(above[at - step] if at >= step else 0)
-        predicted = (left + up) >> 1 if kind == AVERAGE else _paeth(left, up, corner)
-        row[at] = last = (row[at] + predicted) & 255
-
-
-@inline
-def _paeth(left: np.int64, up: np.int64, corner: np.int64) -> np.int64:
-    """Whichever is nearest to left + up − corner, chosen by masks: noise defeats branches."""
-    lower, higher, pivot = min(left, up), max(left, up), 3 * corner - up - left
-    nearer = lower ^ (lower ^ corner) & (pivot - higher) >> 63
-    return higher ^ (higher ^ nearer) & (lower - pivot) >> 63
+        left = last if step == U(1) else np.int16(row[at - step] if at >= step else 0)
+        up, corner = np.int16(above[at]), np.int16(above[at - step] if at >= step else 0)
+        predicted = (left + up) >> 1 if kind == AVERAGE else paeth(left, up, corner)
+        row[at] = last = np.int16((row[at] + predicted) & 255)

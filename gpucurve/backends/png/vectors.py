@@ -20,6 +20,7 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import inline
 
 SLACK = 512
+TILE = 16
 _PIXEL_SIZES = (2, 4, 8, 16, 24, 32, 48, 64)
 _BYTE, _INDEX, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
@@ -32,12 +33,12 @@ class _Code:
         self.data = context.make_array(signature.args[0])(context, builder, arguments[0])
         self.at = arguments[1]
 
-    def address(self, kind: Any, length: int) -> Any:
-        builder = self.builder
+    def address(self, kind: Any, length: int, at: Any = None) -> Any:
+        builder, at = self.builder, self.at if at is None else at
         if self.context.enable_boundscheck:
-            for byte in (self.at, builder.add(self.at, _WORD(length - 1))):
+            for byte in (at, builder.add(at, _WORD(length - 1))):
                 cgutils.do_boundscheck(self.context, builder, byte, self.data.nitems)
-        return builder.bitcast(builder.gep(self.data.data, [self.at]), kind.as_pointer())
+        return builder.bitcast(builder.gep(self.data.data, [at]), kind.as_pointer())
 
     def shuffle(self, first: Any, second: Any, order: list[int]) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
@@ -152,6 +153,26 @@ def within(code: _Code, size: Any, low: Any, high: Any) -> Any:
         return code.builder.icmp_unsigned("<=", above_low, code.spread(span, values))
 
     return code.for_size(size, (2, 4, 8, 16), test)
+
+
+@_instruction
+def transpose_tile(code: _Code, pitch: Any, to: Any, its_pitch: Any) -> Any:
+    """`transpose_tile(data, at, pitch, to, its_pitch)`: copy a square of `TILE` bytes, mirrored."""
+    builder, half = code.builder, TILE // 2
+
+    def row(first: Any, apart: Any, index: int) -> Any:
+        at = builder.add(first, builder.mul(apart, _WORD(index)))
+        return code.address(ir.VectorType(_BYTE, TILE), TILE, at)
+
+    rows = [builder.load(row(code.at, pitch, index), align=1) for index in range(TILE)]
+    # Interleaving the upper rows with the lower, four times over, transposes them.
+    orders = [[x + side for x in range(at, at + half) for side in (0, TILE)] for at in (0, half)]
+    for _ in range(4):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [code.shuffle(upper, lower, order) for upper, lower in pairs for order in orders]
+    for index, each in enumerate(rows):
+        builder.store(each, row(to, its_pitch, index), align=1)
+    return to
 
 
 def _mirror_bytes(_: Any, word: Any) -> Any:
