@@ -277,8 +277,17 @@ def test_the_truths_void_is_left_out_of_both_sides():
     for mask in (predicted > 0, (predicted > 0) * np.uint8(255)):
         assert gpucurve.compare(mask, truth, ignore=255).dice == 1 / 2
     assert truth[0, 1] == predicted[0, 4] == 255
-    with pytest.raises(ValueError, match="ignore must be a finite number"):
+    with pytest.raises(ValueError, match="ignore must be a number"):
         gpucurve.compare(predicted, truth, ignore="255")
+
+
+def test_several_values_may_be_void(run):
+    predicted, truth = np.array([[1, 1, 1, 2, 85]]), np.array([[1, 85, 170, 2, 0]])
+    assert run(gpucurve.compare, predicted, truth, ignore=[85, 170]).dice == 4 / 5
+    labels, scores = gpucurve.compare_labels(predicted, truth, ignore=(85, 170))
+    assert (labels.tolist(), scores.dice.tolist()) == ([1, 2], [1, 1])
+    cleaned = run(gpucurve.clean_labels, truth, min_size=2, ignore=[85, 170])
+    assert cleaned.tolist() == [[0, 85, 170, 0, 0]]
 
 
 def test_the_rim_of_void_is_no_boundary(run):

@@ -1,5 +1,6 @@
 """Checks on what callers pass, and the shapes that they get back."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -13,7 +14,7 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.connectivity import NEIGHBOURS
-from gpucurve.core.denormals import is_flushed, is_lost
+from gpucurve.core.denormals import is_flushed, is_lost, is_nonzero
 from gpucurve.core.errors import OptionError
 
 # The neighbours of a foreground pixel: in an image, and in an image or a volume.
@@ -23,6 +24,8 @@ AnyConn: TypeAlias = Literal[4, 8, 6, 26]
 Images: TypeAlias = Any
 # The size of a pixel: one for all axes, or one for each.
 Spacing: TypeAlias = float | Sequence[float] | None
+# The values of pixels: one, or several.
+Values: TypeAlias = float | Sequence[float] | None
 
 # Wide enough for any unit. Far beyond, the powers in areas and moments overflow or vanish.
 LEAST_SPACING, MOST_SPACING = 1e-20, 1e20
@@ -85,6 +88,23 @@ def checked_spacing(spacing: Spacing, ndim: int) -> tuple[float, ...] | None:
         template = "{spacing} must be a size from {least:g} to {most:g}, not {value!r}"
         raise OptionError(template, least=LEAST_SPACING, most=MOST_SPACING, value=spacing)
     return tuple(map(float, sizes * ndim if len(sizes) == 1 else sizes))
+
+
+def has_value(array: Array, name: str, wanted: Values) -> Array:
+    """Where the array has any of the values of the option `name`. NaN may be one.
+
+    >>> has_value(np.array([85, 0, 170]), "ignore", [85, 170]).tolist()
+    [True, False, True]
+    """
+    found: Array = namespace(array).zeros_like(array, bool)
+    for value in np.ravel(np.array(wanted, object)):
+        if not isinstance(value, Real):
+            raise OptionError("{" + name + "} must be a number, or several, not {it!r}", it=wanted)
+        if math.isnan(value):
+            found |= array != array
+        else:
+            found |= array == value if value else ~is_nonzero(array)
+    return found
 
 
 def refuse_fractions(values: Array, name: str = "images") -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -21,9 +20,11 @@ from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
     Images,
+    Values,
     as_batch,
     checked_conn,
     checked_max_hole,
+    has_value,
     require_count,
 )
 
@@ -101,8 +102,8 @@ def clean_labels(
     min_size: int = 0,
     keep_largest: int | None = None,
     *,
-    label: float | Sequence[float] | None = None,
-    ignore: float | None = None,
+    label: Values = None,
+    ignore: Values = None,
     ndim: int = 2,
 ) -> Array:
     """`clean` each non-zero value as if it were alone. Returns maps of the same shape and type.
@@ -119,16 +120,14 @@ def clean_labels(
     label
         One label to clean, or several. The others stay as they are.
     ignore
-        The value of void pixels, which stay. Background that touches one is no hole. Where void
-        reaches the border, so does an object beside it.
+        The value, or values, of void pixels, which stay. Background that touches one is no hole.
+        Where void reaches the border, so does an object beside it.
 
     >>> clean_labels([[5, 5, 0, 5, 2]], keep_largest=1).tolist()
     [[5, 5, 0, 0, 2]]
     """
     number = checked_conn(conn, ndim)
     how = Cleaning(max_hole, clear_border, min_size, keep_largest)
-    if ignore is not None and not isinstance(ignore, Real):
-        raise OptionError("{ignore} must be one number, not {it!r}", it=ignore)
     picked = None if label is None else np.ravel(label)
     if picked is not None and picked.dtype.kind not in "biuf":
         raise OptionError("{label} must be a number, or several, not {it!r}", it=label)
@@ -136,7 +135,7 @@ def clean_labels(
         backend, given = batch.backend, batch.label_maps()
         maps, void = given, None
         if ignore is not None:
-            is_void = given == ignore
+            is_void = has_value(given, "ignore", ignore)
             maps, void = given.copy(), backend.pack(is_void)
             maps[is_void] = 0
         cleaned = clean_label_maps(backend, maps, number, how, batch.depth, void, picked).pixels

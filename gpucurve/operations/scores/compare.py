@@ -1,22 +1,20 @@
 """Score predicted masks, label maps and instances against their truths."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any, Literal
 
 from gpucurve.core.arrays import Array, namespace
-from gpucurve.core.denormals import is_nonzero
-from gpucurve.core.errors import OptionError
 from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
     Batch,
     Images,
     Spacing,
+    Values,
     as_batch,
     checked_spacing,
+    has_value,
 )
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import Groups, Penalty, Scoring
@@ -31,7 +29,7 @@ def compare(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
-    ignore: float | None = None,
+    ignore: Values = None,
     penalty: Penalty = "diagonal",
     nsd_distance: float = 1.0,
 ) -> Table:
@@ -55,7 +53,7 @@ def compare(
     ndim
         3 makes the last three axes a volume, (depth, height, width).
     ignore
-        Where the truth has this value it is void, and stays out of every score.
+        Where the truth has this value, or any of these, it is void and stays out of every score.
     penalty
         `hd95`, `hd` and `assd` where just one mask is empty: a distance, the image's "diagonal",
         or "none" for NaN.
@@ -101,7 +99,7 @@ def compare_labels(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
-    ignore: float | None = None,
+    ignore: Values = None,
     penalty: Penalty = "diagonal",
     nsd_distance: float = 1.0,
 ) -> tuple[Any, ...]:
@@ -118,7 +116,7 @@ def compare_labels(
     conn, tile, scores, spacing, ndim, penalty, nsd_distance
         As for `compare`.
     ignore
-        This value is no label on either side. Where the truth has it, both maps are void.
+        These values are no label on either side. Where the truth has one, both maps are void.
 
     Returns
     -------
@@ -161,7 +159,7 @@ def compare_instances(
     scores: str | Iterable[str] = (),
     spacing: Spacing = None,
     ndim: Literal[2, 3] = 2,
-    ignore: float | None = None,
+    ignore: Values = None,
     penalty: Penalty = "diagonal",
     nsd_distance: float = 1.0,
 ) -> Table:
@@ -209,7 +207,7 @@ def match_instances(
     per_label: bool = False,
     groups: Groups | None = None,
     ndim: Literal[2, 3] = 2,
-    ignore: float | None = None,
+    ignore: Values = None,
 ) -> Table:
     """List each instance of either side, with the one that it matches.
 
@@ -239,11 +237,9 @@ def match_instances(
 
 @contextmanager
 def _compared(
-    how: Scoring, predicted: Images, truth: Images, spacing: Spacing, ignore: float | None
+    how: Scoring, predicted: Images, truth: Images, spacing: Spacing, ignore: Values
 ) -> Iterator[tuple[Batch, Comparison]]:
-    sizes, has_labels = checked_spacing(spacing, how.ndim), how.has_labels
-    if ignore is not None and not (isinstance(ignore, Real) and math.isfinite(ignore)):
-        raise OptionError("{ignore} must be a finite number, not {value!r}", value=ignore)
+    sizes = checked_spacing(spacing, how.ndim)
     with (
         as_batch(predicted, item_axes=how.ndim) as ours,
         as_batch(truth, item_axes=how.ndim) as theirs,
@@ -255,10 +251,12 @@ def _compared(
             raise ValueError("the prediction and the truth are on different devices")
         void = None
         if ignore is not None:
-            is_void = theirs.array == ignore if ignore else ~is_nonzero(theirs.array)
-            ours = _blanked(ours, is_void | (ours.array == ignore) if has_labels else is_void)
+            is_void = has_value(theirs.array, "ignore", ignore)
+            ours = _blanked(ours, is_void)
+            if how.has_labels:
+                ours = _blanked(ours, has_value(ours.array, "ignore", ignore))
             theirs, void = _blanked(theirs, is_void), theirs._replace(array=is_void).packed()
-        read = Batch.label_maps if has_labels or how.iou is not None else Batch.packed
+        read = Batch.label_maps if how.has_labels or how.iou is not None else Batch.packed
         sides = read(ours, "predicted"), read(theirs, "truth")
         yield ours, Comparison(how, ours.backend, *sides, ours.depth, void, sizes)
 

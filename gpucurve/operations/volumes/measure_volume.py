@@ -1,9 +1,9 @@
 """Betti numbers, porosity, volume, surface and connectivity density of a volume."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from gpucurve.operations.arguments import (
     Batch,
     Images,
     Spacing,
+    Values,
     as_batch,
     checked_conn,
     checked_spacing,
+    has_value,
 )
 from gpucurve.operations.volumes.counter import VolumeCounter
 from gpucurve.operations.volumes.slab import Slab
-
-Values: TypeAlias = float | Sequence[float] | None
 
 # A stored array is read in whole chunks, if a layer of them is no larger than this.
 MOST_READ_BYTES = 2**29
@@ -83,7 +83,7 @@ def measure_volume(
         if threshold is not None:
             return slab.backend.pack(slab.array > threshold)
         if label is not None:
-            return slab.backend.pack(_has_value(slab.array, label))
+            return slab.backend.pack(has_value(slab.array, "label", label))
         return slab.packed("volume")
 
     leading, columns = _measure(volume, conn, spacing, ignore, mask_of)
@@ -136,7 +136,7 @@ def _measure(
             for values in _slabs(source, index, counter.thickness(*source.shape[-2:])):
                 values, void = np.asarray(values) if is_stored else values, None
                 if ignore is not None:
-                    is_void = _has_value(values, ignore)
+                    is_void = has_value(values, "ignore", ignore)
                     values = namespace(values).where(is_void, values.dtype.type(0), values)
                     void = backend.pack(is_void)
                 counter.add(read(Batch(backend, values, (), values.shape)), void)
@@ -147,13 +147,6 @@ def _measure(
         kept = slice(0 if 0 in leading else None)
         columns = {"image": image} | rows._asdict()
         return leading, {name: backend.upload(each[kept]) for name, each in columns.items()}
-
-
-def _has_value(values: Array, wanted: Values) -> Array:
-    found: Array = namespace(values).zeros_like(values, bool)
-    for value in np.ravel(np.array(wanted, object)):
-        found |= values != values if math.isnan(value) else values == value
-    return found
 
 
 def _is_stored(volume: Any) -> bool:
