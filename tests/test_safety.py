@@ -16,6 +16,7 @@ from gpucurve.files import atomic
 from gpucurve.files.slice_folders import write_slices
 from tests import oracles, png_writer
 from tests.commands import (
+    LARGE_JOB,
     RING,
     copies,
     files_under,
@@ -232,6 +233,14 @@ class TestReplacing:
         assert result.column("output") == ["out/0.png", ""]
         assert "out/1.png is from an earlier run" in result.rows[1]["error"]
         assert np.array_equal(load("out/1.png"), FILLED)
+
+    def test_so_is_that_of_a_file_that_kills_its_worker(self):
+        copies("in", 2)
+        gpucurve("segment", "in", "-o", "out")
+        dying = LARGE_JOB + on_opening("in/1.png", "os.kill(os.getpid(), 9)")
+        result = gpucurve("segment", "in", "-o", "out", "--device", "cpu", before=dying)
+        assert "worker died" in result.rows[1]["error"]
+        assert "out/1.png is from an earlier run" in result.rows[1]["error"]
 
     def test_generate_leaves_none_of_a_larger_run(self):
         gpucurve("generate", "data", "--count", 5)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from gpucurve.batch.original import Original
 from gpucurve.core.errors import Failure
@@ -150,32 +149,3 @@ def series_of(groups: Sequence[Group], refused: Mapping[str, Failure]) -> list[S
             )
         last_folder = folder
     return series
-
-
-class Partner(NamedTuple):
-    """The file that goes with an item, or why there is none."""
-
-    path: str | None
-    folder: Folder
-    failure: Failure | None = None
-
-
-def with_partners(series: Iterable[Series], partner_of: Callable[[str], Partner]) -> list[Series]:
-    """With one more partner for each item, by its path. A series' partners share a folder."""
-    joined = []
-    for each in series:
-        start, partners = 0, [partner_of(each.path + name) for name in each.names]
-        for folder, group in groupby(partners, lambda partner: partner.folder):
-            alike = list(group)
-            part = each[start : (start := start + len(alike))]
-            named = zip(part.names, alike, strict=True)
-            failures = {name: partner.failure for name, partner in named if partner.failure}
-            joined.append(
-                replace(
-                    part,
-                    folders=(*part.folders, folder),
-                    partners=(*part.partners, [partner.path for partner in alike]),
-                    failures={**failures, **part.failures},
-                )
-            )
-    return joined

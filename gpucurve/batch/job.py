@@ -219,7 +219,7 @@ class Answer(NamedTuple):
 def compute(
     operation: Operation[Data], load: Load[Data], device: Device, looks: bool = False
 ) -> Iterator[Answer]:
-    """An answer's `content` is found only if it `looks`."""
+    """With `looks`, each answer also says what its pixels hold, which takes a pass over them."""
     for loaded in load.onto(device, operation):
         results = operation.compute(device, loaded.data)
         content = loaded.content() if looks else Content()

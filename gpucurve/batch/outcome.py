@@ -41,6 +41,10 @@ class Outcome:
         self, job: Job[Any], entries: Sequence[Entry], formatter: Formatter, keeps_rows: bool
     ) -> None:
         self.items, self.heading = len(entries), formatter.heading()
+        failed = [entry for entry in entries if entry.failure]
+        if job.sink:
+            for entry in failed:
+                job.sink.mention_stale_output(entry)
         if job.sink and job.sink.joined_into:
             for entry in entries:
                 if entry.output:
@@ -49,9 +53,9 @@ class Outcome:
         if keeps_rows:
             self.rows = list(_rows(job, entries))
         self.text += formatter.lines(self.rows or _rows(job, entries))
-        self.failures += [(entry.path, entry.failure) for entry in entries if entry.failure]
+        self.failures += [(entry.path, entry.failure) for entry in failed if entry.failure]
         self.notes += [(entry.path, note) for entry in entries for note in entry.notes]
-        sound = [entry for entry in entries if not entry.failure]
+        sound = [entry for entry in entries if not entry.failure] if failed else entries
         self.readings.update([entry.reading for entry in sound if entry.reading])
         self.truth_readings.update([entry.reading_truth for entry in sound if entry.reading_truth])
 

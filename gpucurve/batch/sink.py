@@ -186,11 +186,11 @@ class Sink:
         return is_right
 
     def _is_right(self, path: str, data: bytes, facts: dict[str, Any], ndim: int) -> bool:
-        # Some formats have no room for a mark.
+        # Formats with no room for a mark can be compared only byte by byte.
         if has_bytes(path, data):
             return True
         old = inspect(path, facts["kind"]).facts
-        # Only another reading or edition is excused. Otherwise the input or the options changed.
+        # It may stay only if the mark's checksum of the reading is what has changed.
         if old.get("options") != self.options or old.get("folder") == facts["folder"]:
             return False
         # The mark tells readers which side is the foreground.

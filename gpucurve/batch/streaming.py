@@ -61,7 +61,7 @@ class Stream:
             self._abandon()
 
     def _settle_label_column(self) -> None:
-        """One item is left to its worker, which then reads it only once."""
+        """By a survey of the folders. A lone item's worker decides, and so reads it only once."""
         if self._label_column is None and self._chunker.left > 1:
             # Should a sampled file kill its worker, the run goes on as one of masks.
             self._label_column = False

@@ -116,10 +116,6 @@ class Worker(Generic[Data]):
             self._serve(self._gpu if on_gpu and self._gpu else self._cpu, some, load)
             # The next image must not be read beside this one.
             del load
-        if job.sink:
-            for entry in entries:
-                if entry.failure:
-                    job.sink.mention_stale_output(entry)
         shows_label = self._met_labels if label_column is None else label_column
         outcome.add(job, entries, setting.formatter.with_label(shows_label), setting.keeps_rows)
         outcome.has_foreground = not self._seeks_foreground

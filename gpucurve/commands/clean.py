@@ -10,7 +10,7 @@ from gpucurve.batch.job import Operation
 from gpucurve.batch.results import Output, Results, Shown
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs, reads_images
-from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs
+from gpucurve.commands.shared.outputs import label_outputs, mask_outputs, previews_of
 from gpucurve.commands.shared.writing import Destination, changed, changed_conn, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
@@ -61,14 +61,10 @@ class Clean(Operation[Items]):
         columns = dict(zip(COUNTS, counts, strict=True))
         results = Results.of(device, data, conn=self.conn, **columns)
         results.outputs = outputs
-        layers = [data.pixels, after]
-        if self.previews and self.in_3d:
-            results.previews = [
-                Preview.of_all_slices(device, projected_change_indices, layers, CHANGE_COLOURS)
-            ]
-        elif self.previews:
-            results.previews = Preview.each(
-                device, data.count, change_indices, layers, CHANGE_COLOURS
+        if self.previews:
+            draw = projected_change_indices if self.in_3d else change_indices
+            results.previews = previews_of(
+                device, data, draw, [pixels, after], CHANGE_COLOURS, all_slices=True
             )
         return results
 

@@ -8,7 +8,7 @@ from gpucurve.batch.job import Operation
 from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs, reads_images
-from gpucurve.commands.shared.outputs import Preview, number_outputs
+from gpucurve.commands.shared.outputs import number_outputs, previews_of
 from gpucurve.commands.shared.writing import Destination, changed_conn, writes
 from gpucurve.operations.objects.label import number_objects
 from gpucurve.operations.preview import INSTANCE_COLOURS, instance_indices
@@ -37,8 +37,8 @@ class Label(Operation[Items]):
         results = Results.of(device, data, conn=self.conn, objects=counts)
         results.outputs = number_outputs(device, data, numbers, counts)
         if self.previews:
-            results.previews = Preview.each(
-                device, data.count, instance_indices, [numbers], INSTANCE_COLOURS
+            results.previews = previews_of(
+                device, data, instance_indices, [numbers], INSTANCE_COLOURS
             )
         return results
 

@@ -140,16 +140,15 @@ class AnnotationInputs(Inputs):
 
 @dataclass(frozen=True)
 class Painted:
-    """A map that is painted only as it is written. With `crossings` it is the preview."""
+    """A map that is painted only as it is written."""
 
     drawing: Drawing
-    crossings: Array | None = None
+
+    def labels(self) -> Array:
+        return self.drawing.cover.paint(self.drawing.values)[None]
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        labels = self.drawing.cover.paint(self.drawing.values)[None]
-        if self.crossings is None:
-            return Labels(labels).encode(original, facts)
-        return Preview(_ringed, (labels, self.crossings), INSTANCE_COLOURS).encode(original, facts)
+        return Labels(self.labels()).encode(original, facts)
 
 
 @dataclass(frozen=True)
@@ -170,11 +169,14 @@ class Rasterize(Operation[list[Drawing]]):
             "overlap": [each.cover.overlap() for each in data],
             "self_crossing": [len(set(each)) for each in owners],
         }
-        previews = list(map(Painted, data, crossings)) if self.previews else []
-        return Results(len(data), columns, outputs=list(map(Painted, data)), previews=previews)
+        maps = list(map(Painted, data))
+        layers = zip(maps, crossings, strict=True) if self.previews else ()
+        previews = [Preview(_ringed, each, INSTANCE_COLOURS) for each in layers]
+        return Results(len(data), columns, outputs=maps, previews=previews)
 
 
-def _ringed(labels: Array, crossings: Array) -> Array:
+def _ringed(painted: Painted, crossings: Array) -> Array:
+    labels = painted.labels()
     x, y = np.clip(crossings, 0, np.subtract(labels.shape[:0:-1], 1)).astype(int).T
     spots, indices = np.zeros(labels.shape, bool), instance_indices(labels)
     spots[0, y, x] = True

@@ -10,7 +10,12 @@ from gpucurve.batch.job import Operation, Size
 from gpucurve.batch.results import Output, Results, Shown
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs, reads_images
-from gpucurve.commands.shared.outputs import Preview, label_outputs, mask_outputs, number_outputs
+from gpucurve.commands.shared.outputs import (
+    label_outputs,
+    mask_outputs,
+    number_outputs,
+    previews_of,
+)
 from gpucurve.commands.shared.writing import Destination, changed, writes
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
@@ -111,11 +116,10 @@ class Segment(Operation[Items]):
         results.outputs = outputs
         if self.previews and self.instances:
             draw, colours = preview.instance_indices, preview.INSTANCE_COLOURS
-            results.previews = Preview.each(device, data.count, draw, [numbers, curves], colours)
+            results.previews = previews_of(device, data, draw, [numbers, curves], colours)
         elif self.previews:
-            results.previews = Preview.each(
-                device, data.count, preview.preview_indices, [curves, filled], preview.COLOURS
-            )
+            layers, colours = [curves, filled], preview.COLOURS
+            results.previews = previews_of(device, data, preview.preview_indices, layers, colours)
         if faults is not None:
             for index, cause in explain_faults(backend, curves, faults).items():
                 error = ImageError("{cause}", "use --method fill", "--method", cause=cause)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,8 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.entries import Row
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
-from gpucurve.batch.original import Original
-from gpucurve.batch.results import Files, Results, Shown
-from gpucurve.commands.shared.outputs import encode_preview
+from gpucurve.batch.results import Results, Shown
+from gpucurve.commands.shared.outputs import Preview
 from gpucurve.core.bits import Bits
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import DISTANCES, Scoring
@@ -72,16 +70,11 @@ class Compare(Operation[Items]):
             distances = results.columns[name].tolist()
             results.columns[name] = [None if math.isnan(each) else each for each in distances]
         if self.previews:
-            results.outputs = list(map(PairPreview, pictures_of(comparison, ours, truth.pixels)))
+            pictures = pictures_of(comparison, ours, truth.pixels)
+            results.outputs = [
+                Preview(PairPicture.indices, (each,), PAIR_COLOURS) for each in pictures
+            ]
         return results
-
-
-@dataclass(frozen=True)
-class PairPreview:
-    picture: PairPicture
-
-    def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        return encode_preview(self.picture.indices(), PAIR_COLOURS, facts)
 
 
 def match_rows(rows: list[Row], columns: tuple[str, ...], first: tuple[str, ...]) -> Iterator[Row]:

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from gpucurve.batch.entries import Series, series_of, with_partners
+from gpucurve.batch.entries import Series, series_of
 from gpucurve.batch.results import Shown
 from gpucurve.commands.shared import options
-from gpucurve.commands.shared.partners import is_one_item, partners_by_name
 from gpucurve.core.errors import Failure, OptionError, RunError
 from gpucurve.files.finding import Group, walk
 from gpucurve.files.pairing import Side
@@ -186,10 +185,11 @@ class Inputs:
 
     def partnered(self, series: list[Series], ours: Side) -> list[Series]:
         """With the partners that `source` reads."""
+        from gpucurve.commands.shared.partners import with_partners_of
+
         for role, groups in self.partners.items():
-            path, theirs = getattr(self, role), Side.of(groups, self.stem_of, "", "")
-            serves_all = is_one_item(path, theirs) and (role == "within" or len(ours.keys) == 1)
-            series = with_partners(series, partners_by_name(ours, theirs, f"--{role}", serves_all))
+            theirs = Side.of(groups, self.stem_of, "", "")
+            series = with_partners_of(f"--{role}", getattr(self, role), series, ours, theirs)
         return series
 
     @property

@@ -130,45 +130,35 @@ class Labels:
 
 @dataclass(frozen=True)
 class Preview:
-    """A picture to look at. Of a volume, `each` shows the middle slice."""
+    """A picture to look at."""
 
-    # From (slices, height, width) arrays to one image of indices into `colours`.
+    # From the layers, with masks unpacked, to one image of indices into `colours`.
     draw: Callable[..., Array]
-    layers: tuple[Bits | Array, ...]
+    layers: tuple[Any, ...]
     colours: Array
 
-    @classmethod
-    def each(
-        cls,
-        device: Device,
-        items: int,
-        draw: Callable[..., Array],
-        layers: Sequence[Bits | Array],
-        colours: Array,
-    ) -> list["Preview"]:
-        depth = len(layers[0]) // items
-        shown = [layer[depth // 2 :: depth] for layer in layers]
-        on_host = cls.of_all_slices(device, draw, shown, colours).layers
-        return [
-            cls(draw, tuple(layer[index : index + 1] for layer in on_host), colours)
-            for index in range(items)
-        ]
-
-    @classmethod
-    def of_all_slices(
-        cls,
-        device: Device,
-        draw: Callable[..., Array],
-        layers: Sequence[Bits | Array],
-        colours: Array,
-    ) -> "Preview":
-        on_host = tuple(device.download(each) for each in layers)  # type: ignore[type-var]
-        return cls(draw, on_host, colours)
-
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        arrays = [unpack(each) if isinstance(each, Bits) else each for each in self.layers]
-        return encode_preview(self.draw(*arrays)[0], self.colours, facts)
+        indices = self.draw(
+            *(unpack(each) if isinstance(each, Bits) else each for each in self.layers)
+        )
+        image = reduced(indices.reshape(indices.shape[-2:]))
+        return [(".png", encode_indices(image, self.colours, facts))]
 
 
-def encode_preview(indices: Array, colours: Array, facts: dict[str, Any]) -> Files:
-    return [(".png", encode_indices(reduced(indices), colours, facts))]
+def previews_of(
+    device: Device,
+    items: Items,
+    draw: Callable[..., Array],
+    layers: Sequence[Any],
+    colours: Array,
+    all_slices: bool = False,
+) -> list[Preview]:
+    """From masks or arrays on the device. Of a volume, `draw` gets the middle slice, or all."""
+    depth, kept = items.depth, items.depth if all_slices else 1
+    on_host = [
+        device.download(each if all_slices else each[depth // 2 :: depth]) for each in layers
+    ]
+    return [
+        Preview(draw, tuple(layer[at : at + kept] for layer in on_host), colours)
+        for at in range(0, items.count * kept, kept)
+    ]

@@ -2,13 +2,24 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
 
-from gpucurve.batch.entries import Folder, Partner, Series, folders_of, series_of, with_partners
+from gpucurve.batch.entries import Folder, Series, folders_of, series_of
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.finding import identity
 from gpucurve.files.pairing import File, Match, Side, pair_by_name
 
 NO_FOLDER = Folder("", [])
+
+
+class Partner(NamedTuple):
+    """The file that goes with an item, or why there is none."""
+
+    path: str | None
+    folder: Folder
+    failure: Failure | None = None
 
 
 def is_one_item(path: str, side: Side) -> bool:
@@ -17,14 +28,17 @@ def is_one_item(path: str, side: Side) -> bool:
     return not os.path.isdir(path) or identity(first.folder + first.names[0]) == identity(path)
 
 
-def partners_by_name(
-    ours: Side, theirs: Side, option: str, serves_all: bool
-) -> Callable[[str], Partner]:
-    """Either name may add a suffix, as a_mask does to a. Spare partners do no harm."""
+def with_partners_of(
+    option: str, path: str, series: list[Series], ours: Side, theirs: Side
+) -> list[Series]:
+    """`theirs` are the files under the option's `path`.
+
+    Either name may add a suffix, as a_mask does to a. Spare partners do no harm.
+    """
     partner_for = _partner_maker(theirs)
-    if serves_all:
+    if is_one_item(path, theirs) and (option == "--within" or len(ours.keys) == 1):
         only = partner_for(next(iter(theirs.keys)), None)
-        return lambda path: only
+        return _with_partners(series, lambda item: only)
     pairs = [(match.truth, match.predicted, match.failure) for match in pair_by_name(theirs, ours)]
     pairs += pair_by_name(ours, theirs)
     found = {
@@ -34,7 +48,7 @@ def partners_by_name(
     }
     error = ImageError(f"no one file of {option} has its name", "name them alike", option)
     missing = Partner(None, NO_FOLDER, Failure.of(error))
-    return lambda path: found.get(path, missing)
+    return _with_partners(series, lambda item: found.get(item, missing))
 
 
 def series_of_pairs(
@@ -47,7 +61,7 @@ def series_of_pairs(
         for match in matches
         if match.predicted
     }
-    series = with_partners(series_of(predicted.groups, refused), found.__getitem__)
+    series = _with_partners(series_of(predicted.groups, refused), found.__getitem__)
     for match in matches:
         if match.truth and not match.predicted:
             partner, name = partner_for(match.truth, match.failure), match.truth.name
@@ -56,6 +70,27 @@ def series_of_pairs(
             paths = ([partner.path],)
             series.append(Series(group.folder, group.relative, [name], (), paths, failures))
     return series
+
+
+def _with_partners(series: list[Series], partner_of: Callable[[str], Partner]) -> list[Series]:
+    """With one more partner for each item, by its path. A series' partners share a folder."""
+    joined = []
+    for each in series:
+        start, partners = 0, [partner_of(each.path + name) for name in each.names]
+        for folder, group in groupby(partners, lambda partner: partner.folder):
+            alike = list(group)
+            part = each[start : (start := start + len(alike))]
+            named = zip(part.names, alike, strict=True)
+            failures = {name: partner.failure for name, partner in named if partner.failure}
+            joined.append(
+                replace(
+                    part,
+                    folders=(*part.folders, folder),
+                    partners=(*part.partners, [partner.path for partner in alike]),
+                    failures={**failures, **part.failures},
+                )
+            )
+    return joined
 
 
 def _partner_maker(side: Side) -> Callable[[File | None, Failure | None], Partner]:

@@ -107,7 +107,7 @@ class Destination:
 
     def _require_own_folder(self, folder: str, paths: Sequence[str]) -> None:
         """Two input folders of one name have the same default."""
-        # A PATH's own folder is its origin if it is a file, or one of several.
+        # Outputs come from a PATH, or from its parent if it is a file or one of several.
         tops = {top for path in paths for top in (path, os.path.dirname(path.rstrip(os.sep)))}
         # The marks of the first release name none.
         own = {None, *(_origin(top, folder) for top in tops)}
@@ -172,7 +172,7 @@ def _as_text(options: dict[str, Any]) -> str:
 
 
 def _origin(path: str, folder: str) -> str:
-    """From the way between the two, so that they can be moved together."""
+    """A hash of the relative path between the two, so that they can be moved together."""
     path, folder = os.path.realpath(path), os.path.realpath(folder)
     with suppress(ValueError):  # No way leads to another drive.
         path = os.path.relpath(path, folder)
