@@ -108,8 +108,14 @@ def test_the_limits_of_slurm(large_machine, monkeypatch, variables, limits):
             "groups/cpu,cpuacct/job/step/cpu.cfs_quota_us": -1,
             "groups/cpu,cpuacct/job/step/cpu.cfs_period_us": 100000,
         },
+        {
+            "own": "4:memory:/docker/unseen\n2:cpuacct,cpu:/docker/unseen\n",
+            "groups/memory/memory.limit_in_bytes": 2**31,
+            "groups/cpu/cpu.cfs_quota_us": 300000,
+            "groups/cpu/cpu.cfs_period_us": 100000,
+        },
     ],
-    ids=["version 2", "version 1"],
+    ids=["version 2", "version 1", "mounted under another name"],
 )
 def test_the_limits_of_control_groups(large_machine, files):
     for name, text in files.items():

@@ -195,7 +195,9 @@ def compare(
             closing.enter_context(made([sink.folder]))
             refused = refusals(ours.groups, [sink.folder], sink.naming.outputs, {}, found)
             widths["output"] = len(sink.folder) + widest_path(ours.groups)
-        series = inputs.partnered(series_of_pairs(matches, ours, theirs, refused), ours)
+        series = series_of_pairs(matches, ours, theirs, refused)
+        if inputs.partners:
+            series = inputs.partnered(series, ours.groups, predicted_suffix)
         shown = inputs.shown._replace(unit=has_unit, label=has_labels)
         job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
         means = ScoreSummary(how, job.columns, bool(set(inputs.ignore) - {"none"}))

@@ -14,7 +14,6 @@ from gpucurve.batch.results import Shown
 from gpucurve.commands.shared import options
 from gpucurve.core.errors import Failure, OptionError, RunError
 from gpucurve.files.finding import Group, walk
-from gpucurve.files.pairing import Side
 from gpucurve.files.volumes import file_names, holds_only_volumes, holds_volume, walk_volumes
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.names import is_volume_name, stem_of, volume_stem
@@ -179,14 +178,14 @@ class Inputs:
     def series(self, refused: Mapping[str, Failure] | None = None) -> list[Series]:
         """`refused` says, by path, which items fail unread."""
         series = series_of(self.groups, refused or {})
-        if not self.partners:
-            return series
-        return self.partnered(series, Side.of(self.groups, self.stem_of, "", ""))
+        return self.partnered(series, self.groups) if self.partners else series
 
-    def partnered(self, series: list[Series], ours: Side) -> list[Series]:
-        """With the partners that `source` reads."""
+    def partnered(self, series: list[Series], items: list[Group], suffix: str = "") -> list[Series]:
+        """With the partners that `source` reads. The items pair without their names' `suffix`."""
         from gpucurve.commands.shared.partners import with_partners_of
+        from gpucurve.files.pairing import Side
 
+        ours = Side.of(items, self.stem_of, suffix, "")
         for role, groups in self.partners.items():
             theirs = Side.of(groups, self.stem_of, "", "")
             series = with_partners_of(f"--{role}", getattr(self, role), series, ours, theirs)
