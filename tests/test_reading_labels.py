@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import skimage.data
-from PIL import Image
 
 import gpucurve
 from gpucurve.batch.original import Original
@@ -122,7 +121,7 @@ def test_nonzero_takes_any_values_for_labels():
 
 @pytest.mark.parametrize("name", ["a.png", "a.gif"])
 def test_black_is_the_background_wherever_the_palette_has_it(name):
-    Image.fromarray(VOC[VOID]).quantize(4).save(name)
+    with_palette(name, 3 - np.minimum(VOID, 3), VOC[[255, 2, 1, 0]])
     picture = read_picture(name, LIMIT)
     assert picture.samples[0, 0] != 0
     labels, void = labels_of(picture, read_alone(picture, per_label=True).rule)
