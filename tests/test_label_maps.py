@@ -123,6 +123,17 @@ def test_a_label_map_that_the_samples_missed_among_rimmed_masks(before):
     assert [index for index, error in enumerate(errors) if "label map" in error] == [0]
 
 
+@pytest.mark.parametrize("before", ["", LARGE_JOB], ids=["alone", "in batches"])
+@pytest.mark.parametrize(("count", "step"), [(25, 10), (100, 1), (250, 1)])
+def test_a_label_map_that_the_samples_missed_among_soft_masks(count, step, before):
+    copies("in", 200, ndimage.gaussian_filter(boxes((255, 5, 5, 45, 45)), 2))
+    seeds = np.random.default_rng(0).uniform(0, 150, (count, 2, 1, 1))
+    distances = np.square(np.indices((150, 150)) - seeds).sum(axis=1)
+    save("in/0.png", np.uint8(step * (1 + distances.argmin(axis=0)) * (distances.min(axis=0) < 16)))
+    errors = gpucurve("measure", "in", before=before).column("error")
+    assert [index for index, error in enumerate(errors) if "label map" in error] == [0]
+
+
 def test_labels_without_a_background_are_offered_per_label():
     save("a.png", CELLS + 92)
     assert "(it has 92, 93, 94); pass --per-label" in gpucurve("measure", "a.png").err
@@ -216,6 +227,39 @@ def test_several_values_are_void_and_stay_in_the_output():
     assert np.array_equal(load("out/0.png"), CHANGES)
     for before in ("", LARGE_JOB):
         assert areas(gpucurve("measure", "out", before=before)) == [(None, "100")] * 2
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB], ids=["alone", "in batches"])
+@pytest.mark.parametrize(("void", "off", "on"), [(7, 0, 255), (255, 0, 1), (0, 1, 255)])
+def test_a_mask_that_was_cut_keeps_its_void(void, off, on, before):
+    greys = 20 + boxes((150, 5, 5, 15, 15), (180, 7, 7, 9, 9), (150, 30, 30, 31, 31))
+    save("in/whole.png", greys)
+    greys[40:] = void
+    save("in/void.png", greys)
+    cut = ("--threshold", 99, "--ignore", void)
+    gpucurve("clean", "in", "--min-size", 2, *cut, "-o", "out", before=before)
+    expected = np.where(MASK, on, off)
+    assert np.array_equal(load("out/whole.png"), expected)
+    expected[40:] = void
+    assert np.array_equal(load("out/void.png"), expected)
+    assert areas(gpucurve("measure", "out", before=before)) == [(None, "100")] * 2
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "void", "options"),
+    [
+        ("float32", 1, np.nan, []),
+        ("uint16", 9000, 0, ["--threshold", 4500, "--ignore", 0]),
+        ("int16", 9000, -2000, ["--threshold", 4500, "--ignore", -2000, "--foreground", "dark"]),
+    ],
+)
+def test_a_volume_that_was_cut_keeps_its_void(dtype, scale, void, options):
+    voxels = np.where(X < 30, scale * np.maximum(SOFT_BALL, 0.01), void).astype(dtype)
+    nibabel.save(nibabel.Nifti1Image(voxels.T, np.eye(4)), "a.nii.gz")
+    gpucurve("clean", "a.nii.gz", "--min-size", 2, *options, "-o", "out")
+    before, after = gpucurve("volume", "a.nii.gz", *options), gpucurve("volume", "out/a.nii.gz")
+    assert after.status == 0
+    assert after.column("fraction") == before.column("fraction")
 
 
 def test_a_dark_output_reads_back_with_no_option():

@@ -19,7 +19,7 @@ SMALL = 64
 class Facts(NamedTuple):
     """What a file's rule depends on. Many files have the same facts, and so share one rule."""
 
-    # The one or two different pixels. Empty if there are more, which the next five describe.
+    # The one or two different pixels. Empty if there are more, which the next seven describe.
     tones: tuple[Tone, ...]
     scale: float
     # It has over `FEW_VALUES`.
@@ -31,6 +31,8 @@ class Facts(NamedTuple):
     small: bool
     # It holds 255, and otherwise only values under `SMALL`.
     stray: bool
+    # Its values have areas of one order, as numbered cells do. A soft mask crowds at an end.
+    even: bool
     # Its alpha shows a shape: some of it is 0, or it varies over one colour.
     clear: bool
     partly_clear: bool
@@ -110,7 +112,7 @@ def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
     A census of several files is of a type that states its scale, as PNG's do.
     """
     has_more, colours = census.levels[:, None] > 2, 3 if form.is_colour else 1
-    flags = np.zeros((len(has_more), 8), bool)
+    flags = np.zeros((len(has_more), 9), bool)
     if has_more.any():
         # One product sums the pixels of each zone, and another the values that occur in it.
         counts, zones = census.histogram.astype(np.float32), _zones(form)
@@ -119,9 +121,9 @@ def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
         highest = census.highest[:, :colours].max(axis=1)
         stray = (highest == 255) & ~census.coloured & (large == 0)
         shape = [values > FEW_VALUES, strong > 0, 2 * middle_pixels > pixels, highest < SMALL]
-        flags[:, :5] = np.array([*shape, stray]).T & has_more
+        flags[:, :6] = np.array([*shape, stray, _are_even(counts)]).T & has_more
     if form.has_alpha or form.opacity:
-        flags[:, 5:] = _transparency(form, census)
+        flags[:, 6:] = _transparency(form, census)
 
     tones = np.where(has_more, 0, census.tones.reshape(len(flags), -1))
     keys = np.concatenate([each.view(np.uint8) for each in (has_more, flags, tones)], axis=1)
@@ -163,6 +165,18 @@ def _zones(form: Form) -> Array:
         share = form.entries()[:256, :3].max(axis=1) / 255
     zones = [bins >= 0, share > 3 / 4, abs(share - 1 / 2) < 3 / 8, (bins >= SMALL) & (bins < 255)]
     return np.column_stack(zones).astype(np.float32)
+
+
+def _are_even(counts: Array) -> Array:
+    """Whether the lowest and highest values but 0 have under three times the median area."""
+    areas = counts[:, 1:]
+    used = areas > 0
+    lowest, highest = used.argmax(axis=1), 254 - used[:, ::-1].argmax(axis=1)
+    # Rounding can leave a soft plateau one level short of the highest.
+    ends = np.take_along_axis(areas, np.column_stack([lowest, highest - 1, highest]), axis=1)
+    comparable = 3 * areas > ends.max(axis=1, keepdims=True)
+    are: Array = 2 * comparable.sum(axis=1) > used.sum(axis=1)
+    return are
 
 
 def _transparency(form: Form, census: Census) -> Array:

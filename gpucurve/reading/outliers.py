@@ -43,7 +43,7 @@ def needs_a_look(
         return facts in values.odd
     if values.kind is Kind.LABELS:
         return facts.many and facts.strong
-    is_plausible = facts.many or (facts.small and values.is_mostly_soft)
+    is_plausible = (facts.many and not facts.even) or (facts.small and values.is_mostly_soft)
     return facts.scale != values.scale or facts.grey or not is_plausible
 
 

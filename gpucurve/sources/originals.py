@@ -89,6 +89,24 @@ def tones_of_picture(picture: Picture, rule: Rule) -> Tones | None:
     return tones_of(picture.form, pixels[differs], rule)
 
 
+def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
+    """Black and white in the file's own type, so that a mask which was cut can keep its void.
+
+    Where either is void, the next free value takes its place. None if there is no void to keep.
+    """
+    form = picture.form
+    is_declared = rule.void and (rules.ignored_in(form, options) or form.nodata)
+    has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
+    if not (is_declared or has_nan) or form.palette or form.has_alpha or options.name_the_values:
+        return None
+    white = form.white or 1
+    greys = (
+        (value,) * form.channels for value in dict.fromkeys([0, white, *range(len(rule.void) + 2)])
+    )
+    dark, light = sorted([grey for grey in greys if not rules.holds(rule.void, form, grey)][:2])
+    return Tones(form, light, dark) if options.foreground == "dark" else Tones(form, dark, light)
+
+
 def samples_of(picture: Picture) -> Array:
     """(pixels, channels), alpha last."""
     samples = picture.samples

@@ -15,7 +15,12 @@ from gpucurve.reading.images import Reading
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
 from gpucurve.sources.labels import labels_of
-from gpucurve.sources.originals import original_of, tones_of_picture, void_samples
+from gpucurve.sources.originals import (
+    original_of,
+    tones_beside_void,
+    tones_of_picture,
+    void_samples,
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,9 @@ class Wanted:
         if not self.keeps_values or self.takes_labels(reading):
             return original
         original = original._replace(ignore=rules.ignored_in(picture.form, self.options))
-        return original.in_tones(tones_of_picture(picture, reading.rule), self.options)
+        tones = tones_of_picture(picture, reading.rule)
+        tones = tones or tones_beside_void(picture, reading.rule, self.options)
+        return original.in_tones(tones, self.options)
 
 
 def shapes_of(
