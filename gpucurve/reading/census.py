@@ -78,6 +78,12 @@ def census_of(picture: Picture) -> Census:
     return Census(*(np.array([field]) for field in fields))
 
 
+def few_tones(picture: Picture) -> tuple[Tone, ...]:
+    """Its one or two different greys, indices or colours, alpha aside. Empty if there are more."""
+    tones = np.array(_first_tones(list(np.moveaxis(np.atleast_3d(picture.samples), 2, 0))))
+    return tuple(sorted(map(tuple, tones.tolist()))) if len(tones) < 3 else ()
+
+
 def _first_tones(planes: list[Array]) -> list[list[float]]:
     """The first three different pixels, or all that there are."""
     tones = [[plane[0, 0] for plane in planes]]
@@ -106,8 +112,8 @@ def _histogram(plane: Array, highest: float) -> Array:
     return np.array(Image.fromarray(plane.astype(np.uint8, copy=False)).histogram())
 
 
-def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
-    """The different facts, by the first file that has them; and for each file, which it has.
+def facts_of(form: Form, census: Census) -> list[Facts]:
+    """Each file's facts, which are built only once for all the files that share them.
 
     A census of several files is of a type that states its scale, as PNG's do.
     """
@@ -135,12 +141,7 @@ def facts_of(form: Form, census: Census) -> tuple[dict[int, Facts], list[int]]:
         pair = [] if has_more[file, 0] else census.tones[file].tolist()
         scale = full_scale(form, *reach_of(form, census, file))
         found[file] = Facts(tuple(sorted(set(map(tuple, pair)))), scale, *flags[file].tolist())
-    return found, which
-
-
-def facts_of_picture(picture: Picture) -> tuple[Census, Facts]:
-    census = census_of(picture)
-    return census, facts_of(picture.form, census)[0][0]
+    return [found[first] for first in which]
 
 
 def reach_of(form: Form, census: Census, file: int = 0) -> tuple[float, float]:

@@ -8,7 +8,15 @@ from gpucurve.backends.cpu import CpuBackend
 from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import drawings, rules
-from gpucurve.reading.census import SMALL, Facts, facts_of_picture, full_scale, reach_of
+from gpucurve.reading.census import (
+    SMALL,
+    Facts,
+    census_of,
+    facts_of,
+    few_tones,
+    full_scale,
+    reach_of,
+)
 from gpucurve.reading.kinds import FLAT, Kind, are_whole, classify, is_one_shape, telling_rows
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Colour, colour_of
@@ -50,18 +58,19 @@ class Evidence:
     shows_black: bool = False
     # What it leaves to be seen has several flat colours.
     shows_labels: bool = False
-    # For a question about its values: those, and the file's name if it is one of several.
+    # For messages: some of its values, and the file's name if it was sampled from a folder.
     values: str = ""
     name: str = ""
 
 
-def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOptions) -> Evidence:
-    form, whole = picture.form, picture
+def look_at(picture: Picture, options: ReadingOptions, census: Census | None = None) -> Evidence:
+    """`census` is the picture's, if that has been taken already."""
+    form, whole, census = picture.form, picture, census or census_of(picture)
+    (facts,) = facts_of(form, census)
     by_alpha = facts.clear if options.foreground == "auto" else options.foreground == "alpha"
     if by_alpha and picture.alpha is not None and not options.per_label:
-        alpha = Picture(picture.alpha, picture.white)
         plain = replace(options, foreground="light", ignore=("none",))
-        evidence = look_at(alpha, *facts_of_picture(alpha), plain)
+        evidence = look_at(Picture(picture.alpha, picture.white), plain)
         evidence.form, evidence.facts, evidence.by_alpha = form, facts, True
         sample = _some_rows(picture)
         evidence.shows_a_mask = shows_a_mask(picture, facts)
@@ -72,14 +81,14 @@ def look_at(picture: Picture, census: Census, facts: Facts, options: ReadingOpti
 
     reach = reach_of(form, census)
     if facts.partly_clear:
-        facts = facts._replace(tones=facts_of_picture(replace(picture, alpha=None))[1].tones)
+        facts = facts._replace(tones=few_tones(picture))
     if not facts.tones and (void := rules.void_pixels(picture, options)) is not None:
         # Void is painted over in the darkest other value.
         samples, kept = picture.samples.copy(), ~void
         samples[void] = samples[kept][picture.brightness[kept].argmin()] if kept.any() else 0
         picture = replace(picture, samples=samples)
         reach = samples.min().item(), samples.max().item()
-        if shown := facts_of_picture(replace(picture, alpha=None))[1].tones:
+        if shown := few_tones(picture):
             # Two values and a void are a mask.
             facts = facts._replace(tones=shown, has_void=True)
     evidence = Evidence(form, facts, full_scale(form, *reach), reach)
@@ -122,8 +131,7 @@ def _shows_labels(picture: Picture, options: ReadingOptions) -> bool:
     """Whether it would be a label map if black took the place of its transparency."""
     colours = picture.rgb().copy()
     colours[picture.alpha == 0] = 0
-    on_black = Picture(colours, picture.white)
-    evidence = look_at(on_black, *facts_of_picture(on_black), options)
+    evidence = look_at(Picture(colours, picture.white), options)
     return evidence.kind in FLAT and not evidence.is_one_shape
 
 

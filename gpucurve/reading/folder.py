@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.reading.census import facts_of_picture
-from gpucurve.reading.convention import Convention, convention_of, palette_style
+from gpucurve.reading.convention import Convention, convention_of
 from gpucurve.reading.evidence import Evidence, look_at
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.rules import BLACK
+from gpucurve.reading.rules import BLACK, palette_style
 
 # The sample grows until this many files are not blank, so a small folder is looked at whole.
 SMALL_FOLDER = 24
@@ -43,8 +42,7 @@ class FolderReading(NamedTuple):
     @property
     def holds_label_maps(self) -> bool:
         """Files that get a question have no labels to show, and do not count."""
-        answered = [each for each in self.conventions.values() if not each.question]
-        return any(each.values.is_label_map and not each.values.question for each in answered)
+        return any(each.is_label_map and not each.question for each in self.conventions.values())
 
 
 def choose_reading(
@@ -78,7 +76,7 @@ def _sample(
     for index in _spread_order(len(paths)):
         try:
             picture = read(paths[index])
-            evidence = look_at(picture, *facts_of_picture(picture), options)
+            evidence = look_at(picture, options)
         except (ImageError, OSError, MemoryError):
             continue
         evidence.name = os.path.basename(paths[index])

@@ -15,14 +15,14 @@ from gpucurve.core.pixels import Census, Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.operations.volumes.otsu import otsu_of
 from gpucurve.reading import drawings, outliers, questions, rules
-from gpucurve.reading.census import Facts, facts_of, facts_of_picture, used_indices
-from gpucurve.reading.convention import Convention, palette_style
+from gpucurve.reading.census import Facts, census_of, facts_of, used_indices
+from gpucurve.reading.convention import Convention
 from gpucurve.reading.evidence import look_at
 from gpucurve.reading.file_rules import named_rule, rule_of
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.rules import Tone
+from gpucurve.reading.rules import Tone, palette_style
 
 
 class Reading(NamedTuple):
@@ -46,12 +46,13 @@ def read_picture_by(
     options, form, convention = folder.options, picture.form, folder.convention(picture.form)
     if options.per_label and form.lossy:
         raise questions.LOSSY_PER_LABEL.error()
-    census, facts = facts_of_picture(picture)
+    census = census_of(picture)
+    (facts,) = facts_of(form, census)
     if _miss_label(options, form, census):
         raise questions.NUMBER_FOR_COLOUR.error()
     is_alone, shown = convention is None, facts
     if outliers.needs_a_look(convention, options, form, facts):
-        evidence = look_at(picture, census, facts, options)
+        evidence = look_at(picture, options, census)
         convention = outliers.convention_for(convention, picture, evidence, options)
         shown = evidence.facts
     if options.threshold == "otsu":
@@ -67,7 +68,7 @@ def read_picture_by(
     if outliers.of_other_side(CpuBackend(use_numba=False), masks[0], convention, options)[0]:
         if convention.side == "dark":
             raise questions.BLACK_AMONG_DRAWINGS.error()
-        if convention.is_mixed or look_at(picture, census, facts, options).is_drawing:
+        if convention.is_mixed or look_at(picture, options, census).is_drawing:
             return read_picture_by(picture, FolderReading(folder.options, {}), outside)
     return reading, masks
 
@@ -91,7 +92,7 @@ def reading_of(
     if convention is None:
         rule, has_labels = named_rule(options, form, facts.partly_clear), False
     else:
-        rule, has_labels = rule_of(convention, options, form, facts), convention.values.is_label_map
+        rule, has_labels = rule_of(convention, options, form, facts), convention.is_label_map
     if options.per_label:
         return Reading(rule._replace(name="labels"), True, facts.tones)
     return Reading(rule, has_labels and rule.name in ("labels", "index"), facts.tones)
@@ -108,22 +109,22 @@ def readings_for(folder: FolderReading, form: Form, census: Census) -> list[Read
         is_unseen |= options.for_segment and may_be_on_white
     if is_unseen or options.threshold == "otsu":
         return [None] * len(census.levels)
-    different, which = facts_of(form, census)
-    if convention and convention.values.kind is Kind.TWO_VALUES:
-        _see_through_void(form, census, options, different, which)
+    facts = facts_of(form, census)
+    if convention and convention.kind is Kind.TWO_VALUES:
+        _see_through_void(form, census, options, facts)
     found = {}
-    for first, facts in different.items():
+    for each in set(facts):
         with suppress(ImageError):
-            if not outliers.needs_a_look(convention, options, form, facts):
-                found[first] = reading_of(convention, options, form, facts)
-    chosen = [found.get(first) for first in which]
+            if not outliers.needs_a_look(convention, options, form, each):
+                found[each] = reading_of(convention, options, form, each)
+    chosen = list(map(found.get, facts))
     for file in _miss_label(options, form, census):
         chosen[file] = None
     return chosen
 
 
 def _see_through_void(
-    form: Form, census: Census, options: ReadingOptions, facts: dict[int, Facts], which: list[int]
+    form: Form, census: Census, options: ReadingOptions, facts: list[Facts]
 ) -> None:
     """Two values and a void are a mask. For files of one byte a pixel, the histogram shows them."""
     boxes = rules.void_of(form, options)
@@ -131,12 +132,9 @@ def _see_through_void(
         return
     is_void = Rule("", boxes).apply(np.arange(256, dtype=np.uint8)[None])[0]
     shown = (census.histogram > 0) & ~is_void
-    places: dict[Facts, int] = {}
     for file in np.flatnonzero((census.levels > 2) & (shown.sum(axis=1) <= 2)).tolist():
         tones = tuple((value,) for value in np.flatnonzero(shown[file]).tolist())
-        own = facts[which[file]]._replace(tones=tones, has_void=True)
-        which[file] = places.setdefault(own, len(which) + len(places))
-    facts.update({place: own for own, place in places.items()})
+        facts[file] = facts[file]._replace(tones=tones, has_void=True)
 
 
 def _require_labels(picture: Picture, facts: Facts, rule: Rule, options: ReadingOptions) -> None:

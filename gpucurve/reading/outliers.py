@@ -9,11 +9,10 @@ from gpucurve.formats.picture import Form, Picture
 from gpucurve.operations.fill.leaks import are_thin
 from gpucurve.reading import drawings, questions, rules
 from gpucurve.reading.census import Facts
-from gpucurve.reading.convention import Convention, convention_of
+from gpucurve.reading.convention import Convention, contradicts, convention_of, convention_on
 from gpucurve.reading.evidence import Evidence, shows_a_mask
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.values import contradicts, may_be_void, values_of
 
 
 def needs_a_look(
@@ -22,29 +21,28 @@ def needs_a_look(
     """Whether the census leaves open that the file contradicts its folder, if it has one."""
     if convention is None:
         return not options.name_the_values
-    side, values = convention.side, convention.values
-    if form.own and values.kind is Kind.LABELS:
+    if form.own and convention.kind is Kind.LABELS:
         return False
     if options.per_label:
-        if _may_be_smooth(facts) and facts not in values.usual:
+        if _may_be_smooth(facts) and facts not in convention.usual:
             return True
-        return facts.stray and may_be_void(values, options, form, side)
-    if options.foreground == "auto" and facts.clear != (side == "alpha"):
+        return facts.stray and convention.doubts_255
+    if options.foreground == "auto" and facts.clear != (convention.side == "alpha"):
         return facts.clear or len(facts.tones) != 1
     if facts.tones or options.threshold is not None:
         return False
-    if side == "alpha" or values.is_one_shape:
+    if convention.side == "alpha" or convention.is_one_shape:
         # No census tells labels from a cut-out picture, or from a shape with a rim.
-        return values.kind is not Kind.SOFT
+        return convention.kind is not Kind.SOFT
     is_stray = facts.stray and not rules.holds(rules.void_of(form, options), form, (255,) * 3)
-    if is_stray and may_be_void(values, options, form, side):
+    if is_stray and convention.doubts_255:
         return True
-    if facts in values.usual or facts in values.odd:
-        return facts in values.odd
-    if values.kind is Kind.LABELS:
+    if facts in convention.usual or facts in convention.odd:
+        return facts in convention.odd
+    if convention.kind is Kind.LABELS:
         return facts.many and facts.strong
-    is_plausible = (facts.many and not facts.even) or (facts.small and values.is_mostly_soft)
-    return facts.scale != values.scale or facts.grey or not is_plausible
+    is_plausible = (facts.many and not facts.even) or (facts.small and convention.is_mostly_soft)
+    return facts.scale != convention.scale or facts.grey or not is_plausible
 
 
 def _may_be_smooth(facts: Facts) -> bool:
@@ -61,28 +59,24 @@ def convention_for(
         raise questions.NOT_LABELS.error()
     if convention is None:
         return convention_of([evidence], options)
-    side, values = convention.side, convention.values
-    if side == "alpha" or evidence.by_alpha:
+    if convention.side == "alpha" or evidence.by_alpha:
         if evidence.by_alpha or picture.alpha is None or shows_a_mask(picture, evidence.facts):
             return convention_of([evidence], options)
         # It lies wholly within a shape.
-        kind = values.kind if values.is_label_map else Kind.SOFT
-        return convention._replace(values=values._replace(kind=kind))
-    if values.question:
+        return convention if convention.is_label_map else convention._replace(kind=Kind.SOFT)
+    if convention.question:
         return convention
-    is_stray = evidence.has_stray_255 and not evidence.is_drawing
-    if is_stray and may_be_void(values, options, evidence.form, side):
-        question = questions.UNDECLARED_VOID.about("", evidence.values)
-        return convention._replace(values=values._replace(question=question))
-    if options.per_label or evidence.facts.tones or not contradicts(evidence, values):
+    if convention.doubts_255 and evidence.has_stray_255 and not evidence.is_drawing:
+        return convention._replace(question=questions.UNDECLARED_VOID.about("", evidence.values))
+    if options.per_label or evidence.facts.tones or not contradicts(evidence, convention):
         return convention
     if evidence.is_drawing and convention.is_mostly_black:
         return convention_of([evidence], options)
-    own = values_of([evidence], options, side, convention.is_drawings)
-    if own.kind is Kind.LABELS and values.has_black and side == "light":
+    own = convention_on(convention.side, [evidence], options, convention.is_drawings)
+    if own.kind is Kind.LABELS and convention.has_black and convention.side == "light":
         # A tile may lack the background that its folder shows.
         own = own._replace(has_black=True, question=None)
-    return convention._replace(values=own)
+    return own._replace(is_mostly_black=convention.is_mostly_black, is_mixed=convention.is_mixed)
 
 
 def of_other_side(
@@ -100,7 +94,7 @@ def of_other_side(
         if doubtful.any():
             ink = ~masks[backend.upload(np.flatnonzero(doubtful))]
             drawn = drawings.are_outlines(backend, ink, options.repairs)
-            if convention.values.kind is Kind.SOFT:
+            if convention.kind is Kind.SOFT:
                 # Soft ink can be broken in this mask, and closed when it is cut as a drawing's.
                 drawn |= are_thin(backend, ink)
             doubtful[doubtful] = backend.download(drawn)

@@ -22,6 +22,7 @@ from gpucurve.reading.options import ReadingOptions
 CREAM = "#e0e0c0"
 BLACK = (0, 0, 0)
 MOST_LISTED = 10
+INVERTED_RAMP = bytes(grey for grey in range(255, -1, -1) for _ in range(3))
 # Red, green and blue, on the file's own scale.
 Colour = tuple[float, float, float]
 # One pixel's stored samples, alpha last.
@@ -40,12 +41,26 @@ class Stated(NamedTuple):
 
 @lru_cache
 def stated_in(form: Form) -> Stated | None:
-    """What another version or program wrote in its place counts as nothing."""
+    """None if the file has no mark, or one that this version cannot read."""
     try:
         name, off, ignore = json.loads(form.read_as)
         return Stated(str(name), tuple(map(float, off)), tuple(ignore))
     except (ValueError, TypeError):
         return None
+
+
+def mark_to_follow(form: Form, options: ReadingOptions) -> Stated | None:
+    """An output is read as its mark says, unless the options ask for something else."""
+    stated = stated_in(form) if options.automatic else None
+    return None if stated and options.per_label and stated.name != "labels" else stated
+
+
+def palette_style(form: Form) -> str:
+    """Whether the palette says that index 0 is the background, although it is white."""
+    if form.palette == INVERTED_RAMP:
+        return "inverted ramp"
+    has_hues = not form.palette[0::3] == form.palette[1::3] == form.palette[2::3]
+    return "hues on white" if has_hues and form.palette.startswith(b"\xff\xff\xff") else ""
 
 
 def apply(rule: Rule, picture: Picture) -> tuple[Bits, Bits | None]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Picture
 from gpucurve.reading import questions
-from gpucurve.reading.census import SMALL, facts_of_picture
+from gpucurve.reading.census import SMALL
 from gpucurve.reading.convention import Convention, convention_of
 from gpucurve.reading.evidence import Evidence, look_at
 from gpucurve.reading.folder import FolderReading
@@ -29,7 +29,7 @@ def reading_of_volume(slices: Sequence[Picture], options: ReadingOptions) -> Rea
     whole, options = Picture.stack(slices), replace(options, for_segment=False)
     if options.name_the_values:
         return read_picture_by(whole, FolderReading(options, {}))[0]
-    evidence = look_at(whole, *facts_of_picture(whole), options)
+    evidence = look_at(whole, options)
     if _holds_labels(evidence):
         evidence.kind, evidence.is_one_shape = Kind.LABELS, False
     if options.per_label:
@@ -44,15 +44,15 @@ def _convention(whole: Evidence, options: ReadingOptions) -> Convention:
     # Slices through a porous solid look like drawings, so a volume is never read dark unasked.
     whole.is_drawing &= options.foreground == "dark"
     convention = convention_of([whole], options, WHITE_VOLUME)
-    if whole.reach in ((0, 1), (1, 1)) and whole.facts.tones:
-        convention = convention._replace(question=None)
-    values = convention.values
+    if convention.asks_for_side:
+        is_0_and_1 = whole.reach in ((0, 1), (1, 1)) and whole.facts.tones
+        return convention._replace(question=None) if is_0_and_1 else convention
     if _may_be_labels(whole) and convention.side == "light":
-        values = values._replace(question=questions.SOFT_OR_LABELS.about("", whole.values))
-    elif values.question is questions.TOO_FAINT and whole.scale == 1:
+        return convention._replace(question=questions.SOFT_OR_LABELS.about("", whole.values))
+    if convention.question is questions.TOO_FAINT and whole.scale == 1:
         # Probabilities say what they are, however faint.
-        values = values._replace(question=None, level=1 / 2, is_blend=False)
-    return convention._replace(values=values)
+        return convention._replace(question=None, level=1 / 2, is_blend=False)
+    return convention
 
 
 def _holds_labels(volume: Evidence) -> bool:
