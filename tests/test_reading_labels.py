@@ -13,9 +13,8 @@ from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.volumes import reading_of_volume
-from gpucurve.sources.labels import labels_of
 from gpucurve.sources.originals import tones_of_picture
-from gpucurve.sources.pictures import Wanted, shapes_of, void_of
+from gpucurve.sources.pictures import Wanted, labels_of, read_image
 from tests.mask_files import (
     BLURRED,
     LABELS,
@@ -48,10 +47,7 @@ def per_label(picture, **options):
 def written_back(picture, change, **options):
     """The samples of an output that keeps its input's values."""
     wanted = Wanted(ReadingOptions(**options), keeps_values=True)
-    reading = read_alone(picture, **options)
-    original = wanted.original_shown_by(reading, picture)
-    items = shapes_of(picture, reading.rule, reading.is_label_map)
-    original = original._replace(void=void_of(picture, items), void_at=items.void)
+    items, original = read_image(picture, FolderReading(wanted.options, {}), wanted)
     return original.with_void(change(original, items.pixels)).squeeze()
 
 

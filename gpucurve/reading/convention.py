@@ -66,10 +66,8 @@ def convention_of(
 ) -> Convention:
     form = sample[0].form
     if marked := mark_to_follow(form, options):
-        is_labels = marked.name == "labels"
-        return Convention(
-            "light", Kind.LABELS if is_labels else Kind.TWO_VALUES, is_label_map=is_labels
-        )
+        kind = Kind.LABELS if marked.name == "labels" else Kind.TWO_VALUES
+        return Convention("light", kind, is_label_map=kind is Kind.LABELS)
     if options.per_label:
         return convention_on("index" if palette_style(form) else "light", sample, options)
     clear = [each for each in sample if each.by_alpha]

@@ -108,9 +108,8 @@ def _labels_rule(convention: Convention, form: Form) -> Rule:
         ink = rules.all_but(form, convention.background, "dark")
         return ink if side == "dark" else rules.opposite(ink, "light")
     # Pillow and GIF writers move black from index 0, and it is still the background.
-    by_colour = (
-        convention.has_black and any(form.palette[:3]) and not form.opacity.startswith(b"\0")
-    )
+    is_first_clear = form.opacity.startswith(b"\0")
+    by_colour = convention.has_black and any(form.palette[:3]) and not is_first_clear
     name = "nonzero" if convention.is_one_shape else "labels"
     labels = rules.all_but(form, BLACK, name) if by_colour else rules.nonzero(name)
     return rules.opposite(labels, "dark") if side == "dark" else labels
@@ -135,9 +134,8 @@ def _rule_of_tones(
         if is_label or (are_small and convention.has_black):
             return rules.constant(True, side)
         if len(tones) == 1:
-            return rules.constant(
-                _is_light(convention, options, form, off) == (side == "light"), side
-            )
+            is_light = _is_light(convention, options, form, off)
+            return rules.constant(is_light == (side == "light"), side)
     return rules.other_than(off, side)
 
 

@@ -76,7 +76,7 @@ def read_picture_by(
 def cut_values(
     picture: Picture, options: ReadingOptions, side: str, outside: Array | None
 ) -> Array:
-    """What a threshold is held against, of the pixels that are neither void nor `outside`."""
+    """The values that a threshold cuts, of the pixels that are neither void nor `outside`."""
     values = picture.samples if side == "index" else picture.brightness
     if side == "alpha" and picture.alpha is not None:
         values = picture.alpha
@@ -88,7 +88,7 @@ def cut_values(
 def reading_of(
     convention: Convention | None, options: ReadingOptions, form: Form, facts: Facts
 ) -> Reading:
-    """Of a file that follows its folder. With no convention, the options name the values."""
+    """Of a file that follows its folder. Only --label and nonzero need no convention."""
     if convention is None:
         rule, has_labels = named_rule(options, form, facts.partly_clear), False
     else:

@@ -105,11 +105,8 @@ class Texture:
         """As labelled outlines have: thin lines, which keep their value along their length."""
         if self._ramping_runs >= 1 / 3 or self._is_grey:
             return False
-        plane, (height, width) = self._plane, self._plane.shape
-        padded = np.pad(plane, 1, constant_values=plane.min())
-        equal = np.zeros(plane.shape, np.uint8)
-        for y, x in np.ndindex(3, 3):
-            equal += padded[y : y + height, x : x + width] == plane
+        around = _neighbourhood(self._plane, self._plane.min())
+        equal = np.array([each == self._plane for each in around]).sum(axis=0, dtype=np.uint8)
         return bool((equal[self._between] >= 3).mean() >= 3 / 4)
 
     def has_several_hues(self) -> bool:
@@ -155,8 +152,7 @@ class Texture:
         """As a photograph on a black surround is. An edge's middle tones are a narrow band."""
         middle = _is_middle(self._strength)
         for _ in range(2):
-            middle = middle[:-2] & middle[1:-1] & middle[2:]
-            middle = middle[:, :-2] & middle[:, 1:-1] & middle[:, 2:]
+            middle = reduce(np.logical_and, _neighbourhood(middle))
         return bool(np.count_nonzero(middle) > np.count_nonzero(self._strength > 1 / 8) / 3)
 
     def _has_faint_plateau(self) -> bool:
@@ -185,16 +181,15 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
         return False
     if plane[between].min() >= scale * NEARLY_WHITE:
         return True
-    beside_both = _is_beside(plane == low) & _is_beside(plane == high)
+    by_low, by_high = (reduce(np.logical_or, _neighbourhood(plane == end)) for end in (low, high))
     # A corner, or a neck between two shapes, may lack one of the two.
-    return bool(beside_both[between].mean() >= 9 / 10)
+    return bool((by_low & by_high)[between].mean() >= 9 / 10)
 
 
-def _is_beside(pixels: Array) -> Array:
-    padded = np.pad(pixels, 1)
-    rows = padded[:-2] | padded[1:-1] | padded[2:]
-    beside: Array = rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
-    return beside
+def _neighbourhood(plane: Array, outside: float = 0) -> list[Array]:
+    """Nine shifted views, which give each pixel itself and its eight neighbours."""
+    padded, (height, width) = np.pad(plane, 1, constant_values=outside), plane.shape
+    return [padded[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)]
 
 
 def _strength(sample: Picture, scale: float, block: int, on_white: bool) -> tuple[Array, float]:

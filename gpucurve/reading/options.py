@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Literal
 
 from gpucurve.core.errors import OptionError
+from gpucurve.operations.arguments import require_choice
 from gpucurve.operations.fill.enclosing import Enclosure
 
 FOREGROUNDS = ("auto", "light", "dark", "alpha", "nonzero")
@@ -34,12 +35,7 @@ class ReadingOptions:
     for_instances: bool = False
 
     def __post_init__(self) -> None:
-        if self.foreground not in FOREGROUNDS:
-            raise OptionError(
-                "{foreground} must be one of {choices}, not {value!r}",
-                choices=", ".join(FOREGROUNDS),
-                value=self.foreground,
-            )
+        require_choice("foreground", self.foreground, FOREGROUNDS)
         if self.threshold not in (None, "otsu") and not _is_number(self.threshold):
             raise OptionError("{threshold} must be a finite number, or otsu")
         if self.threshold is not None and self.foreground == "nonzero":

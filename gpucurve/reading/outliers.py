@@ -18,7 +18,7 @@ from gpucurve.reading.options import ReadingOptions
 def needs_a_look(
     convention: Convention | None, options: ReadingOptions, form: Form, facts: Facts
 ) -> bool:
-    """Whether the census leaves open that the file contradicts its folder, if it has one."""
+    """Whether its pixels must be examined: it may not fit its folder, or it has no folder."""
     if convention is None:
         return not options.name_the_values
     if form.own and convention.kind is Kind.LABELS:

@@ -87,10 +87,6 @@ def luma(colour: Colour) -> float:
     return sum(weight * value for weight, value in zip(LUMA, colour, strict=True)) / 1000
 
 
-def _near(colour: Tone, reach: float = 0) -> Box:
-    return Box(*((value - reach, value + reach) for value in colour))
-
-
 def cut(form: Form, level: float, is_dark: bool, by_luma: bool = False) -> Rule:
     """Above a level, or at or below it. In any channel, so that blue counts as yellow does."""
     by_luma = by_luma and (form.is_colour or bool(form.palette))
@@ -116,7 +112,7 @@ def nonzero(name: str) -> Rule:
 
 
 def other_than(tone: Tone, name: str) -> Rule:
-    return Rule(name, (_near(tone),), inverted=True)
+    return Rule(name, (Box(*((value, value) for value in tone)),), inverted=True)
 
 
 def constant(is_on: bool, name: str) -> Rule:
@@ -157,10 +153,11 @@ def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box,
     if not isinstance(value, str):
         if form.dtype in ("float16", "float32"):
             value = float(np.dtype(form.dtype).type(value))
-        return (Box((value, value)) if form.palette else _near((value, value, value)),)
+        exactly = value, value
+        return (Box(exactly) if form.palette else Box(exactly, exactly, exactly),)
     scale = (form.white or 255) / 255
-    red, green, blue = (round(each * scale, 9) for each in bytes.fromhex(value[1:]))
-    box = _near((red, green, blue), tolerance * scale)
+    colour = [round(each * scale, 9) for each in bytes.fromhex(value[1:])]
+    box = Box(*((each - tolerance * scale, each + tolerance * scale) for each in colour))
     if form.is_colour or form.palette:
         return on_indices(form, Rule("", (box,))).boxes
     # A grey must be near all three channels.

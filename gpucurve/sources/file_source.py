@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from typing import Literal, TypeAlias
 
@@ -19,7 +18,6 @@ import numpy as np
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Load, Ready, Size, Source
-from gpucurve.batch.original import Original
 from gpucurve.core.bits import pack, unpack
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.formats.geometry import Geometry
@@ -29,9 +27,8 @@ from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import Selection, Volume
 from gpucurve.reading import questions, rules
 from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
-from gpucurve.reading.images import read_picture_by
 from gpucurve.sources.channels import AllChannels, LikeliestClass
-from gpucurve.sources.pictures import Wanted, greys_of, shapes_of, values_of, void_of
+from gpucurve.sources.pictures import Wanted, read_image
 from gpucurve.sources.png_files import png_pieces
 from gpucurve.sources.volume_reader import HELD_BYTES, SLAB_BYTES, VolumeReader
 
@@ -53,6 +50,14 @@ class ItemSource(Source[Items]):
     @abstractmethod
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
         """In no particular order. A large item keeps its share of the budget until the next."""
+
+    @abstractmethod
+    def example_items(self) -> Items: ...
+
+    def example(self, context: Context) -> Ready:
+        spacing = self.files.spacing
+        geometry = spacing if isinstance(spacing, Geometry) else Geometry()
+        return Ready(replace(self.example_items(), geometry=geometry))
 
     def loads(
         self, entries: list[Entry], context: Context
@@ -139,13 +144,13 @@ class FileSource(ItemSource):
         if paths:
             with suppress(Exception):  # Its row will say why.
                 needed = DECODING_FACTOR * self.size_of(paths[len(paths) // 2]).decoded_bytes
-        with context.budget.hold(needed):
-            read = partial(self._picture, use_numba=context.use_numba)
-            return choose_reading(paths, self.wanted.options, read)
 
-    def example(self, context: Context) -> Ready:
-        geometry = self.spacing if isinstance(self.spacing, Geometry) else Geometry()
-        return Ready(replace(self.example_items(), geometry=geometry))
+        def read(path: str) -> Picture:
+            with self.open(path, context.use_numba) as image:
+                return image.slice_at(0)
+
+        with context.budget.hold(needed):
+            return choose_reading(paths, self.wanted.options, read)
 
     def example_items(self) -> Items:
         """A ring, or a hollow cube."""
@@ -162,17 +167,16 @@ class FileSource(ItemSource):
         def opened(selection: Selection) -> Volume:
             return open_item(path, self.ndim, selection, self.max_pixels, use_numba, not self.role)
 
-        # --channel picks the mask's plane, and leaves the raw image all of its own.
-        chosen = (
-            self.selection._replace(channel=None)
-            if self.wanted.kind == "values"
-            else self.selection
-        )
+        chosen = self.selection
+        if self.wanted.kind == "values":
+            # --channel picks the mask's plane, and leaves the raw image all of its own.
+            chosen = chosen._replace(channel=None)
         try:
             return opened(chosen)
         except ImageError as error:
             if not self.role or error.option not in ("--channel", "--time"):
                 raise
+        # One side of a pair may lack the channels or times of the other, or need them all.
         with opened(chosen._replace(channel=0, time=0)) as first:
             channels, times = first.channels, first.times
         chosen = chosen._replace(time=chosen.time if times > 1 else None)
@@ -189,7 +193,7 @@ class FileSource(ItemSource):
 
     @contextmanager
     def opened(self, entry: Entry, context: Context) -> Iterator[Volume]:
-        """The entry's file, of which it then knows what the header says."""
+        """Open the entry's file, and give the entry its size, notes and digest."""
         try:
             volume = self.open(entry.location, context.use_numba)
         except ImageError as error:
@@ -222,7 +226,7 @@ class FileSource(ItemSource):
                 digest = digest_of(folder)
                 for entry in alike:
                     entry.folder_digest = digest
-            # No PNG file has a calibration, which only its own row can say.
+            # A PNG has no pixel size, channels or times, and only the slower route says so.
             needs_header = not self.role and (
                 self.spacing == "file" or self.selection != Selection()
             )
@@ -275,7 +279,7 @@ class FileSource(ItemSource):
                 items, original = reader.whole(), reader.original
             else:
                 mask = None if outside is None else unpack(outside)[0]
-                items, original = _read_image(volume.slice_at(0), folder, wanted, mask)
+                items, original = read_image(volume.slice_at(0), folder, wanted, mask)
         original = original._replace(layout=volume.layout)
         entry.was_read_as(original)
         items = replace(items, geometry=geometry, png_bits=original.png_bits)
@@ -285,10 +289,6 @@ class FileSource(ItemSource):
             needed += NUMBERED * pixels + 2 * stored
         with context.budget.hold(needed):
             yield [entry], items
-
-    def _picture(self, path: str, use_numba: bool) -> Picture:
-        with self.open(path, use_numba) as volume:
-            return volume.slice_at(0)
 
     def _notes_on(self, volume: Volume) -> tuple[str, ...]:
         notes, geometry = list(volume.notes), volume.geometry
@@ -301,21 +301,6 @@ class FileSource(ItemSource):
             notes.append("its sform and its pixdim give different voxel sizes, and pixdim is used")
         # The summary fills in what is in braces.
         return tuple(note.replace("{", "{{").replace("}", "}}") + " ({files})" for note in notes)
-
-
-def _read_image(
-    picture: Picture, folder: FolderReading, wanted: Wanted, outside: np.ndarray | None
-) -> tuple[Items, Original]:
-    if wanted.kind == "greys":
-        return greys_of(picture, wanted.options), Original("light", picture.form)
-    if wanted.kind == "values":
-        return values_of(picture), Original("values", picture.form)
-    reading, masks = read_picture_by(picture, folder, outside)
-    original = wanted.original_shown_by(reading, picture)
-    items = shapes_of(picture, reading.rule, wanted.takes_labels(reading), masks=masks)
-    if original.keeps_void:
-        original = original._replace(void=void_of(picture, items), void_at=items.void)
-    return items, original
 
 
 @contextmanager

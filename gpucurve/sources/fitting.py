@@ -19,6 +19,8 @@ from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment, require_same_place
 
+_COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
+
 
 class Member(NamedTuple):
     """One item of a batch."""
@@ -68,14 +70,19 @@ def fitted(
     if ours.layout.ndim == 2 and not ignores_geometry:
         require_same_place(ours.layout.geometry, theirs.layout.geometry)
     if ours.shape != theirs.shape:
-        noun = {"truth": "the truth's", "intensity": "the raw image's"}.get(
-            role, "that of --within"
-        )
-        kind = f"its size is {{ours}}, but {noun} is {{theirs}}"
+        nouns = {"truth": "the truth's", "intensity": "the raw image's"}
+        kind = f"its size is {{ours}}, but {nouns.get(role, 'that of --within')} is {{theirs}}"
         raise ImageError(kind, ours=_size(ours), theirs=_size(theirs))
     if role != "truth":
         return ours, theirs
-    _require_one_side(ours.original.reading, theirs.original.reading)
+    if _are_opposite(ours.original.reading, theirs.original.reading):
+        raise ImageError(
+            "it reads as {ours}, but its truth as {theirs}",
+            "pass --foreground light or --foreground dark to read both one way",
+            "--foreground",
+            ours=ours.original.reading,
+            theirs=theirs.original.reading,
+        )
     ours = ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing))
     if _are_labels(ours) and _are_labels(theirs) and _are_matched_by_colour(ours, theirs):
         return _in_colours(ours), _in_colours(theirs)
@@ -136,17 +143,6 @@ def _are_opposite(*readings: str) -> bool:
     return all(any(each.startswith(side) for each in readings) for side in ("light", "dark"))
 
 
-def _require_one_side(ours: str, theirs: str) -> None:
-    if _are_opposite(ours, theirs):
-        raise ImageError(
-            "it reads as {ours}, but its truth as {theirs}",
-            "pass --foreground light or --foreground dark to read both one way",
-            "--foreground",
-            ours=ours,
-            theirs=theirs,
-        )
-
-
 def _are_labels(side: Member) -> bool:
     return not isinstance(side.items.pixels, Bits)
 
@@ -158,7 +154,7 @@ def _are_matched_by_colour(ours: Member, theirs: Member) -> bool:
         coloured, plain = (ours, other) if one.is_colour else (theirs, one)
         colours = _used(coloured)
         if not plain.palette and (colours != (colours & 255) * 0x010101).any():
-            raise ImageError("one map's labels are colours and the other's numbers, so none match")
+            raise ImageError(_COLOURS_AND_NUMBERS)
         return True
     if not one.palette or not other.palette or one.palette == other.palette:
         return False
@@ -187,7 +183,7 @@ def _in_colours(side: Member) -> Member:
             0x010101 * (255 // int(form.white or 255))
         )
     else:
-        raise ImageError("one map's labels are colours and the other's numbers, so none match")
+        raise ImageError(_COLOURS_AND_NUMBERS)
     side = side.changed(table.take, also_void=False)
     return side._replace(original=original._replace(as_colours=True, background=0))
 

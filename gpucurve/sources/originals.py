@@ -6,20 +6,19 @@ import numpy as np
 
 from gpucurve.batch.original import Original, Tones
 from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import rules
 from gpucurve.reading.images import Reading
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.reading.rules import Tone
-from gpucurve.sources.labels import background_of
 
 
 @lru_cache(maxsize=4096)
 def original_of(
     reading: Reading, form: Form, options: ReadingOptions, as_labels: bool, keeps_values: bool
 ) -> Original:
-    """As far as a census tells: its void is known only if that can have just one value."""
+    """Without seeing the pixels, so the void's samples are known only if it has one value."""
     rule, original = reading.rule, Original(reading.rule.name, form)
     if keeps_values:
         ignore = rules.ignored_in(form, options)
@@ -29,29 +28,49 @@ def original_of(
     label, tones = options.labels[0] if len(options.labels) == 1 else None, None
     pixels = np.array(reading.tones, form.dtype)
     if pixels.ndim == 2 and pixels.shape[1] == form.channels:
+        off, on = _off_and_on(form, pixels, rule)
         if rule.name in ("light", "index", "nonzero", "labels"):
-            label = _label_of(form, pixels, rule)
-        tones = tones_of(form, pixels, rule) if keeps_values else None
+            label = _label_of(form, on)
+        tones = _tones_of(form, off, on)
     original = original._replace(label=label)
     return original.in_tones(tones, options) if keeps_values else original
 
 
-def void_samples(picture: Picture, void: Array) -> Array:
+def keeps_every_value(rule: Rule) -> bool:
+    return rule == rules.nonzero(rule.name)
+
+
+def background_of(form: Form, rule: Rule) -> int:
+    """The palette index that stands for 0, which is the first that is neither on nor void."""
+    if not form.palette or keeps_every_value(rule):
+        return 0
+    on, void = rule.apply(np.arange(256, dtype=np.uint8)[None])
+    return int((on if void is None else on | void).argmin())
+
+
+def void_samples(picture: Picture, void: Bits) -> Array:
     """For `Original.void`."""
-    samples = samples_of(picture)[void.ravel()]
+    samples = _samples_of(picture)[unpack(void).ravel()]
     # Void may be NaN, which equals nothing.
     is_uniform = (samples.view(np.uint8) == samples[:1].view(np.uint8)).all()
     return samples[:1] if is_uniform else samples
 
 
-def _label_of(form: Form, pixels: Array, rule: Rule) -> float | str | None:
-    picture = Picture(pixels[None, :, :3] if form.is_colour else pixels[None, :, 0], form.white)
-    on = rule.apply(picture.samples, pixels[None, :, -1] if form.has_alpha else None)[0]
-    if on.sum() != 1 or (form.is_colour and form.dtype != "uint8"):
+def _off_and_on(form: Form, pixels: Array, rule: Rule) -> tuple[Array, Array]:
+    """Those of (pixels, channels) samples that are off, and those that are on. Void is neither."""
+    samples = pixels[None, :, :3] if form.is_colour else pixels[None, :, 0]
+    on, void = rule.apply(samples, pixels[None, :, -1] if form.has_alpha else None)
+    off = ~on if void is None else ~on & ~void
+    return pixels[off[0]], pixels[on[0]]
+
+
+def _label_of(form: Form, on: Array) -> float | str | None:
+    """What rows call the foreground, if these different pixels are just one."""
+    if len(on) != 1:
         return None
-    value: float = picture.values[on].item()
     if form.is_colour:
-        return f"#{value:06x}"
+        return "#" + on[0, :3].tobytes().hex() if form.dtype == "uint8" else None
+    value: float = on[0, 0].item()
     return int(value) if value % 1 == 0 else float(f"{value:.7g}")
 
 
@@ -63,30 +82,24 @@ def _only_void(form: Form, rule: Rule) -> Array | None:
     return low[None].astype(form.dtype) if is_stored.all() else None
 
 
-def tones_of(form: Form, pixels: Array, rule: Rule) -> Tones | None:
-    """From (pixels, channels) samples. None if off or on has several values."""
-    samples = pixels[None, :, :3] if form.is_colour else pixels[None, :, 0]
-    on, void = rule.apply(samples, pixels[None, :, -1] if form.has_alpha else None)
-    found: list[Tone | None] = []
-    for side in (~on if void is None else ~on & ~void, on):
-        chosen = pixels[side[0]]
-        if form.lossy or (chosen != chosen[:1]).any():
-            return None
-        found.append(tuple(chosen[0].tolist()) if len(chosen) else None)
-    off, on_tone = found
+def _tones_of(form: Form, off_pixels: Array, on_pixels: Array) -> Tones | None:
+    """None if either side has several values."""
+    sides = off_pixels, on_pixels
+    if form.lossy or any((side != side[:1]).any() for side in sides):
+        return None
+    off, on = (tuple(side[:1].ravel().tolist()) for side in sides)
     # A file that was on all over shows no background, and an empty one needs no foreground.
     black, white = (0,) * form.channels, (form.white or 1,) * form.channels
-    if off is None:
-        off = white if on_tone == black else black
-    return Tones(form, off, on_tone or (white if off == black else black))
+    off = off or (white if on == black else black)
+    return Tones(form, off, on or (white if off == black else black))
 
 
 def tones_of_picture(picture: Picture, rule: Rule) -> Tones | None:
-    pixels = samples_of(picture)
+    pixels = _samples_of(picture)
     # One pixel of each run shows all that there is.
     differs = np.ones(len(pixels), bool)
     differs[1:] = (pixels[1:] != pixels[:-1]).any(axis=1)
-    return tones_of(picture.form, pixels[differs], rule)
+    return _tones_of(picture.form, *_off_and_on(picture.form, pixels[differs], rule))
 
 
 def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
@@ -99,15 +112,13 @@ def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> 
     has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
     if not (is_declared or has_nan) or form.palette or form.has_alpha or options.name_the_values:
         return None
-    white = form.white or 1
-    greys = (
-        (value,) * form.channels for value in dict.fromkeys([0, white, *range(len(rule.void) + 2)])
-    )
+    values = dict.fromkeys([0, form.white or 1, *range(len(rule.void) + 2)])
+    greys = [(value,) * form.channels for value in values]
     dark, light = sorted([grey for grey in greys if not rules.holds(rule.void, form, grey)][:2])
     return Tones(form, light, dark) if options.foreground == "dark" else Tones(form, dark, light)
 
 
-def samples_of(picture: Picture) -> Array:
+def _samples_of(picture: Picture) -> Array:
     """(pixels, channels), alpha last."""
     samples = picture.samples
     if picture.form.has_alpha:

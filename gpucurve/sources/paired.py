@@ -12,10 +12,10 @@ import numpy as np
 from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
-from gpucurve.batch.job import Context, Load, Ready, Size
+from gpucurve.batch.job import Context, Load, Size
 from gpucurve.batch.original import PLAIN
 from gpucurve.core.bits import Bits
-from gpucurve.core.errors import Failure, ImageError
+from gpucurve.core.errors import ImageError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
 from gpucurve.sources.fitting import Member, fitted
@@ -74,14 +74,11 @@ class Paired(ItemSource):
     def choose(self, folder: Folder, side: int, context: Context) -> FolderReading:
         return (self.second if side == self.side else self.first).choose(folder, side, context)
 
-    def example(self, context: Context) -> Ready | None:
-        example = self.first.example(context)
-        if not isinstance(example, Ready):
-            return None
-        return Ready(self._with(example.items, self.second.example_items()))
+    def example_items(self) -> Items:
+        return self._with(self.first.example_items(), self.second.example_items())
 
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
-        # The first item holds the budget for both, and waiting for more could never end.
+        # The first item holds memory for both. A partner that asked for more could deadlock.
         beside = context._replace(budget=Budget(None), on_gpu=False, sink=None, outside=None)
         decodes_on_gpu = self.role == "truth" and self.files.spacing != "file"
         context = context._replace(on_gpu=context.on_gpu and decodes_on_gpu)
@@ -123,7 +120,7 @@ class Paired(ItemSource):
         return PngPairs(ours, theirs) if ours.batch[:2] == theirs.batch[:2] else None
 
     def outside_of(self, entry: Entry, context: Context) -> Bits:
-        """What the mask of --within leaves out of one item, for those who need it beforehand."""
+        """What the mask of --within leaves out of one item, for Otsu's level and for streams."""
         partner = self._partner_of(entry, {}, context)
         found = [items for _, items in self.second.pieces([partner], context)]
         self._require_read(partner)
@@ -190,8 +187,7 @@ class Paired(ItemSource):
             entry.within_digest = digests[path]
 
     def _require_read(self, partner: Entry) -> None:
-        failure: Failure | None = partner.failure
-        if failure:
+        if failure := partner.failure:
             remedy = failure.remedy
             if failure.option == "--threshold":
                 remedy = "save it as a mask" + (", or pass --label" if self.role == "truth" else "")
@@ -202,11 +198,9 @@ class Paired(ItemSource):
 
 
 def _picked(sides: Sequence[Member]) -> Items:
-    """These items of these batches, in this order. Neighbours are taken in one slice."""
-    stretches: list[tuple[Items, int, int]] = []
-    for side in sides:
-        if stretches and stretches[-1][0] is side.items and stretches[-1][2] == side.place:
-            stretches[-1] = (side.items, stretches[-1][1], side.place + 1)
-        else:
-            stretches.append((side.items, side.place, side.place + 1))
-    return Items.joined([items.part(slice(start, stop)) for items, start, stop in stretches])
+    """These members of one batch, in this order. Neighbours need no copy."""
+    items, places = sides[0].items, [side.place for side in sides]
+    start, stop = places[0], places[0] + len(places)
+    if places == list(range(start, stop)):
+        return items.part(slice(start, stop))
+    return items.picked(np.array(places))

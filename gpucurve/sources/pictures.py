@@ -6,21 +6,17 @@ from typing import Literal
 import numpy as np
 
 from gpucurve.batch.items import Items
-from gpucurve.batch.original import Original
+from gpucurve.batch.original import Original, swapped
+from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
-from gpucurve.reading import rules
-from gpucurve.reading.images import Reading
+from gpucurve.reading import questions, rules
+from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.images import Reading, read_picture_by
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
-from gpucurve.sources.labels import labels_of
-from gpucurve.sources.originals import (
-    original_of,
-    tones_beside_void,
-    tones_of_picture,
-    void_samples,
-)
+from gpucurve.sources import originals
 
 
 @dataclass(frozen=True)
@@ -43,10 +39,16 @@ class Wanted:
         asks = reading.is_label_map and not self.options.per_label
         return self.label_maps if asks and isinstance(self.label_maps, Question) else None
 
+    def as_they_are(self, picture: Picture, slices: int = 1) -> tuple[Items, Original]:
+        """Greys or plain values, which need no reading."""
+        is_greys = self.kind == "greys"
+        items = _greys_of(picture, self.options, slices) if is_greys else values_of(picture, slices)
+        return items, Original("light", picture.form)
+
     def original(self, reading: Reading, form: Form) -> Original:
         """As far as the form and the reading tell."""
         as_labels = self.takes_labels(reading)
-        return original_of(reading, form, self.options, as_labels, self.keeps_values)
+        return originals.original_of(reading, form, self.options, as_labels, self.keeps_values)
 
     def original_shown_by(self, reading: Reading, picture: Picture) -> Original:
         """From a picture that shows all of the file's values. Raises for an open question."""
@@ -56,9 +58,24 @@ class Wanted:
         if not self.keeps_values or self.takes_labels(reading):
             return original
         original = original._replace(ignore=rules.ignored_in(picture.form, self.options))
-        tones = tones_of_picture(picture, reading.rule)
-        tones = tones or tones_beside_void(picture, reading.rule, self.options)
+        tones = originals.tones_of_picture(picture, reading.rule)
+        tones = tones or originals.tones_beside_void(picture, reading.rule, self.options)
         return original.in_tones(tones, self.options)
+
+
+def read_image(
+    picture: Picture, folder: FolderReading, wanted: Wanted, outside: Array | None = None
+) -> tuple[Items, Original]:
+    """Otsu's level leaves out the pixels `outside`. Raises `ImageError` for an open question."""
+    if wanted.kind != "shapes":
+        return wanted.as_they_are(picture)
+    reading, masks = read_picture_by(picture, folder, outside)
+    original = wanted.original_shown_by(reading, picture)
+    items = shapes_of(picture, reading.rule, wanted.takes_labels(reading), masks=masks)
+    if original.keeps_void and items.void is not None:
+        void = originals.void_samples(picture, items.void)
+        original = original._replace(void=void, void_at=items.void)
+    return items, original
 
 
 def shapes_of(
@@ -69,7 +86,7 @@ def shapes_of(
     masks: tuple[Bits, Bits | None] | None = None,
 ) -> Items:
     """Of `slices` that lie one below the other. `masks` are the rule's, if already made."""
-    pixels: Bits | np.ndarray
+    pixels: Bits | Array
     if as_labels:
         labels, void = labels_of(picture, rule)
         pixels = labels.reshape(slices, -1, labels.shape[1])
@@ -79,7 +96,25 @@ def shapes_of(
     return Items(pixels, void=None if void is None else _as_slices(void, slices))
 
 
-def greys_of(picture: Picture, options: ReadingOptions, slices: int = 1) -> Items:
+def labels_of(picture: Picture, rule: Rule) -> tuple[Array, Bits | None]:
+    """Grey values, palette indices or 0xRRGGBB colours, with 0 where the rule is off; and void.
+
+    A palette's index 0 changes places with `background_of` it.
+    """
+    values, void = swapped(picture.values, originals.background_of(picture.form, rule)), None
+    if not originals.keeps_every_value(rule) or values.dtype.kind == "f":
+        on, void = rules.apply(rule, picture)
+        values = np.where(unpack(on)[0], values, 0)
+    if values.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int32 if abs(values).max() < 2**31 else np.int64)
+        if not np.array_equal(whole, values):
+            raise questions.FRACTIONS.error()
+        values = whole
+    return np.ascontiguousarray(values), void
+
+
+def _greys_of(picture: Picture, options: ReadingOptions, slices: int) -> Items:
     """Each pixel's brightness. Void and transparent pixels are NaN."""
     values, hidden = picture.brightness, None
     items = Items(values.reshape(slices, -1, values.shape[1]), stored_as=picture.form.dtype)
@@ -98,11 +133,6 @@ def values_of(picture: Picture, slices: int = 1) -> Items:
         values = values[..., 0]
     values = np.atleast_3d(values)
     return Items(values.reshape(slices, -1, *values.shape[1:]), stored_as=values.dtype.name)
-
-
-def void_of(picture: Picture, items: Items) -> np.ndarray | None:
-    """For `Original.void`."""
-    return None if items.void is None else void_samples(picture, unpack(items.void))
 
 
 def _as_slices(tall: Bits, slices: int) -> Bits:

@@ -23,7 +23,7 @@ from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.images import Reading, readings_for
 from gpucurve.reading.outliers import of_other_side
 from gpucurve.reading.rules import other_than
-from gpucurve.sources.labels import keeps_every_value
+from gpucurve.sources.originals import keeps_every_value
 from gpucurve.sources.pictures import Wanted
 
 

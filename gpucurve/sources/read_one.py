@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from gpucurve.batch.items import Items
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, unpack
 from gpucurve.core.compiling import repays_numba
@@ -14,14 +15,10 @@ from gpucurve.core.errors import ImageError
 from gpucurve.core.table import Table
 from gpucurve.formats.items import open_item
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
-from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import Selection
-from gpucurve.reading import rules
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.images import read_picture_by
 from gpucurve.reading.options import ReadingOptions
-from gpucurve.sources.labels import labels_of
-from gpucurve.sources.pictures import Wanted
+from gpucurve.sources.pictures import Wanted, read_image
 from gpucurve.sources.volume_reader import VolumeReader
 
 Threshold: TypeAlias = float | Literal["otsu"] | None
@@ -81,10 +78,7 @@ def read_mask(
     array([[False,  True,  True]])
     """
     options = ReadingOptions(foreground, threshold, as_labels(label), as_labels(ignore), tolerance)
-    with in_keywords():
-        picture = _picture(path, max_pixels)
-        reading, _ = read_picture_by(picture, FolderReading(options, {}))
-    pixels: Array = unpack(rules.apply(reading.rule, picture)[0])[0]
+    pixels: Array = unpack(_read_alone(path, options, max_pixels).masks)[0]
     return pixels
 
 
@@ -111,10 +105,8 @@ def read_labels(path: Path, *, ignore: Label = None, max_pixels: int = DEFAULT_M
     array([[  0, 255, 255]], dtype=uint8)
     """
     options = ReadingOptions(ignore=as_labels(ignore), per_label=True)
-    with in_keywords():
-        picture = _picture(path, max_pixels)
-        reading, _ = read_picture_by(picture, FolderReading(options, {}))
-        return labels_of(picture, reading.rule)[0].copy()
+    labels: Array = _read_alone(path, options, max_pixels).values[0].copy()
+    return labels
 
 
 def read_volume(
@@ -177,9 +169,10 @@ def in_keywords() -> Iterator[None]:
         raise
 
 
-def _picture(path: Path, max_pixels: int) -> Picture:
-    with open_item(os.fspath(path), 2, Selection(), max_pixels, repays_numba(0)) as image:
-        return image.slice_at(0)
+def _read_alone(path: Path, options: ReadingOptions, max_pixels: int) -> Items:
+    use_numba = repays_numba(0)
+    with in_keywords(), open_item(os.fspath(path), 2, Selection(), max_pixels, use_numba) as image:
+        return read_image(image.slice_at(0), FolderReading(options, {}), Wanted(options))[0]
 
 
 def as_labels(label: Label) -> tuple[float | str, ...]:

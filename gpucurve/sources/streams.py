@@ -36,7 +36,7 @@ class Slabs:
     ) -> None:
         self._parts, self._device = parts, device
         self.shape, self.geometry = shape, geometry
-        # What slabs that are masks are to be counted as, since later ones may be labels.
+        # If a mask turns out to be a label map, its earlier slabs hold this label.
         self.mask_label = 1
 
     def of(self, mask_slices: int, array_slices: int) -> Iterator[Items]:

@@ -21,7 +21,8 @@ from gpucurve.reading import questions, rules
 from gpucurve.reading.census import full_scale
 from gpucurve.reading.images import Reading, cut_values
 from gpucurve.reading.volumes import reading_of_volume
-from gpucurve.sources.pictures import Wanted, greys_of, shapes_of, values_of, void_of
+from gpucurve.sources.originals import void_samples
+from gpucurve.sources.pictures import Wanted, shapes_of
 from gpucurve.sources.witnesses import Witnesses
 
 # A slab of this size stays in the processor's cache while it is looked at and packed.
@@ -39,8 +40,9 @@ class VolumeReader:
         """Otsu's level leaves out the voxels `outside`."""
         self._volume, self._wanted, self._threads, self._outside = volume, wanted, threads, outside
         self._witnesses = Witnesses(volume.shape)
-        # What the slabs that are masks would be called, should the later ones be labels.
+        # If a mask turns out to be a label map, its earlier slabs hold this label.
         self.mask_label, self._has_masks = 1, False
+        # For each slab with void: its number of voxels, and their samples.
         self._void: list[tuple[int, Array]] = []
 
     def slabs(self) -> Iterator[Items]:
@@ -49,11 +51,9 @@ class VolumeReader:
             yield from self._shapes()
             return
         for _, picture in self._pictures():
-            self.original = Original("light", picture.form, self._volume.layout)
-            if self._wanted.kind == "greys":
-                yield greys_of(picture, self._wanted.options, self._depth_of(picture))
-            else:
-                yield values_of(picture, self._depth_of(picture))
+            slab, original = self._wanted.as_they_are(picture, self._depth_of(picture))
+            self.original = original._replace(layout=self._volume.layout)
+            yield slab
 
     def whole(self) -> Items:
         slabs: list[Items] = []
@@ -86,7 +86,7 @@ class VolumeReader:
         # Options that say which values are on leave nothing to wait for.
         room = 0 if options.name_the_values or options.threshold is not None else HELD_BYTES
         held: list[Picture] = []
-        # Each reading that slabs have been given out by, with the values that it has met.
+        # Each reading that was applied before the end, with the values seen by then.
         used: dict[Reading, tuple[float, ...]] = {}
         reading, levels, size = None, 0, 0
         for front, picture in self._pictures():
@@ -99,7 +99,8 @@ class VolumeReader:
                 picture = replace(picture, samples=np.broadcast_to(one, picture.samples.shape))
             held.append(picture)
             size += 0 if is_blank and room else picture.samples.nbytes
-            if reading is None and size > room and front + self._depth_of(picture) < self._depth:
+            is_last = front + self._depth_of(picture) >= self._volume.shape[0]
+            if reading is None and size > room and not is_last:
                 reading, size = self._reading_so_far(is_sampled=bool(room)), 0
             levels = witnesses.levels
             if reading:
@@ -114,6 +115,7 @@ class VolumeReader:
         yield from self._released(held, final)
 
     def _reading_so_far(self, is_sampled: bool) -> Reading:
+        """The best guess when no more slabs can wait. `_bears_out` checks it at the end."""
         volume, witnesses, options = self._volume, self._witnesses, self._wanted.options
         if is_sampled and volume.random_access:
             for index in sorted(witnesses.sample):
@@ -156,9 +158,8 @@ class VolumeReader:
             picture = held.pop(0)
             slab = shapes_of(picture, reading.rule, as_labels, self._depth_of(picture))
             if self._wanted.keeps_values and slab.void is not None:
-                samples = void_of(picture, slab)
-                assert samples is not None
-                self._void.append((int(np.bitwise_count(slab.void.words).sum()), samples))
+                count = int(np.bitwise_count(slab.void.words).sum())
+                self._void.append((count, void_samples(picture, slab.void)))
             yield slab
 
     def _void_samples(self) -> Array:
@@ -186,10 +187,6 @@ class VolumeReader:
         for picture in self._volume.slabs(thickness, self._threads):
             yield front, picture
             front += self._depth_of(picture)
-
-    @property
-    def _depth(self) -> int:
-        return self._volume.shape[0]
 
     def _depth_of(self, picture: Picture) -> int:
         return len(picture.samples) // self._volume.shape[1]
