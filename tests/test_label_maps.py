@@ -242,7 +242,9 @@ def test_a_mask_that_was_cut_keeps_its_void(void, off, on, before):
     assert np.array_equal(load("out/whole.png"), expected)
     expected[40:] = void
     assert np.array_equal(load("out/void.png"), expected)
-    assert areas(gpucurve("measure", "out", before=before)) == [(None, "100")] * 2
+    read_back = gpucurve("measure", "out", before=before)
+    assert areas(read_back) == [(None, "100")] * 2
+    assert read_back.column("reading") == ["light"] * 2
 
 
 @pytest.mark.parametrize(
@@ -260,6 +262,14 @@ def test_a_volume_that_was_cut_keeps_its_void(dtype, scale, void, options):
     before, after = gpucurve("volume", "a.nii.gz", *options), gpucurve("volume", "out/a.nii.gz")
     assert after.status == 0
     assert after.column("fraction") == before.column("fraction")
+
+
+def test_a_soft_geotiff_keeps_its_nodata():
+    soft = ndimage.gaussian_filter(boxes((1, 5, 5, 35, 35)).astype(np.float32), 2)
+    soft[50:] = -9999
+    tifffile.imwrite("a.tif", soft, extratags=[(42113, "s", 0, "-9999", True)])
+    gpucurve("clean", "a.tif", "--min-size", 2, "-o", "out")
+    assert np.array_equal(tifffile.imread("out/a.tif"), np.where(soft < 0, soft, soft > 0.5))
 
 
 def test_a_dark_output_reads_back_with_no_option():

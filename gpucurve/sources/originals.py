@@ -115,7 +115,7 @@ def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> 
     values = dict.fromkeys([0, form.white or 1, *range(len(rule.void) + 2)])
     greys = [(value,) * form.channels for value in values]
     dark, light = sorted([grey for grey in greys if not rules.holds(rule.void, form, grey)][:2])
-    return Tones(form, light, dark) if options.foreground == "dark" else Tones(form, dark, light)
+    return Tones(form, light, dark) if rule.name.startswith("dark") else Tones(form, dark, light)
 
 
 def _samples_of(picture: Picture) -> Array:

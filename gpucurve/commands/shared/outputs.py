@@ -91,7 +91,9 @@ class Mask:
             # A grey's alpha is a box's fourth range.
             off = tones.off[:1] * 3 + tones.off[1:] if form.channels == 2 else tones.off
             is_dark = original.reading.startswith("dark")
-            facts = facts | original.stated("dark" if is_dark else original.reading, off)
+            facts = facts | original.stated(
+                "dark" if is_dark else original.reading.split(">")[0], off
+            )
         samples = original.with_void(tones.paint(unpack(self.mask)))
         return encode_item(layout, samples, form, facts, keeps_labels=not self.bits)
 
