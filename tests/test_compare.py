@@ -214,6 +214,21 @@ def test_a_boundary_at_exactly_the_nsd_distance_counts():
     assert scores == [1, 0]
 
 
+@pytest.mark.parametrize("spacing", [(1, 1), (0.3, 1), (1, 1, 1), (2.5, 0.8, 0.7)], ids=str)
+def test_long_boundaries_near_and_far(spacing):
+    shape = (30, 40, 50) if len(spacing) == 3 else (200, 300)
+    noise = np.random.default_rng(0).normal(size=(2, *shape))
+    field, error = (ndimage.gaussian_filter(each, 4) for each in noise)
+    masks = field + error > 0, field > 0
+    edges = [mask & ~ndimage.binary_erosion(mask) for mask in masks]
+    expected = np.concatenate(
+        [ndimage.distance_transform_edt(~b, spacing)[a] for a, b in (edges, edges[::-1])]
+    )
+    assert 0.2 < np.mean(expected <= 3 * min(spacing)) < 0.9
+    found = gpucurve.compare(*masks, scores="hd,assd", spacing=spacing, ndim=len(shape))
+    assert (found.hd, found.assd) == pytest.approx((expected.max(), expected.mean()), rel=1e-12)
+
+
 def test_fields_keep_their_places():
     assert len(gpucurve.compare([[1]], [[1]])) == 8
     *_, dice, objects_matching, holes_matching, cldice, hd95 = gpucurve.compare(

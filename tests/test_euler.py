@@ -54,7 +54,9 @@ def test_the_cpu_counts_alike_with_numba_and_without(shape):
     for conn in (4, 8):
         expected = [oracles.euler(image, conn) for image in images]
         for use_numba in (False, True):
-            assert CpuBackend(use_numba).euler_number(images, conn).tolist() == expected
+            backend = CpuBackend(use_numba)
+            assert backend.euler_number(images, conn).tolist() == expected
+            assert np.array_equal(backend.area(backend.pack(images)), images.sum(axis=(1, 2)))
 
 
 @given(images=oracles.batches())

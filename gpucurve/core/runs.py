@@ -78,6 +78,13 @@ class Grid(NamedTuple):
         y = (positions & ((1 << layer) - 1)) >> row
         return z, y, positions & ((1 << row) - 1)
 
+    def flat_index(self, positions: Array) -> Array:
+        index = self.image_of(positions)
+        for side, coordinate in zip(self[1:], self.coordinates(positions), strict=True):
+            index *= side
+            index += coordinate
+        return index
+
 
 @dataclass(frozen=True, slots=True)
 class Runs:
@@ -115,6 +122,24 @@ class Runs:
     @property
     def images(self) -> Array:
         return self.grid.image_of(self.starts)
+
+    def flat_pixels(self) -> Array:
+        """The index of each of their pixels in the flattened batch."""
+        firsts = self.grid.flat_index(self.starts)
+        return all_between(firsts, firsts + (self.ends - self.starts))
+
+
+def all_between(starts: Array, ends: Array) -> Array:
+    """The whole numbers of each range in turn. None may be empty.
+
+    >>> all_between(np.array([7, 2]), np.array([9, 5])).tolist()
+    [7, 8, 2, 3, 4]
+    """
+    xp, lengths = namespace(starts), ends - starts
+    steps = xp.ones(int(lengths.sum()), np.int64)
+    steps[:1], steps[xp.cumsum(lengths[:-1])] = starts[:1], starts[1:] - ends[:-1] + 1
+    numbers: Array = xp.cumsum(steps, out=steps)
+    return numbers
 
 
 def sum_by(groups: Array, count: int, amounts: Array | None = None) -> Array:

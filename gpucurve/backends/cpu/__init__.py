@@ -4,6 +4,7 @@ The papers' three are NumPy on 64-bit words. The rest are Numba loops, imported 
 """
 
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
@@ -11,15 +12,13 @@ from gpucurve.backends.cpu import bit_quads, coloring, ray
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Joined
 from gpucurve.core.bits import Bits, pack, unpack
-from gpucurve.core.compiling import numba_is_loaded, numba_works, repays_numba
+from gpucurve.core.compiling import numba_is_loaded, numba_works
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.errors import RunError
 from gpucurve.core.runs import Grid, Runs
 
 # About a tenth of the time that loading Numba takes, in words advanced by one step.
 TRIAL_WORD_STEPS = 2**24
-# What NumPy takes for the Euler number of a word.
-EULER_WORD_SECONDS = 6e-9
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class CpuBackend:
     name = "cpu"
     pack = staticmethod(pack)
     unpack = staticmethod(unpack)
-    area = staticmethod(bit_quads.area)
     first_fault = staticmethod(ray.first_fault)
     has_fault = staticmethod(ray.has_fault)
     ray = staticmethod(ray.ray)
@@ -46,12 +44,21 @@ class CpuBackend:
         return bit_quads.sum_products(_packed(images))
 
     def euler_number(self, images: Bits | Array, conn: int) -> Array:
-        bits = _packed(images)
-        if not (self.use_numba and repays_numba(bits.words.size * EULER_WORD_SECONDS)):
-            return bit_quads.euler_number(bits, conn)
-        import gpucurve.backends.cpu.euler_number as loops
+        euler: Array = self._counts.euler_number(_packed(images), conn)
+        return euler
 
-        return loops.euler_number(bits, conn)
+    def area(self, bits: Bits) -> Array:
+        areas: Array = self._counts.area(bits)
+        return areas
+
+    @property
+    def _counts(self) -> ModuleType:
+        """NumPy needs several passes, but no loading or compiling."""
+        if not (self.use_numba and numba_is_loaded()):
+            return bit_quads
+        from gpucurve.backends.cpu import bit_counts
+
+        return bit_counts
 
     def color(self, background: Bits, conn: Connectivity, steps: int) -> Bits:
         return coloring.color(background, conn, steps)[0]

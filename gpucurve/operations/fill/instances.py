@@ -10,6 +10,8 @@ from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.backend import KEY_STEP, Backend
 from gpucurve.core.bits import Bits
 from gpucurve.core.components import Components
+from gpucurve.core.connectivity import Connectivity
+from gpucurve.core.runs import Grid, Runs
 from gpucurve.operations.arguments import (
     AnyConn,
     Images,
@@ -99,7 +101,9 @@ def number_regions(
 
     walls = curves if bridges is None else curves | bridges
     if region == "filled" or bridges is not None:
-        _share_walls(backend, numbers.reshape(regions.runs.grid), walls, inside, len(regions))
+        grid = regions.runs.grid
+        pixels = _strokes_beside(backend, walls, inside, grid).flat_pixels()
+        _share_walls(backend, numbers.reshape(grid), pixels, len(regions))
         if region == "inside":
             numbers *= backend.unpack(~curves)
     if how.max_hole is not None:
@@ -116,13 +120,19 @@ def _are_pockets(regions: Components, curves: Bits, bridges: Bits, radius: int) 
     return pockets
 
 
-def _share_walls(backend: Backend, numbers: Array, walls: Bits, inside: Bits, most: int) -> None:
-    """Grow `numbers` of up to `most` into their own walls, in steps across edges and corners.
+def _strokes_beside(backend: Backend, walls: Bits, inside: Bits, grid: Grid) -> Runs:
+    """The whole strokes that touch an inside. The rest may be most of a drawing."""
+    conn = Connectivity.of(8 if grid.depth == 1 else 26)
+    strokes = Components.of(backend, walls, conn, grid.depth)
+    return strokes.runs_of(strokes.overlaps(inside.grown(grid.depth, corners=True)))
+
+
+def _share_walls(backend: Backend, numbers: Array, pixels: Array, most: int) -> None:
+    """Grow `numbers` of up to `most` into the walls' `pixels`, across edges and corners.
 
     They are int32 (images, depth, height, width), and change in place.
     """
-    xp, flat = namespace(numbers), numbers.reshape(-1)
-    pixels, cells = xp.flatnonzero(backend.unpack(walls)), most + 1
+    xp, flat, cells = namespace(numbers), numbers.reshape(-1), most + 1
     if not most or not len(pixels):
         return
     if cells + len(pixels) > NO_CELL:
@@ -149,10 +159,6 @@ def _share_walls(backend: Backend, numbers: Array, walls: Bits, inside: Bits, mo
     xp.multiply(steps, np.int64(-KEY_STEP), out=found)
     found += xp.arange(len(pixels), dtype=np.int32)
     keys[:cells], found[outer] = beyond_any, beyond_any + outer
-    reach = (CORNER_REACH + 2) * deepest + 2
-    if numbers.shape[1] == 1 and reach < 64:
-        # Strokes that lie beside no cell may be most of a drawing.
-        outer = outer[backend.unpack(grow_square(inside, reach)).ravel()[pixels[outer]]]
     backend.spread(numbers, pixels[outer], keys)
     reached = found[outer]
     beyond, source = reached // KEY_STEP, reached.astype(np.int32)

@@ -4,14 +4,19 @@ Boundaries are found from runs, so their cost does not depend on how far a label
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.label_planes import without
-from gpucurve.core.runs import Runs
+from gpucurve.core.runs import Runs, all_between
 from gpucurve.operations.scores.pairs import run_before, within_pairs
+
+# Most of a prediction's boundary lies within this many pixels of the truth's, where looking is
+# quicker than a search. That does not hold for a few points, or for scattered ones.
+CLOSE, FEWEST_LOOKED_ROUND, BOX_PIXELS_A_POINT = 3, 300, 300
 
 
 def boundary_distances(
@@ -21,11 +26,9 @@ def boundary_distances(
 
     A pair with just one empty side gets None. `items` has each pair's image in `void`.
     """
-    from scipy.spatial import KDTree  # type: ignore[import-untyped]
-
-    grid, pairs, scale = runs.grid, runs.grid.images // 2, np.array(spacing)
+    grid, pairs = runs.grid, runs.grid.images // 2
     steps = [1 << shift for shift in grid.shifts[1:]][3 - len(spacing) :]
-    pixels = _pixels_of(without(runs, _eroded(runs, steps)))
+    pixels = all_between(*without(runs, _eroded(runs, steps)).bounds.T)
     firsts = np.searchsorted(pixels, np.arange(grid.images + 1) << grid.shifts[0])
     places = [slice(*ends) for ends in pairwise(firsts.tolist())]
     # In a good prediction, most of the boundary lies on the other and needs no search.
@@ -36,28 +39,70 @@ def boundary_distances(
         counted[shared] = _beside_background(pixels[shared], runs, void, items, [*steps, 1])
 
     for both in zip(places[:pairs], places[pairs:], strict=True):
-        points = [np.column_stack(grid.coordinates(pixels[own])[-len(scale) :]) for own in both]
-        if bool(len(points[0])) != bool(len(points[1])):
+        points = [np.stack(grid.coordinates(pixels[own])[-len(spacing) :]) for own in both]
+        if bool(points[0].size) != bool(points[1].size):
             yield None
             continue
         found = []
         for own, ours, theirs in zip(both, points, reversed(points), strict=True):
-            distances, apart = np.zeros(len(ours)), np.flatnonzero(~shared[own])
+            distances, apart = np.zeros(ours.shape[1]), np.flatnonzero(~shared[own])
             if len(apart):
-                tree = KDTree(theirs * scale, 32, balanced_tree=False, compact_nodes=False)
-                sought = ours.take(apart, axis=0)
-                # From whole steps, so that a distance does not depend on where it is.
-                ways = theirs.take(tree.query(sought * scale)[1], axis=0) - sought
-                distances[apart] = np.sqrt(sum(((ways * scale) ** 2).T))
+                distances[apart] = _to_nearest(ours.take(apart, axis=1), theirs, spacing)
             found.append(distances[counted[own]])
         # Two empty masks agree, and so do two whose boundaries void hides.
         yield [each for each in found if len(each)] or [np.zeros(1)]
 
 
-def _pixels_of(runs: Runs) -> Array:
-    lengths = runs.ends - runs.starts
-    pixels: Array = np.repeat(runs.ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
-    return pixels
+def _to_nearest(sought: Array, others: Array, spacing: tuple[float, ...]) -> Array:
+    """How far each of the points (axes, count) lies from the nearest of the others."""
+    from scipy.spatial import KDTree  # type: ignore[import-untyped]
+
+    distances, far = _to_those_close_by(sought, others, spacing)
+    if len(far):
+        sought = sought.take(far, axis=1)
+        tree = KDTree(others.T * spacing, 32, balanced_tree=False, compact_nodes=False)
+        nearest = others.take(tree.query(sought.T * spacing)[1], axis=1)
+        distances[far] = _lengths(nearest - sought, spacing)
+    return distances
+
+
+def _to_those_close_by(
+    sought: Array, others: Array, spacing: tuple[float, ...]
+) -> tuple[Array, Array]:
+    """Look round each point in a painted box. Also returns the points that found nothing."""
+    distances, left = np.empty(sought.shape[1]), np.arange(sought.shape[1])
+    if len(left) < FEWEST_LOOKED_ROUND:
+        return distances, left
+    corner = np.minimum(sought.min(axis=1), others.min(axis=1)) - CLOSE
+    sides = np.maximum(sought.max(axis=1), others.max(axis=1)) + CLOSE + 1 - corner
+    if sides.prod() > BOX_PIXELS_A_POINT * len(left):
+        return distances, left
+    pitches = np.cumprod([1, *sides[:0:-1]])[::-1]
+    box = np.zeros(sides.prod(), bool)
+    box[pitches @ others - pitches @ corner] = True
+    places = pitches @ sought - pitches @ corner
+    for length, ways in _rings(spacing):
+        is_met = box.take((pitches @ ways)[:, None] + places).any(axis=0)
+        distances[left], rest = length, np.flatnonzero(~is_met)
+        left, places = left.take(rest), places.take(rest)
+    return distances, left
+
+
+@lru_cache(maxsize=64)
+def _rings(spacing: tuple[float, ...]) -> list[tuple[float, Array]]:
+    """All steps up to `CLOSE` times the shortest, by rising length."""
+    ways = np.indices([2 * CLOSE + 1] * len(spacing)).reshape(len(spacing), -1) - CLOSE
+    lengths = _lengths(ways, spacing)
+    close = np.unique(lengths[(lengths > 0) & (lengths <= CLOSE * min(spacing))])
+    return [(length, ways[:, lengths == length]) for length in close]
+
+
+def _lengths(ways: Array, spacing: tuple[float, ...]) -> Array:
+    """From whole steps, so that a distance does not depend on where it is."""
+    lengths: Array = np.sqrt(
+        sum((way * size) ** 2 for way, size in zip(ways, spacing, strict=True))
+    )
+    return lengths
 
 
 def _eroded(runs: Runs, steps: list[int]) -> Runs:

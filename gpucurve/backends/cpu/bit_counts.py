@@ -1,4 +1,4 @@
-"""`bit_quads.euler_number` in one pass, with no temporary arrays. Importing this loads Numba."""
+"""The two commonest counts of bit_quads.py, each in one pass. Importing this loads Numba."""
 
 import numpy as np
 
@@ -11,14 +11,29 @@ from gpucurve.core.compiling import inline, jit
 _corners = inline(corners)
 
 
+def area(bits: Bits) -> Array:
+    areas = np.empty(len(bits), np.int64)
+    _count_pixels(bits.words.reshape(len(bits), -1), areas)
+    return areas
+
+
+@jit(allocates=False)
+def _count_pixels(words: Array, areas: Array) -> None:
+    for image in range(len(words)):
+        total = ZERO
+        for at in range(words.shape[1]):
+            total += popcount(words[image, at])
+        areas[image] = total
+
+
 def euler_number(bits: Bits, conn: int) -> Array:
     euler = np.empty(len(bits), np.int64)
-    _count(bits.words, int(conn), euler)
+    _count_corners(bits.words, int(conn), euler)
     return euler
 
 
 @jit(allocates=False)
-def _count(words: Array, conn: int, euler: Array) -> None:
+def _count_corners(words: Array, conn: int, euler: Array) -> None:
     for image in range(len(words)):
         total = ZERO
         for y in range(words.shape[1]):
