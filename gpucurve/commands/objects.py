@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import click
 import numpy as np
@@ -15,7 +15,6 @@ from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.running import run
 from gpucurve.core.errors import Failure, ImageError
 from gpucurve.operations.objects.listing import Listing, intensity_columns, list_objects
-from gpucurve.sources.pictures import values_of
 
 # One measure of an object, and its part of a row of JSON.
 CELL_BYTES = 50
@@ -64,11 +63,11 @@ class ListObjects(Operation[Items]):
 
 def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
     """Those of the first that can be read, since all rows have the same columns."""
-    files = replace(inputs.files("values"), role="partner")
+    files = inputs.files("values").as_partner("intensity", inputs.intensity_dataset)
     for path in filter(None, (path for each in series for path in each.partners[0])):
         # The row of an unreadable one will say why.
         with suppress(Exception), files.open(path, use_numba=False) as raw:
-            return int(values_of(raw.slice_at(0)).values.shape[-1])
+            return int(raw.slice_at(0).planes().shape[-1])
     return 1
 
 
@@ -89,6 +88,7 @@ def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
     type=options.INPUT,
     help="Add each object's values in this raw image. A folder of them is paired by name.",
 )
+@options.dataset_of("intensity", "the raw image's file")
 @click.option(
     "--plot",
     metavar="FILE",

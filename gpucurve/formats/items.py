@@ -96,7 +96,7 @@ def _open_folder(
         volume.layout = volume.layout._replace(suffix=".tif")
         return volume
     selection.indices({})  # Refuses a channel or a time point.
-    volume = open_slices(path, images, max_pixels, use_numba)
+    volume = open_slices(path, images, max_pixels, use_numba, selection.plain)
     if dicom_among(path, files):
         volume.notes += ("its images are read, and the DICOM files beside them are left out",)
     return volume
@@ -134,6 +134,7 @@ def _open_pages(
     path: str, ndim: int, selection: Selection, max_pixels: int, use_numba: bool, splits: bool
 ) -> Volume:
     file = open_image(path, use_numba)
+    file.plain = selection.plain
     try:
         require_size(file.height, file.width, max_pixels)
         if file.header is not None:

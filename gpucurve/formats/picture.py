@@ -123,6 +123,17 @@ class Picture:
         """What a label is: the grey value, the palette index or the colour."""
         return self.colours if self.is_colour else self.samples
 
+    def planes(self) -> Array:
+        """(height, width, channels) plain values. What is called alpha is often a fourth band."""
+        if self.palette is None:
+            planes = np.atleast_3d(self.samples)
+            return planes if self.alpha is None else np.dstack([planes, self.alpha])
+        colours = self.rgb()
+        if np.ptp(colours, axis=-1).any():
+            cause = "has a palette of colours, so its values may be the indices or the colours"
+            raise ImageError(cause, "save it as a TIFF, or as grey or RGB")
+        return colours[..., :1]
+
     def rgb(self) -> Array:
         return self.samples if self.palette is None else self.palette.take(self.samples, axis=0)
 

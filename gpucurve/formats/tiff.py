@@ -112,6 +112,9 @@ class TiffFile(ImageFile):
             axes = zip(file.series[0].axes, file.series[0].shape, strict=True)
             self.axes = [(name, size) for name, size in axes if name not in "YXS" and size > 1]
             self.pages = max(self.pages, math.prod(size for _, size in self.axes))
+            # As in any array of four unnamed axes, a short first one is the channels.
+            if [name for name, _ in self.axes] == ["Q", "Q"] and self.axes[0][1] < self.width:
+                self.axes[0] = "C", self.axes[0][1]
         # These two programs say min-is-white without inverting the values that they store.
         self._means_values = file.is_imagej or first.software.startswith("tifffile")
         self.header, imagej = header_of(file), file.imagej_metadata or {}
@@ -165,10 +168,12 @@ class TiffFile(ImageFile):
             raise ImageError("has several channels that are not colours; save each as a file")
         if not colours:
             samples = samples[..., [self.channel or 0]]
-        has_alpha = samples.shape[-1] == colours + 1 > 1 and page.extrasamples != _UNSPECIFIED
-
         if samples.dtype == bool:
             samples = samples.view(np.uint8)
+        if self.plain:
+            return Picture(true_values(samples[None], self.scaling)[0], None)
+
+        has_alpha = samples.shape[-1] == colours + 1 > 1 and page.extrasamples != _UNSPECIFIED
         white = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else None
         nodata = _nodata(page, samples.dtype)
         alpha = samples[..., -1] if has_alpha else None

@@ -85,6 +85,12 @@ class Selection(NamedTuple):
     time: int | None = None
     # The name of an array, in a file that holds several.
     dataset: str | None = None
+    # The option that gives that name.
+    dataset_option: str = "--dataset"
+    # The name was given for both files of a pair, so one with a single array need not have it.
+    shares_dataset: bool = False
+    # A TIFF's samples are wanted as numbers, however it says to show them.
+    plain: bool = False
 
     def indices(self, sizes: dict[str, int]) -> dict[str, int]:
         """The index on the axes "C" and "T", given the sizes of the axes that a file has."""
@@ -182,6 +188,8 @@ class ImageFile(Volume):
     header: TiffHeader | None = None
     # Which of red, green and blue to read alone.
     colour: int | None = None
+    # As in `Selection`.
+    plain = False
 
     def set_size(self, height: int, width: int, pixel_bits: int) -> None:
         self.height, self.width = height, width

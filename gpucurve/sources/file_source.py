@@ -8,10 +8,10 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import Selection, Volume
 from gpucurve.reading import questions, rules
 from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
-from gpucurve.sources.channels import AllChannels, LikeliestClass
+from gpucurve.sources.channels import open_side
 from gpucurve.sources.pictures import Wanted, read_image
 from gpucurve.sources.png_files import png_pieces
 from gpucurve.sources.volume_reader import HELD_BYTES, SLAB_BYTES, VolumeReader
@@ -164,32 +164,19 @@ class FileSource(ItemSource):
         return Items(shell if are_labels else pack(shell), png_bits=8 if self.ndim == 2 else 0)
 
     def open(self, path: str, use_numba: bool | None = None) -> Volume:
-        def opened(selection: Selection) -> Volume:
-            return open_item(path, self.ndim, selection, self.max_pixels, use_numba, not self.role)
+        def opened(selection: Selection, ndim: int = self.ndim) -> Volume:
+            return open_item(path, ndim, selection, self.max_pixels, use_numba, not self.role)
 
-        chosen = self.selection
-        if self.wanted.kind == "values":
-            # --channel picks the mask's plane, and leaves the raw image all of its own.
-            chosen = chosen._replace(channel=None)
-        try:
-            return opened(chosen)
-        except ImageError as error:
-            if not self.role or error.option not in ("--channel", "--time"):
-                raise
-        # One side of a pair may lack the channels or times of the other, or need them all.
-        with opened(chosen._replace(channel=0, time=0)) as first:
-            channels, times = first.channels, first.times
-        chosen = chosen._replace(time=chosen.time if times > 1 else None)
-        is_mask = self.role == "partner" and self.wanted.kind == "shapes"
-        if channels == 1 or chosen.channel is not None or is_mask:
-            return opened(chosen._replace(channel=chosen.channel if channels > 1 else None))
-        with ExitStack() as on_error:
-            each = [
-                on_error.enter_context(opened(chosen._replace(channel=at)))
-                for at in range(channels)
-            ]
-            on_error.pop_all()
-        return LikeliestClass(each) if self.role == "prediction" else AllChannels(each)
+        if not self.role:
+            return opened(self.selection)
+        return open_side(opened, self.selection, self.ndim, self.wanted.kind == "values")
+
+    def as_partner(self, role: str, dataset: str | None, shares_dataset: bool = False) -> Self:
+        """`dataset` is what the role's own option names, such as --truth-dataset."""
+        selection = self.selection._replace(
+            dataset=dataset, dataset_option=f"--{role}-dataset", shares_dataset=shares_dataset
+        )
+        return replace(self, role="partner", selection=selection)
 
     @contextmanager
     def opened(self, entry: Entry, context: Context) -> Iterator[Volume]:

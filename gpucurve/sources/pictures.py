@@ -127,11 +127,8 @@ def _greys_of(picture: Picture, options: ReadingOptions, slices: int) -> Items:
 
 
 def values_of(picture: Picture, slices: int = 1) -> Items:
-    """With the channels as a last axis. A palette of greys is one channel, as its greys."""
-    values = picture.rgb()
-    if picture.palette is not None and not np.ptp(picture.palette, axis=1).any():
-        values = values[..., 0]
-    values = np.atleast_3d(values)
+    """With the channels as a last axis."""
+    values = picture.planes()
     return Items(values.reshape(slices, -1, *values.shape[1:]), stored_as=values.dtype.name)
 
 

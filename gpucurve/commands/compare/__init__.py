@@ -116,6 +116,7 @@ def _parse_penalty(text: str) -> float | str:
     help="Take only the predictions whose names end in this, and pair by the rest.",
 )
 @click.option("--truth-suffix", metavar="TEXT", default="", help="The same for the truths.")
+@options.dataset_of("truth", "a truth's file, if not that of --dataset")
 @options.report_file
 @click.option(
     "--summary",
@@ -142,6 +143,7 @@ def compare(
     pair: str,
     predicted_suffix: str,
     truth_suffix: str,
+    truth_dataset: str | None,
     summary_file: str | None,
     preview: str | None,
     **scoring: Any,
@@ -174,11 +176,13 @@ def compare(
         groups=groups,
         **scoring,
     )
-    source = _source(inputs, instances)
+    source = _source(inputs, instances, truth_dataset)
     has_unit = inputs.spacing is not None or (in_3d and bool(how.distances))
 
     skipped = [preview] if preview else []
-    our_walk = replace(inputs, paths=[predicted], skip=[truth, *skipped]).walked
+    our_walk = replace(
+        inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True
+    ).walked
     their_walk = replace(inputs, paths=[truth], skip=[predicted, *skipped]).walked
     ours = Side.of(our_walk, inputs.stem_of, predicted_suffix, "predicted_suffix")
     theirs = Side.of(their_walk, inputs.stem_of, truth_suffix, "truth_suffix")
@@ -256,12 +260,17 @@ def _preview_sink(path: str, inputs: Inputs, walked: list[Group], conn: int) -> 
     )
 
 
-def _source(inputs: Inputs, instances: bool) -> Source[Items]:
+def _source(inputs: Inputs, instances: bool, truth_dataset: str | None) -> Source[Items]:
     """--threshold is for a model's output. Beside it, --label is for the truth alone."""
     asks: Any = "each" if instances else questions.CLASSES_OR_OBJECTS
     labels = inputs.labels if inputs.threshold is None else ()
     tolerance = inputs.tolerance if labels else None
     files = partial(inputs.files, label_maps=asks, for_instances=instances)
     ours, theirs = files(labels=labels, tolerance=tolerance), files(threshold=None)
-    pairs = Paired(replace(ours, role="prediction"), replace(theirs, role="partner"), "truth")
-    return inputs.source(pairs)
+    # Within one file, a name that both sides shared would score an array against itself.
+    shares = truth_dataset is None and len(set(map(identity, inputs.paths))) > 1
+    theirs = theirs.as_partner("truth", inputs.dataset if shares else truth_dataset, shares)
+    selection = ours.selection._replace(shares_dataset=shares)
+    return inputs.source(
+        Paired(replace(ours, role="prediction", selection=selection), theirs, "truth")
+    )

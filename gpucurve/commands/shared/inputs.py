@@ -59,6 +59,10 @@ class Inputs:
     ignore_geometry: bool = False
     # The raw images that go with the items, if any.
     intensity: str | None = None
+    intensity_dataset: str | None = None
+    within_dataset: str | None = None
+    # An array's third axis may be channels, as in a prediction or a raw image.
+    takes_channels: bool = False
     paths: Sequence[str] = ()
     # Folders among them that hold no inputs, such as those of the outputs.
     skip: Sequence[str] = ()
@@ -111,8 +115,9 @@ class Inputs:
     def partners(self) -> dict[str, list[Group]]:
         """The files of each option that is paired with the items, by the option's name."""
         own = list(filter(os.path.isdir, self.paths))
+        alone = replace(self, skip=own, intensity=None, within=None)
         return {
-            role: replace(self, paths=[path], skip=own, intensity=None, within=None).groups
+            role: replace(alone, paths=[path], takes_channels=role == "intensity").groups
             for role, path in self._partner_paths.items()
         }
 
@@ -123,8 +128,8 @@ class Inputs:
 
     def _is_volume(self, path: str) -> bool:
         """An array may be an image, or have one as a channel."""
-        has_channel = self.channel is not None and path.lower().endswith((".npy", ".npz"))
-        return not has_channel and holds_volume(path)
+        has_channels = self.takes_channels or self.channel is not None
+        return not (has_channels and path.lower().endswith((".npy", ".npz"))) and holds_volume(path)
 
     def _why_no_images(self) -> str:
         message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {', '.join(self.paths[:3])}"
@@ -165,7 +170,8 @@ class Inputs:
             wanted = Wanted(ReadingOptions(foreground="light"))
             if role == "intensity":
                 wanted = Wanted(ReadingOptions(), "values")
-            partners = replace(source.files, wanted=wanted, role="partner", spacing=None)
+            partners = replace(source.files, wanted=wanted, spacing=None)
+            partners = partners.as_partner(role, getattr(self, f"{role}_dataset"))
             source = Paired(source, partners, role, ignores_geometry)
         return source
 

@@ -76,6 +76,10 @@ class _PresentPath(click.Path):
         return value
 
 
+def dataset_of(role: str, whose: str) -> Callable[[Command], Command]:
+    return click.option(f"--{role}-dataset", metavar="NAME", help=f"The array to read of {whose}.")
+
+
 INPUT = _PresentPath()
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False)
 OUTPUT_FOLDER = click.Path(file_okay=False, readable=False)
@@ -183,6 +187,7 @@ parts = together(
         "--time", type=click.IntRange(0), metavar="N", help="Read this time point, from 0."
     ),
     click.option("--dataset", metavar="NAME", help="Read this array of a file that has several."),
+    dataset_of("within", "the file of --within"),
     click.option(
         "--ignore-geometry",
         is_flag=True,

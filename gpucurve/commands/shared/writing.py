@@ -161,6 +161,7 @@ def _reading_options(inputs: Inputs) -> dict[str, Any]:
     options |= {"merge_labels": inputs.merge_labels or None, "within": bool(inputs.within) or None}
     options |= {"channel": inputs.channel, "time": inputs.time, "dataset": inputs.dataset}
     options |= {"ignore_geometry": inputs.ignore_geometry or None}
+    options |= {"within_dataset": inputs.within_dataset}
     if inputs.in_3d:
         options["ndim"] = 3
     return {name: value for name, value in options.items() if value is not None}

@@ -104,8 +104,8 @@ def named_axes(
 ) -> dict[str, int]:
     """Each axis's size by its letter, in the array's order. A surplus axis of 1 gets a number.
 
-    Channels and time are where `stated` names them, and otherwise first. A last axis of up to 4
-    is too short for a width, and is taken for the channels.
+    Channels and time are where `stated` names them, and otherwise first. A last axis of up to 4,
+    or under half of each other one, is too short for a width, and is taken for the channels.
 
     >>> named_axes((2, 1, 7, 8, 9), Selection()), named_axes((7, 8, 9, 2), Selection(), "zyxc")
     ({'C': 2, '1': 1, 'Z': 7, 'Y': 8, 'X': 9}, {'Z': 7, 'Y': 8, 'X': 9, 'C': 2})
@@ -121,7 +121,9 @@ def named_axes(
     is_only_time = selection.time is not None and selection.channel is None
     extra = "T" if is_only_time and len(unnamed) == ndim + 1 else "TC"
     wanted = extra + "ZYX"[-ndim:]
-    if len(unnamed) > ndim and unnamed[-1] <= MOST_LAST_CHANNELS < unnamed[0]:
+    if len(unnamed) > ndim and (
+        unnamed[-1] <= MOST_LAST_CHANNELS < unnamed[0] or 2 * unnamed[-1] < min(unnamed[:-1])
+    ):
         wanted = extra[:-1] + "ZYX"[-ndim:] + extra[-1]
     spare = [name for name in wanted if name not in names]
     names = [name or (spare.pop() if spare else "") for name in names[::-1]][::-1]
@@ -137,13 +139,14 @@ def chosen_dataset(names: Sequence[str], selection: Selection, plural: str = "ar
     listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
     if not names:
         raise ImageError(f"holds no {plural} of voxels")
-    if selection.dataset is None and len(names) == 1:
+    if (selection.dataset is None or selection.shares_dataset) and len(names) == 1:
         return names[0]
     wanted = (selection.dataset or "").strip("/")
     if wanted in names:
         return wanted
     kind = "has no {wanted}, but has {names}" if wanted else f"holds several {plural} ({{names}})"
-    raise ImageError(kind, "choose one with --dataset", "--dataset", names=listed, wanted=wanted)
+    option = selection.dataset_option
+    raise ImageError(kind, f"choose one with {option}", option, names=listed, wanted=wanted)
 
 
 def library(name: str, format_name: str) -> Any:

@@ -135,7 +135,9 @@ def pages_of(file: ImageFile, layout: Layout, pages: Sequence[int]) -> Volume:
     return volume
 
 
-def open_slices(folder: str, images: list[str], max_pixels: int, use_numba: bool | None) -> Volume:
+def open_slices(
+    folder: str, images: list[str], max_pixels: int, use_numba: bool | None, plain: bool
+) -> Volume:
     names, odd = in_sequence(images)
     with _naming(f"slice {names[0]}"), open_image(os.path.join(folder, names[0])) as first:
         geometry = first.header.geometry(3) if first.header else Geometry()
@@ -148,6 +150,7 @@ def open_slices(folder: str, images: list[str], max_pixels: int, use_numba: bool
             if file.pages > 1:
                 remedy = "move it away from the slices"
                 raise ImageError("has {count} pages", remedy, count=file.pages)
+            file.plain = plain
             return file.picture()
 
     shape = (len(names), first.height, first.width)

@@ -135,4 +135,5 @@ def _voxels_after_one_page(image: TiffFile, axes: dict[str, int]) -> Voxels:
     elif page.samplesperpixel > 1:
         raise ImageError("has several channels that are not colours", "save each as a file")
     dtype = page.dtype.newbyteorder(file.byteorder)
-    return Voxels(ByteSource(image.path), offset, dtype, axes, image.scaling, palette_of(page))
+    palette = None if image.plain else palette_of(page)
+    return Voxels(ByteSource(image.path), offset, dtype, axes, image.scaling, palette)

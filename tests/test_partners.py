@@ -1,0 +1,200 @@
+"""What each side of a pair reads: a raw image's values, a softmax's classes, and named arrays."""
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from PIL import Image
+
+from gpucurve.commands import cli
+from tests.commands import Result, save
+
+pytestmark = pytest.mark.usefixtures("here")
+
+CLASSES = np.zeros((44, 50), np.uint8)
+CLASSES[2:9, 2:12], CLASSES[12:20, 15:27] = 1, 2
+MASK = CLASSES == 1
+DEEP = np.stack([CLASSES] * 20)
+LUT = np.uint16([np.arange(256) * 200, np.arange(256)[::-1] * 256, np.zeros(256)])
+
+
+def run(line):
+    result = CliRunner().invoke(cli, line.split(), catch_exceptions=False)
+    return Result(result.exit_code, result.stdout, result.stderr)
+
+
+def means(line):
+    result = run(f"objects {line}")
+    assert result.status == 0, result.err
+    return [float(cell) for name, cell in result.rows[0].items() if "intensity_mean" in name]
+
+
+def dice(line):
+    result = run(f"compare {line}")
+    assert result.status == 0, result.err
+    return set(result.column("dice"))
+
+
+def store(name, array, **options):
+    if name.endswith(".npy"):
+        np.save(name, array)
+    elif name.endswith(".nii"):
+        nibabel.save(nibabel.Nifti1Image(array.T, np.eye(4)), name)
+    else:
+        tifffile.imwrite(name, array, **options)
+
+
+def as_tifffile_would(count, axis):
+    """Its defaults for three or four planes, which it warns that it will change."""
+    layout = "contig" if axis else "separate"
+    return {"photometric": "rgb", "planarconfig": layout} if count in (3, 4) else {}
+
+
+def softmax(labels, count, axis):
+    scores = np.eye(count, dtype=np.float32)[labels] * np.float32(0.2) + np.float32(0.8 / count)
+    return np.moveaxis(scores, -1, axis)
+
+
+@pytest.mark.parametrize("name", ["raw.tif", "raw.npy"])
+@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_every_channel_of_a_raw_image_is_measured(name, axis, count):
+    save("m.png", MASK)
+    values = [10 * (each + 1) for each in range(count)]
+    raw = np.stack([MASK * np.uint16(each) for each in values], axis)
+    store(name, raw, **as_tifffile_would(count, axis))
+    assert means(f"m.png --intensity {name}") == values
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        ([100], {"imagej": True, "colormap": LUT}),
+        ([100], {"photometric": "miniswhite", "software": "a scanner"}),
+        ([100, 7], {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
+        ([1, 2, 3, 4], {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ([1, 2, 3, 4], {"photometric": "rgb"}),
+        ([1, 2, 3, 4, 5], {"photometric": "minisblack", "planarconfig": "contig"}),
+    ],
+)
+def test_how_a_tiff_is_shown_does_not_change_its_values(values, options):
+    raw = np.squeeze(MASK[..., None] * np.uint8(values))
+    save("m.png", MASK)
+    store("raw.tif", raw, **options)
+    assert means("m.png --intensity raw.tif") == values
+    store("m.npy", np.stack([MASK] * 6))
+    axes = {"metadata": {"axes": "ZYX"}} if "imagej" in options else {}
+    store("stack.tif", np.stack([raw] * 6), **options, **axes)
+    assert means("m.npy --3d --intensity stack.tif") == values
+    if len(values) < 5:
+        for index in range(6):
+            store(str(save(f"slices/{index}.tif")), raw, **options)
+        assert means("m.npy --3d --intensity slices") == values
+
+
+def test_the_alpha_and_the_palette_of_a_raw_png():
+    save("m.png", MASK)
+    save("four.png", MASK[..., None] * np.uint8([1, 2, 3, 4]))
+    assert means("m.png --intensity four.png") == [1, 2, 3, 4]
+    image = Image.fromarray(CLASSES)
+    image.putpalette([0, 0, 0, 90, 90, 90, 50, 50, 50])
+    image.save("greys.png")
+    assert means("m.png --intensity greys.png") == [90]
+    image.putpalette([0, 0, 0, 90, 0, 0, 0, 50, 0])
+    image.save("colours.png")
+    assert "save it as a TIFF" in run("objects m.png --intensity colours.png").err
+
+
+@pytest.mark.parametrize("name", ["raw.tif", "raw.npy", "raw.nii"])
+def test_every_channel_of_a_raw_volume_is_measured(name):
+    store("m.npy", DEEP == 1)
+    store(name, np.stack([DEEP * 10, DEEP * 20]))
+    assert means(f"m.npy --3d --intensity {name}") == [10, 20]
+
+
+@pytest.mark.parametrize("name", ["p.tif", "p.npy"])
+@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 21])
+def test_an_image_of_scores(name, axis, count):
+    labels = np.minimum(CLASSES, count - 1)
+    save("t.png", labels)
+    scores = softmax(labels, count, axis)
+    store(name, scores, **as_tifffile_would(count, axis))
+    assert dice(f"{name} t.png --per-label") == dice(f"{name} t.png --merge-labels") == {"1.0"}
+    store(name, scores * 9, **as_tifffile_would(count, axis))
+    assert "choose one with --channel" in run(f"compare {name} t.png --merge-labels").err
+    level = 9 * (0.1 + 0.8 / count)
+    assert dice(f"{name} t.png --channel 1 --threshold {level} --label 1") == {"1.0"}
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "axis", "option"),
+    [
+        ("p.nii", 3, 0, "--time"),
+        ("p.npy", 6, -1, "--channel"),
+        ("p.tif", 5, 0, "--channel"),
+        ("p.tif", 4, -1, "--channel"),
+    ],
+)
+def test_a_volume_of_scores(name, count, axis, option):
+    store("t.nii", DEEP)
+    store(name, softmax(DEEP, count, axis), **as_tifffile_would(count, axis))
+    assert dice(f"{name} t.nii --per-label") == {"1.0"}
+    store(name, softmax(DEEP, count, axis) * 9, **as_tifffile_would(count, axis))
+    assert f"choose one with {option}" in run(f"compare {name} t.nii --per-label").err
+    level = 9 * (0.1 + 0.8 / count)
+    assert dice(f"{name} t.nii {option} 2 --threshold {level} --label 2") == {"1.0"}
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.npy"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_stacks_still_ask_for_3d(name, dtype):
+    store(name, (DEEP == 1).astype(dtype))
+    assert "--3d" in run(f"compare {name} {name}").err
+    save("m.png", MASK)
+    assert "--3d" in run(f"objects m.png --intensity {name}").err
+
+
+def store_named(name, **arrays):
+    if name.endswith(".npz"):
+        np.savez(name, **arrays)
+    elif name.endswith(".zarr"):
+        group = pytest.importorskip("zarr").open_group(name, mode="w")
+        for key, array in arrays.items():
+            group.create_array(key, data=array)
+    else:
+        with pytest.importorskip("h5py").File(name, "w") as file:
+            file.update(arrays)
+
+
+@pytest.mark.parametrize("ending", ["h5", "zarr", "npz"])
+def test_each_side_names_its_own_array(ending):
+    a, p, label = f"a.{ending}", f"p.{ending}", DEEP > 0
+    store_named(a, label=label, raw=DEEP * np.uint16(700), part=DEEP == 1)
+    store_named(p, predictions=label)
+    ours = f"{a} --3d --dataset label"
+    assert means(f"{ours} --intensity {a} --intensity-dataset raw") == [700]
+    inside = run(f"objects {ours} --within {a} --within-dataset part")
+    assert (inside.status, len(inside.rows)) == (0, 1)
+    for option in ("--dataset", "--truth-dataset"):
+        assert dice(f"{p} {a} --3d {option} label") == {"1.0"}
+    assert dice(f"{a} {p} --3d --dataset label") == {"1.0"}
+    assert dice(f"{a} {ours} --truth-dataset part") == {str(140 / 236)}
+    for line, option in [
+        (f"objects {ours} --intensity {a}", "--intensity-dataset"),
+        (f"objects {ours} --within {a}", "--within-dataset"),
+        (f"compare {a} {ours}", "--truth-dataset"),
+        (f"compare {p} {ours} --truth-dataset label", "--dataset"),
+    ]:
+        result = run(line)
+        assert result.status == 1
+        assert f"choose one with {option}" in result.err
+
+
+def test_one_folder_holds_both_sides(here):
+    (here / "data").mkdir()
+    for name in "ab":
+        store_named(f"data/{name}.h5", label=DEEP > 0, raw=DEEP * np.uint16(700))
+    assert means("data --dataset label --intensity data --intensity-dataset raw") == [700]
+    assert "--truth-dataset" in run("compare data data --dataset label").err
