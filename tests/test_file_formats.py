@@ -23,7 +23,7 @@ from PIL import Image, PngImagePlugin
 
 from gpucurve import read_masks
 from gpucurve.core.errors import ImageError
-from gpucurve.files.volumes import holds_only_volumes
+from gpucurve.files.volumes import stated_ndim
 from gpucurve.formats.input_files import input_files
 from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Form
@@ -136,7 +136,7 @@ class TestOtherFormats:
         write, unit, is_placed = OTHERS[name]
         write(name)
         assert len([name for group in find_volumes(["."]) for name in group.names]) == 1
-        assert holds_only_volumes(["."])
+        assert stated_ndim(["."]) == 3
         assert np.array_equal(read(name), VALUES)
         output = written(name, BYTES)
         image = SimpleITK.ReadImage(output)
@@ -147,7 +147,7 @@ class TestOtherFormats:
             with open_volume(path) as volume:
                 assert volume.geometry[:2] == (pytest.approx(SPACING), unit)
                 assert len(volume.digest()) == 64
-        if is_placed:
+        if is_placed or name == "a.gipl":
             assert image.GetOrigin() == pytest.approx((-10, -20, -30))
             assert image.GetDirection() == pytest.approx(np.eye(3).ravel())
 

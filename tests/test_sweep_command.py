@@ -63,6 +63,8 @@ def test_perimeter_and_surface_are_those_of_other_commands(device):
         swept = gpucurve("sweep", *shared, "--columns", column, "--thresholds", "100:200:50")
         measured = gpucurve(command, *shared, "--threshold", 150)
         assert swept.column(column)[1:] == measured.column(column) != [""]
+        size = "area" if command == "measure" else "voxels"
+        assert swept.column(size)[1:] == measured.column(size)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -18,7 +18,7 @@ import tifffile
 from PIL import Image
 
 from gpucurve.core.errors import ImageError
-from gpucurve.files.volumes import holds_only_volumes
+from gpucurve.files.volumes import stated_ndim
 from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection
@@ -389,17 +389,17 @@ class TestFinding:
         nifti("in/a.nii")
         os.symlink(".", "in/again")
         assert [bool(group.error) for group in find_volumes(["in"])] == [False, True]
-        assert holds_only_volumes(["in"])
+        assert stated_ndim(["in"]) == 3
 
     def test_only_volumes(self):
         os.makedirs("in/below")
         Path("in/notes.txt").touch()
-        assert not holds_only_volumes(["in"])
+        assert stated_ndim(["in"]) is None
         nifti("in/below/a.nii.gz")
-        assert holds_only_volumes(["in", made("a.mrc")])
-        assert not holds_only_volumes(["in", made("a.npy")])
+        assert stated_ndim(["in", made("a.mrc")]) == 3
+        assert stated_ndim(["in", made("a.npy")]) is None
         slices("in/below")
-        assert not holds_only_volumes(["in"])
+        assert stated_ndim(["in"]) is None
 
 
 class TestAlignment:

@@ -45,10 +45,12 @@ class Sweep(Operation[Items | Slabs]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        own = ["voxels" if self.shown.depth else "area", "euler"]
-        if self.has_boundary:
-            own += ["unit"] * self.shown.unit + [BOUNDARY[3 if self.shown.depth else 2]]
-        return ("threshold", *["depth"] * self.shown.depth, "conn", *own)
+        if self.shown.depth:
+            own = ["depth", "conn", "voxels", "euler", *["unit", "surface"] * self.has_boundary]
+        else:
+            own = ["conn", *["unit"] * self.shown.unit, "area", "euler"]
+            own += ["perimeter"] * self.has_boundary
+        return ("threshold", *own)
 
     def working_bytes(self, has_labels: bool) -> float:
         return 16
@@ -71,6 +73,8 @@ class Sweep(Operation[Items | Slabs]):
         count, unit = len(counts), data.geometry.unit if data.geometry else None
         columns = curve_columns(backend.download(counts), spacing).map(np.ravel)._asdict()
         columns |= {"threshold": thresholds.tolist() * count, "voxels": columns["area"]}
+        if isinstance(data, Items) and data.spacing:
+            columns["area"] = columns["area"] * math.prod(spacing)
         columns |= {"depth": depth, "conn": self.conn, "unit": unit}
         return Results(count, columns, np.repeat(np.arange(count), len(thresholds)))
 

@@ -9,6 +9,7 @@ from gpucurve.core.errors import describe
 from gpucurve.formats.names import EXTENSIONS, name_of, natural_key
 
 _ZEROED = str.maketrans("123456789", "0" * 9)
+ARRAYS = (".npy", ".npz")
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 Identity: TypeAlias = tuple[int, int] | str
@@ -50,7 +51,9 @@ def identity(path: str) -> Identity | None:
 
 
 def walk(
-    paths: Sequence[str], skip: Sequence[str] = (), endings: tuple[str, ...] = (*EXTENSIONS, ".npy")
+    paths: Sequence[str],
+    skip: Sequence[str] = (),
+    endings: tuple[str, ...] = (*EXTENSIONS, *ARRAYS),
 ) -> Iterator[Group]:
     """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path."""
     for path in map(as_text, paths):
@@ -136,12 +139,15 @@ def _list(path: str, endings: tuple[str, ...]) -> FolderContents:
 def _in_images(place: Subfolder, listing: FolderContents) -> Contents:
     """An array is an image, unless it lies beside images, as Cellpose's sidecars do."""
     files = [name for name in listing.names if name not in listing.folders]
-    arrays = {name for name in files if name[-4:].lower() == ".npy"}
+    arrays = {name for name in files if name[-4:].lower() in ARRAYS}
     if arrays:
         from gpucurve.formats.volumes.numpy_files import is_image_array
 
-        if len(arrays) < len(files) or not is_image_array(os.path.join(place.path, files[0])):
-            listing = listing._replace(names=[name for name in listing.names if name not in arrays])
+        # Archives count only where there is nothing else.
+        items = [name for name in files if name[-4:].lower() != ".npz"] or files
+        if arrays.issuperset(items) and is_image_array(os.path.join(place.path, items[0])):
+            arrays.difference_update(items)
+        listing = listing._replace(names=[name for name in listing.names if name not in arrays])
     return in_groups(place, listing)
 
 

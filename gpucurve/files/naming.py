@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from gpucurve.formats.names import output_ending, stem_of, volume_stem
+from gpucurve.formats.names import ONLY_VOLUMES, ends_in, output_ending, stem_of, volume_stem
 
 
 class Naming(NamedTuple):
+    # The inputs are found as volumes are, even if they are one slice each.
     in_3d: bool
     # Whether there may be values that the usual format cannot hold.
     may_need_tiff: bool
@@ -20,7 +21,7 @@ class Naming(NamedTuple):
         stem = self.stem(name)
         if self.ending:
             return [stem + self.ending]
-        if not self.in_3d:
+        if not self.in_3d and (name.endswith(".png") or not ends_in(name, ONLY_VOLUMES)):
             # A TIFF may have a calibration to keep.
             is_png = name.endswith(".png") and not self.may_need_tiff
             return [stem + ".png"] if is_png else [stem + ".png", stem + ".tif"]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from gpucurve.core.arrays import ceil_div
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
     Contents,
@@ -16,6 +17,7 @@ from gpucurve.files.finding import (
     walk_folder,
 )
 from gpucurve.formats.input_files import dicom_among, input_files, is_zarr
+from gpucurve.formats.items import open_item
 from gpucurve.formats.names import (
     ONLY_VOLUMES,
     TIFF_ENDINGS,
@@ -28,22 +30,40 @@ from gpucurve.formats.names import (
 )
 from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
+from gpucurve.formats.volume import Selection
+
+SAMPLED_HEADERS = 8
 
 
-def holds_only_volumes(paths: Sequence[str]) -> bool:
-    """Whether all inputs are in formats for volumes alone. It stops at the first that is not."""
+def stated_ndim(paths: Sequence[str], dataset: str | None = None) -> int | None:
+    """None unless all inputs are in formats for volumes. Then 2 if a sample of them is flat."""
     found = False
     for name in file_names(paths):
         if not name.lower().endswith(ONLY_VOLUMES):
-            return False
+            return None
         found = True
-    return found
+    if not found:
+        return None
+    items = [group.folder + name for group in walk_volumes(paths) for name in group.names]
+    sample = (_is_flat(each, dataset) for each in items[:: ceil_div(len(items), SAMPLED_HEADERS)])
+    readable = (each for each in sample if each is not None)
+    return 2 if next(readable, False) and all(readable) else 3
+
+
+def _is_flat(path: str, dataset: str | None = None) -> bool | None:
+    """Whether it is one voxel thick. None if it cannot be read."""
+    if os.path.isdir(path) and not is_zarr(path):
+        return False
+    selection = Selection(0, 0, dataset, shares_dataset=True)
+    with suppress(ImageError, OSError), open_item(path, 3, selection) as volume:
+        return 1 in volume.shape
+    return None
 
 
 def holds_volume(path: str) -> bool:
-    """Going by its name, or for an array by its shape. A TIFF's name does not tell."""
+    """Going by its name and its shape. A TIFF's name does not tell."""
     if not path.lower().endswith((".npy", ".npz")):
-        return is_volume_name(os.path.basename(path))
+        return is_volume_name(os.path.basename(path)) and not _is_flat(path)
     from gpucurve.formats.volumes.numpy_files import is_image_array
 
     return not is_image_array(path)

@@ -19,7 +19,35 @@ _GEO_TAGS = (_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _GEO_KEYS + 1, _GEO_KEYS +
 # Some of GeoTIFF's keys, and some of their values.
 _MODEL, _RASTER, _GEOGRAPHIC_SYSTEM, _PROJECTION, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
 _GEOGRAPHIC, _PIXEL_IS_POINT, _USER_DEFINED, _UTM_ZONES = 2, 2, 32767, range(32601, 32762)
+# Those that define a system. The others are citations, or say the same in different ways.
+_DEFINING_KEYS = {_MODEL, 2048, 2050, 2051, *range(2056, 2060), 3072, *range(3074, 3097)}
+_GEO_DOUBLES, _CONVERSION = 34736, 3074
+# Earlier codes of the web's Mercator, and WGS 84 with heights.
+_SAME_CODES = {3785: 3857, 900913: 3857, 102100: 3857, 4979: 4326}
 _LINEAR_UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
+
+
+class MapSystem(NamedTuple):
+    """A coordinate system, by its EPSG code or by GeoTIFF's keys."""
+
+    epsg: int | None
+    keys: tuple[tuple[int, float], ...] = ()
+
+    def __str__(self) -> str:
+        return f"EPSG:{self.epsg}" if self.epsg else "a system with no EPSG code"
+
+    def differs_from(self, other: "MapSystem") -> bool:
+        """Only what both state is compared, as writers differ in how much they spell out."""
+        if self.epsg and other.epsg:
+            return len({_SAME_CODES.get(each, each) for each in (self.epsg, other.epsg)}) > 1
+        ours, theirs = self._spelt_out(), other._spelt_out()
+        shared = ours.keys() & theirs.keys()
+        return not all(math.isclose(ours[key], theirs[key], rel_tol=1e-7) for key in shared)
+
+    def _spelt_out(self) -> dict[int, float]:
+        if self.epsg and self.epsg in _UTM_ZONES:
+            return {_CONVERSION: 16000 + self.epsg - 32600, **dict(self.keys)}
+        return dict(self.keys)
 
 
 class TiffHeader(NamedTuple):
@@ -54,8 +82,13 @@ class TiffHeader(NamedTuple):
         to_map, keys = _geo_matrix(tags), _geo_keys(tags)
         if keys.get(_RASTER) == _PIXEL_IS_POINT:
             to_map[:, 2] -= to_map[:, :2].sum(axis=1) / 2
+        return to_map, self.system().epsg
+
+    def system(self) -> MapSystem:
+        keys = _geo_keys({code: value for code, _, _, value in self.geo_tags})
         epsg = keys.get(_GEOGRAPHIC_SYSTEM if keys.get(_MODEL) == _GEOGRAPHIC else _PROJECTION)
-        return to_map, None if epsg == _USER_DEFINED else epsg
+        defining = tuple((key, keys[key]) for key in keys.keys() & _DEFINING_KEYS)
+        return MapSystem(int(epsg) if epsg else None, defining)
 
 
 def header_of(file: Any) -> TiffHeader:
@@ -88,9 +121,16 @@ def _geo_matrix(tags: dict[int, Any]) -> Array:
     return np.array([[width, 0, x - column * width], [0, -height, y + row * height]])
 
 
-def _geo_keys(tags: dict[int, Any]) -> dict[int, int]:
-    entries = tags.get(_GEO_KEYS, ())
-    return dict(zip(entries[4::4], entries[7::4], strict=False))
+def _geo_keys(tags: dict[int, Any]) -> dict[int, Any]:
+    """Those that hold a number. One that is undefined or user-defined says nothing."""
+    entries, doubles = tags.get(_GEO_KEYS, ()), np.ravel(tags.get(_GEO_DOUBLES, ())).tolist()
+    keys = {}
+    for key, tag, value in zip(entries[4::4], entries[5::4], entries[7::4], strict=False):
+        if tag == _GEO_DOUBLES and value < len(doubles):
+            keys[key] = doubles[value]
+        elif not tag and value not in (0, _USER_DEFINED):
+            keys[key] = value
+    return keys
 
 
 def _of_geotiff(tags: dict[int, Any]) -> Geometry:

@@ -58,6 +58,8 @@ class Geometry(NamedTuple):
     skew: float = 1.0
     # The three directions are a patient's, and not merely x, y and z.
     is_anatomical: bool = False
+    # If it lacks the depth: the geometry of one slice, with a depth made up.
+    sheet: "Geometry | None" = None
 
     @property
     def skewed_axes(self) -> tuple[Vector, ...] | None:
@@ -75,6 +77,9 @@ class Geometry(NamedTuple):
         """
         lengths = [math.hypot(*step) for step in steps.tolist()]
         sized = cls.of_sizes([float(f"{length:.12g}") for length in lengths], unit)
+        if sized.sheet and (normal := np.cross(steps[2], steps[1])).any():
+            whole = np.array([normal / math.hypot(*normal), *steps[1:]])
+            return sized._replace(sheet=cls.placed(whole, origin, unit, is_anatomical))
         if sized.spacing is None:
             return sized
         directions = steps / np.array(lengths)[:, None]
@@ -90,8 +95,27 @@ class Geometry(NamedTuple):
     @classmethod
     def of_sizes(cls, sizes: Sequence[float], unit: str) -> "Geometry":
         """From a header's depth, height and width, which it may have left 0 or NaN."""
-        spacing = sizes_or_none(sizes)
-        return cls(spacing, unit, lacks_depth=not spacing and bool(sizes_or_none(sizes[1:])))
+        spacing, of_slice = sizes_or_none(sizes), sizes_or_none(sizes[1:])
+        if spacing or not of_slice:
+            return cls(spacing, unit)
+        return cls(None, unit, lacks_depth=True, sheet=cls((1.0, *of_slice), unit))
+
+    def as_sheet(self, thin: int) -> "Geometry":
+        """With the axis `thin` first. Its size means nothing, and so becomes a pixel's."""
+        whole = self.sheet if self.sheet and thin == 0 else self
+        if whole.spacing is None:
+            return Geometry(unit=self.unit)
+        sizes = np.delete(whole.spacing, thin)
+        if whole.orientation is None:
+            return Geometry((float(sizes.min()), *sizes.tolist()), whole.unit)
+        down, across = np.delete(whole.orientation, thin, 0)
+        steps = np.array([np.cross(across, down) * sizes.min(), down * sizes[0], across * sizes[1]])
+        return self.placed(steps, whole.origin, whole.unit, whole.is_anatomical)
+
+    def of_image(self) -> "Geometry":
+        """Of a sheet. The height is square to the rows, so a sheared pixel has its true area."""
+        spacing = self.spacing and (self.spacing[1] * self.skew, self.spacing[2])
+        return Geometry(spacing, self.unit)
 
 
 def unit_named(text: object) -> str:

@@ -16,7 +16,7 @@ from gpucurve.formats.opening import (
     refuse_placeholder,
     require_size,
 )
-from gpucurve.formats.volume import PLAIN_IMAGE, Layout, Selection, Volume, several_pages
+from gpucurve.formats.volume import PLAIN_IMAGE, Flat, Layout, Selection, Volume, several_pages
 from gpucurve.formats.volumes.slices import open_slices, pages_of
 from gpucurve.formats.volumes.streams import ByteSource
 
@@ -53,7 +53,12 @@ def open_item(
     image's red, green or blue.
     """
     if ndim == 2 and not path.lower().endswith((".npy", ".npz")):
-        return _open_pages(path, 2, selection, max_pixels, bool(use_numba), splits_colours)
+        if path.lower().endswith(names.EXTENSIONS) or not _is_for_volumes(path):
+            return _open_pages(path, 2, selection, max_pixels, bool(use_numba), splits_colours)
+        with ExitStack() as on_error:
+            image = Flat(on_error.enter_context(open_item(path, 3, selection, max_pixels)))
+            on_error.pop_all()
+        return image
     with ExitStack() as on_error, library_errors(), warnings.catch_warnings(action="ignore"):
         if ndim == 2:
             from gpucurve.formats.volumes.numpy_files import open_numpy
@@ -78,6 +83,13 @@ def open_item(
     suffix = names.output_ending(path) + volume.layout.suffix
     volume.path, volume.layout = path, volume.layout._replace(suffix=suffix)
     return volume
+
+
+def _is_for_volumes(path: str) -> bool:
+    """Whether its format is. A Zarr store is a folder, and a DICOM file may have any name."""
+    if path.lower().endswith(names.ONLY_VOLUMES) or is_zarr(path):
+        return True
+    return read_start(path, 132).endswith(b"DICM")
 
 
 def _open_folder(

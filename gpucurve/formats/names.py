@@ -42,7 +42,8 @@ def name_of(path: str) -> str:
 
 
 def stem_of(name: str) -> str:
-    return name.rpartition(".")[0] or name
+    stem, _, ending = name.rpartition(".")
+    return volume_stem(name) if ending != "png" and ends_in(name, ONLY_VOLUMES) else stem or name
 
 
 def is_volume_name(name: str) -> bool:

@@ -44,6 +44,8 @@ class Layout(NamedTuple):
     segments: tuple[tuple[str, int], ...] = ()
     # A NIfTI file's second transform, if it has two.
     qform: tuple[Geometry, ...] = ()
+    # Of an image in a format for volumes: the volume of one slice that its file holds.
+    stored: "Layout | None" = None
 
     @property
     def is_plain_image(self) -> bool:
@@ -209,6 +211,33 @@ class ImageFile(Volume):
         planes = np.atleast_3d(picture.samples)
         plane = planes[..., Selection(self.colour).indices({"C": planes.shape[2]})["C"]]
         return replace(picture, samples=np.ascontiguousarray(plane))
+
+
+class Flat(Volume):
+    """A volume that is one voxel thick along any axis, as an image. It takes over the volume."""
+
+    def __init__(self, volume: Volume) -> None:
+        stored = volume.layout
+        if 1 not in stored.shape:
+            raise ImageError("its shape is {shape}", FOR_A_VOLUME, "--3d", shape=stored.shape)
+        thin = stored.shape.index(1)
+        height, width = (size for axis, size in enumerate(stored.shape) if axis != thin)
+        geometry = stored.geometry.as_sheet(thin).of_image()
+        self.layout = stored._replace(
+            shape=(1, height, width), geometry=geometry, ndim=2, stored=stored
+        )
+        self.file = self._volume = volume
+        self.path, self.mark, self.notes = volume.path, volume.mark, volume.notes
+        self.channels, self.times = volume.channels, volume.times
+        self.decoded_bytes = volume.decoded_bytes * stored.shape[0]
+
+    def slabs(self, thickness: int, threads: int = 1) -> Iterator[Picture]:
+        yield self.slice_at(0)
+
+    def slice_at(self, index: int) -> Picture:
+        (whole,) = self._volume.slabs(self._volume.shape[0])
+        samples = whole.samples
+        return replace(whole, samples=samples.reshape(*self.shape[1:], *samples.shape[2:]))
 
 
 def several_pages(count: int) -> ImageError:

@@ -44,6 +44,9 @@ def encode_item(
         The values mean what the input's did, so a volume keeps their type and its names for them.
         Otherwise its whole numbers get the smallest type that holds them.
     """
+    if layout.stored:
+        layout = layout.stored
+        samples = samples.reshape(*layout.shape, *samples.shape[3:])
     if samples.ndim == 3 and form.is_colour:
         samples = samples.astype(">u4")[..., None].view(np.uint8)[..., 1:]
     elif samples.ndim == 3:
@@ -74,7 +77,7 @@ def encode_item(
     # NRRD holds any values and any geometry.
     from gpucurve.formats.volumes.nrrd import encode_nrrd, fields_of
 
-    data = encode_nrrd(fields_of(layout.geometry), layout, output)
+    data = encode_nrrd(fields_of(layout), layout, output)
     return [(layout.suffix.removesuffix(".nrrd") + ".nrrd", data)]
 
 

@@ -101,6 +101,8 @@ class FileSource(ItemSource):
     role: Literal["", "prediction", "partner"] = ""
     # For finding the range of deeper files: those of 8 bits a sample are not decoded.
     skips_bytes: bool = False
+    # No one asked for 3-D, in which all of a single slice would be border.
+    refuses_flat: bool = False
 
     @property
     def files(self) -> "FileSource":
@@ -189,6 +191,11 @@ class FileSource(ItemSource):
         with volume:
             depth, entry.height, entry.width = volume.shape
             entry.notes += self._notes_on(volume)
+            # Either of these two may be cropped from its partner's grid.
+            is_part = self.role == "prediction" or (self.role and volume.layout.segments)
+            if self.refuses_flat and 1 in volume.shape and not is_part:
+                remedy = "run it apart from them, or pass --3d to take it as a volume"
+                raise ImageError("is a single slice among volumes", remedy, "--3d")
             if depth == 1 and self.ndim == 3:
                 entry.notes += (ONE_SLICE,)
             if context.sink:
@@ -200,7 +207,7 @@ class FileSource(ItemSource):
             return self.spacing
         if self.spacing == "file" and not self.role:
             return volume.stated_geometry()
-        return volume.geometry if self.spacing or self.ndim == 3 else None
+        return volume.geometry if self.spacing or self.ndim == 3 or volume.layout.stored else None
 
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
         wanted = self.wanted

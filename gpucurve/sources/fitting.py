@@ -59,16 +59,16 @@ def fitted(
     spacing: Geometry | Literal["file"] | None,
 ) -> tuple[Member, Member]:
     """The first carries the pair's geometry. Raises `ImageError`."""
+    if not ignores_geometry:
+        require_same_place(ours.layout.header, theirs.layout.header)
     if role == "within" and theirs.shape == (1, *ours.shape[1:]) != ours.shape:
         # One disc serves all the slices of a core.
         return ours, theirs.changed(lambda disc: np.broadcast_to(disc, ours.shape))
-    if ours.layout.ndim == 3:
+    if ours.layout.ndim == 3 or (ours.layout.stored and theirs.layout.stored):
         ours, theirs = _aligned(ours, theirs, role, ignores_geometry, spacing)
     elif spacing == "file" and ours.shape == theirs.shape:
         one, other = (each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs))
         alignment(one, other, ignores_geometry)
-    if ours.layout.ndim == 2 and not ignores_geometry:
-        require_same_place(ours.layout.geometry, theirs.layout.geometry)
     if ours.shape != theirs.shape:
         nouns = {"truth": "the truth's", "intensity": "the raw image's"}
         kind = f"its size is {{ours}}, but {nouns.get(role, 'that of --within')} is {{theirs}}"

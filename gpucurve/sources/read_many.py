@@ -19,7 +19,7 @@ from gpucurve.core.bits import Bits
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import walk
-from gpucurve.files.volumes import file_names, holds_volume
+from gpucurve.files.volumes import file_names, holds_volume, stated_ndim, walk_volumes
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.operations.arguments import require_choice
 from gpucurve.reading.options import ReadingOptions
@@ -89,7 +89,7 @@ def read_masks(
     options = ReadingOptions(foreground, threshold, as_labels(label), as_labels(ignore), tolerance)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = [os.fspath(path) for path in named]
-    groups = list(walk(given))
+    groups = list(walk_volumes(given) if stated_ndim(given) == 2 else walk(given))
     entries = [entry for series in series_of(groups, {}) for entry in series.entries("")]
     found = [entry.path for entry in entries] or file_names(given)
     if volume := next(filter(holds_volume, found), None):

@@ -24,7 +24,6 @@ from gpucurve.files.finding import Group, identity
 from gpucurve.files.naming import Naming
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.targets import refusals
-from gpucurve.files.volumes import holds_only_volumes
 from gpucurve.operations.scores.options import SCORES, Groups, Scoring
 from gpucurve.reading import questions
 from gpucurve.sources.paired import Paired
@@ -163,10 +162,11 @@ def compare(
     if groups and inputs.merge_labels:
         raise OptionError("{group} needs the labels that {merge_labels} would merge; leave one out")
     _require_own_places(inputs.report_file, summary_file, matches_file)
+    their_dataset = truth_dataset or inputs.dataset
     # A model's .npy files are volumes if their truths are.
-    in_3d = inputs.in_3d or holds_only_volumes([truth]) or holds_only_volumes([predicted])
+    inputs = inputs.by_headers([truth], their_dataset).by_headers([predicted], inputs.dataset)
     per_label, has_labels = inputs.per_label, inputs.per_label or bool(groups)
-    inputs = replace(inputs, paths=[predicted, truth], in_3d=in_3d, per_label=has_labels)
+    inputs = replace(inputs, paths=[predicted, truth], per_label=has_labels)
     how = Scoring.checked(
         inputs.conn(conn),
         inputs.ndim,
@@ -177,15 +177,15 @@ def compare(
         **scoring,
     )
     source = _source(inputs, instances, truth_dataset)
-    has_unit = inputs.spacing is not None or (in_3d and bool(how.distances))
 
     skipped = [preview] if preview else []
-    our_walk = replace(
-        inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True
-    ).walked
-    their_walk = replace(inputs, paths=[truth], skip=[predicted, *skipped]).walked
-    ours = Side.of(our_walk, inputs.stem_of, predicted_suffix, "predicted_suffix")
-    theirs = Side.of(their_walk, inputs.stem_of, truth_suffix, "truth_suffix")
+    our_side = replace(inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True)
+    their_side = replace(inputs, paths=[truth], skip=[predicted, *skipped], dataset=their_dataset)
+    our_walk, their_walk = our_side.walked, their_side.walked
+    has_headers = our_side.finds_volumes or their_side.finds_volumes
+    has_unit = inputs.spacing is not None or (has_headers and bool(how.distances))
+    ours = Side.of(our_walk, our_side.stem_of, predicted_suffix, "predicted_suffix")
+    theirs = Side.of(their_walk, their_side.stem_of, truth_suffix, "truth_suffix")
     in_order = pair == "order" or (is_one_item(predicted, ours) and is_one_item(truth, theirs))
     matches = pair_in_order(ours, theirs) if in_order else pair_by_name(ours, theirs)
 
@@ -250,7 +250,7 @@ def _preview_sink(path: str, inputs: Inputs, walked: list[Group], conn: int) -> 
         raise click.UsageError("--preview needs a folder other than PREDICTED and TRUTH")
     return Sink(
         folder=folder,
-        naming=Naming(inputs.in_3d, may_need_tiff=False, ending=".png"),
+        naming=Naming(inputs.finds_volumes, may_need_tiff=False, ending=".png"),
         kind=PREVIEW,
         command="compare",
         options=f"conn={conn}",

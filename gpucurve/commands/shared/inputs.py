@@ -14,9 +14,9 @@ from gpucurve.batch.results import Shown
 from gpucurve.commands.shared import options
 from gpucurve.core.errors import Failure, OptionError, RunError
 from gpucurve.files.finding import Group, walk
-from gpucurve.files.volumes import file_names, holds_only_volumes, holds_volume, walk_volumes
+from gpucurve.files.volumes import file_names, holds_volume, stated_ndim, walk_volumes
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.names import is_volume_name, stem_of, volume_stem
+from gpucurve.formats.names import ONLY_VOLUMES, is_volume_name, stem_of, volume_stem
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.volume import Selection
 from gpucurve.operations.arguments import checked_spacing
@@ -68,6 +68,23 @@ class Inputs:
     skip: Sequence[str] = ()
     # Whether the command has --3d.
     takes_either: bool = False
+    # Whether `in_3d` comes from the files, and not from the user.
+    infers_3d: bool = False
+
+    def by_headers(self, paths: Sequence[str], dataset: str | None) -> "Inputs":
+        """In 3-D if these paths hold only volumes."""
+        if self.in_3d or stated_ndim(paths, dataset) != 3:
+            return self
+        return replace(self, in_3d=True, infers_3d=True)
+
+    @cached_property
+    def are_flat(self) -> bool:
+        """Whether the items are images in formats for volumes."""
+        return not self.in_3d and stated_ndim(self.paths, self.dataset) == 2
+
+    @property
+    def finds_volumes(self) -> bool:
+        return self.in_3d or self.are_flat
 
     def reading(self, **more: Any) -> ReadingOptions:
         if self.per_label and self.merge_labels:
@@ -82,7 +99,10 @@ class Inputs:
     @property
     def shown(self) -> Shown:
         """Whether rows show their `label` is settled as the run starts."""
-        has_unit = self.in_3d or self.spacing is not None
+        has_unit = self.finds_volumes or self.spacing is not None
+        # Such a file's pixel size is used unasked, also among other images.
+        others = (path for path in self.paths if not path.endswith(".png"))
+        has_unit |= any(path.lower().endswith(ONLY_VOLUMES) for path in others)
         return Shown(label=True, depth=self.in_3d, unit=has_unit)
 
     def conn(self, given: int | None) -> int:
@@ -95,15 +115,15 @@ class Inputs:
         return given
 
     def stem_of(self, name: str) -> str:
-        return volume_stem(name) if self.in_3d else stem_of(name)
+        return volume_stem(name) if self.finds_volumes else stem_of(name)
 
     @cached_property
     def walked(self) -> list[Group]:
         """With a group of no names wherever a folder was skipped."""
         skip = [*self.skip, *self._partner_paths.values()]
-        groups = list(walk_volumes(self.paths, skip) if self.in_3d else walk(self.paths, skip))
+        groups = list((walk_volumes if self.finds_volumes else walk)(self.paths, skip))
         paths = (group.folder + name for group in groups for name in group.names)
-        if not self.in_3d and all(map(self._is_volume, paths)):
+        if not self.finds_volumes and all(map(self._is_volume, paths)):
             raise RunError(self._why_no_images())
         return groups
 
@@ -117,7 +137,12 @@ class Inputs:
         own = list(filter(os.path.isdir, self.paths))
         alone = replace(self, skip=own, intensity=None, within=None)
         return {
-            role: replace(alone, paths=[path], takes_channels=role == "intensity").groups
+            role: replace(
+                alone,
+                paths=[path],
+                takes_channels=role == "intensity",
+                dataset=getattr(self, f"{role}_dataset"),
+            ).groups
             for role, path in self._partner_paths.items()
         }
 
@@ -155,7 +180,8 @@ class Inputs:
         spacing = self.spacing
         if isinstance(spacing, Geometry):
             spacing = spacing._replace(spacing=checked_spacing(spacing.spacing, self.ndim))
-        return FileSource(wanted, self.ndim, self.max_pixels, spacing, selection)
+        files = FileSource(wanted, self.ndim, self.max_pixels, spacing, selection)
+        return replace(files, refuses_flat=self.infers_3d)
 
     def source(self, items: ItemSource | None = None) -> ItemSource:
         """The items, by default as masks or each label alone, with their partners."""
@@ -170,7 +196,7 @@ class Inputs:
             wanted = Wanted(ReadingOptions(foreground="light"))
             if role == "intensity":
                 wanted = Wanted(ReadingOptions(), "values")
-            partners = replace(source.files, wanted=wanted, spacing=None)
+            partners = replace(source.files, wanted=wanted, spacing=None, refuses_flat=False)
             partners = partners.as_partner(role, getattr(self, f"{role}_dataset"))
             source = Paired(source, partners, role, ignores_geometry)
         return source
@@ -211,8 +237,8 @@ def takes_inputs(command: options.Command) -> options.Command:
     def gathering(**given: Any) -> None:
         shared = {each.name: given.pop(each.name) for each in fields(Inputs) if each.name in given}
         inputs = Inputs(**shared, takes_either="in_3d" in shared)
-        if shared.get("in_3d") is False and inputs.paths and holds_only_volumes(inputs.paths):
-            inputs = replace(inputs, in_3d=True)
+        if inputs.takes_either:
+            inputs = inputs.by_headers(inputs.paths, inputs.dataset)
         try:
             click.get_current_context().exit(command(inputs, **given))
         except OptionError as error:

@@ -78,13 +78,14 @@ class Mask:
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         layout, tones = original.layout, original.tones
+        ndim = 3 if layout.stored else layout.ndim
         if original.png_bits:
             return [(".png", encode_mask(self.mask, self.bits or original.png_bits, facts))]
-        if self.bits == 1 and layout.ndim == 3 and layout.format not in ("slices", "TIFF"):
+        if self.bits == 1 and ndim == 3 and layout.format not in ("slices", "TIFF"):
             tones = _ZERO_AND_ONE
         elif self.bits:
             tones = BLACK_AND_WHITE
-        elif layout.ndim == 2 and not original.ignore:
+        elif ndim == 2 and not original.ignore:
             tones = tones.in_whole_bytes()
         form = tones.form
         if any(tones.off) or form.palette or form.has_alpha or original.ignore:

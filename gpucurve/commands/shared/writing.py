@@ -59,8 +59,8 @@ class Destination:
         folders = self.folders(inputs)
         inputs = replace(inputs, skip=folders)
         groups, read = inputs.groups, inputs.read
-        naming = Naming(inputs.in_3d, may_need_tiff, self.file_ending)
-        renamed = {} if inputs.in_3d else with_endings_kept(groups)
+        naming = Naming(inputs.finds_volumes, may_need_tiff, self.file_ending)
+        renamed = {} if inputs.finds_volumes else with_endings_kept(groups)
         tops = {top_of(group.folder, group.relative) for group in groups}
         into = os.path.join(folders[0], ".parts", "") if self.joined_into else folders[0]
         sink = Sink(

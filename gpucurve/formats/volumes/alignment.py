@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
+from gpucurve.formats.calibration import TiffHeader
 from gpucurve.formats.geometry import UNKNOWN, Geometry, Vector, are_same_sizes, converted
 from gpucurve.formats.volume import Layout
 
@@ -61,6 +62,9 @@ def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Al
 
     Only what both headers state is compared. Raises an `ImageError` that says what differs.
     """
+    if ours.stored and theirs.stored:
+        grid = alignment(_as_sheet(ours), _as_sheet(theirs), ignore_geometry)
+        return grid._replace(geometry=grid.geometry.of_image())
     both_state = _states_geometry(ours) and _states_geometry(theirs)
     by_headers = both_state and not ignore_geometry
     moves = _by_either_transform(ours, theirs) if by_headers else _voxel_by_voxel(ours, theirs)
@@ -76,12 +80,29 @@ def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Al
     return Alignment(shape, stating, *moves)
 
 
-def require_same_place(ours: Geometry, theirs: Geometry) -> None:
-    """Of two images. A GeoTIFF is placed by a pixel's corner or its centre, so near will do."""
-    if not (ours.origin and theirs.origin and ours.spacing):
+def require_same_place(one: TiffHeader | None, other: TiffHeader | None) -> None:
+    """Of two GeoTIFFs. Each is placed by a pixel's corner or its centre, so near will do."""
+    if not (one and other and one.geo_tags and other.geo_tags):
         return
+    if one.system().differs_from(other.system()):
+        raise _differs("coordinate systems", str(one.system()), str(other.system()))
+    ours, theirs = one.stated, other.stated
+    if not (ours.origin and theirs.origin and ours.spacing and theirs.spacing):
+        return
+    if not are_same_sizes(ours.spacing, theirs.spacing):
+        raise _differs("spacings", _spacing(ours), _spacing(theirs))
     if math.dist(ours.origin, theirs.origin) > 0.99 * max(ours.spacing):
         raise _differs("origins", _origin(ours), _origin(theirs))
+
+
+def _as_sheet(image: Layout) -> Layout:
+    """An image in a format for volumes, with its place in space."""
+    assert image.stored
+    thin = image.stored.shape.index(1)
+    geometry, *qform = (
+        each.as_sheet(thin) for each in (image.stored.geometry, *image.stored.qform)
+    )
+    return image._replace(geometry=geometry, qform=tuple(qform), stored=None)
 
 
 def _states_geometry(layout: Layout) -> bool:

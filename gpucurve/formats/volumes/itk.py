@@ -59,7 +59,7 @@ def open_file(path: str, selection: Selection) -> Volume:
         # ITK does not notice if it is cut.
         with ByteSource.of(path).open(_GIPL_HEADER_BYTES + voxels * dtype.itemsize - 1) as stream:
             read_exactly(stream, 1)
-    # GIPL states no directions.
+    # GIPL's x, y and z are not a patient's.
     geometry = Geometry.placed(steps, origin, "mm", is_anatomical=name != "GIPL")
     whole = cache(lambda: _read(path, name))
     encode = partial(_encode_metaimage, placing) if name == "MetaImage" else None
@@ -155,7 +155,8 @@ def _describe(path: str, name: str) -> _Described:
     affine = np.zeros((4, 3))
     affine[:kept, :kept], affine[3, :kept] = (direction * spacing).T, origin
     mark, placing = tags.get(_MARK_KEY, ""), (spacing, origin, direction.ravel().tolist())
-    return _Described(axes, dtype, affine[2::-1] * _SIGNS, affine[3] * _SIGNS, mark, placing)
+    affine *= 1 if name == "GIPL" else _SIGNS
+    return _Described(axes, dtype, affine[2::-1], affine[3], mark, placing)
 
 
 def _read(path: str, name: str) -> Array:

@@ -134,7 +134,8 @@ def _placed(sized: Geometry, affine: Array) -> Geometry:
     placed = Geometry.placed(affine[:3, 2::-1].T, affine[:3, 3], sized.unit, is_anatomical=True)
     if sized.spacing and placed.spacing and not are_same_sizes(sized.spacing, placed.spacing):
         placed = placed._replace(sform_spacing=placed.spacing, skew=1.0)
-    return placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth)
+    sheet = sized.sheet and (placed.sheet or placed)._replace(spacing=sized.sheet.spacing)
+    return placed._replace(spacing=sized.spacing, lacks_depth=sized.lacks_depth, sheet=sheet)
 
 
 def _encode(original: Any, like: Layout, output: OutputVolume) -> bytes:

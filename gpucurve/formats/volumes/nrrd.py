@@ -155,33 +155,38 @@ def _geometry(fields: Fields) -> Geometry:
             converted(size, unit, units[0])
             for size, unit in zip(fields.get("spacings", ()), units, strict=False)
         ]
-        if len(sizes) != 3:
-            return Geometry(unit=units[0])
-        return Geometry.of_sizes(sizes[::-1], units[0])
+        # An image's depth has no size.
+        return Geometry.of_sizes([*sizes, 0, 0, 0][2::-1], units[0])
     steps = np.array(fields["space directions"])[::-1]
     signs = _SIGNS.get(fields.get("space", "").lower())
     # Slicer and ITK state no unit, because a patient's space is in millimetres.
     unit = unit_named(fields.get("space units", ["mm" if signs else None])[0])
-    if len(steps) < 3:
-        return Geometry()
+    steps = np.pad(steps, [(3 - len(steps), 0), (0, 1)])
     origin, toward = fields.get("space origin"), np.array(signs or (1, 1, 1))
-    origin = None if origin is None else origin[:3] * toward
+    origin = None if origin is None else np.append(origin, 0)[:3] * toward
     return Geometry.placed(steps[:, :3] * toward, origin, unit, signs is not None)
 
 
-def fields_of(geometry: Geometry) -> Fields:
-    """For a volume from another format."""
-    fields: Fields = {"dimension": 3}
+def fields_of(layout: Layout) -> Fields:
+    """For a volume from another format. One slice with no depth is written as an image."""
+    geometry, ndim = layout.geometry, 3
+    if layout.shape[0] == 1 and geometry.spacing is None:
+        geometry, ndim = geometry.sheet or geometry, 2
+    fields: Fields = {"dimension": ndim}
     if geometry.spacing is None:
         return fields
     if geometry.orientation is None:
-        return fields | {"spacings": geometry.spacing[::-1], "units": [geometry.unit] * 3}
+        return fields | {"spacings": geometry.spacing[::-1][:ndim], "units": [geometry.unit] * ndim}
     space = "left-posterior-superior"
-    fields |= {"space": space} if geometry.is_anatomical else {"space dimension": 3}
+    fields |= (
+        {"space": space} if geometry.is_anatomical and ndim == 3 else {"space dimension": ndim}
+    )
     signs = np.array(_SIGNS[space]) if geometry.is_anatomical else 1
     steps = np.array(geometry.orientation) * np.array(geometry.spacing)[:, None]
-    fields |= {"space directions": steps[::-1] * signs, "space units": [geometry.unit] * 3}
-    return fields | ({"space origin": np.array(geometry.origin) * signs} if geometry.origin else {})
+    fields["space directions"] = (steps[::-1] * signs)[:ndim, :ndim]
+    if geometry.origin:
+        fields["space origin"] = (np.array(geometry.origin) * signs)[:ndim]
+    return fields | {"space units": [geometry.unit] * ndim}
 
 
 def encode_nrrd(fields: Fields, like: Layout, output: OutputVolume) -> bytes:

@@ -40,9 +40,14 @@ class _Header(NamedTuple):
 
 
 def open_numpy(path: str, selection: Selection, ndim: int = 3) -> Volume:
-    """Smaller arrays, such as a spacing, may lie beside an archive's one volume."""
+    header, mark = _chosen_header(path, selection, ndim)
+    return _open(header, selection, ndim, mark)
+
+
+def _chosen_header(path: str, selection: Selection, ndim: int) -> tuple[_Header, str]:
+    """With the mark. Smaller arrays, such as a spacing, may lie beside an archive's one volume."""
     if read_start(path, 2) != b"PK":
-        return _open(_read_header(ByteSource(path)), selection, ndim, "")
+        return _read_header(ByteSource(path)), ""
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
         mark = marked_text(archive.comment)
@@ -54,13 +59,13 @@ def open_numpy(path: str, selection: Selection, ndim: int = 3) -> Volume:
         for each in members
     }
     names = [name for name in headers if len(headers[name].shape) >= ndim or selection.dataset]
-    return _open(headers[chosen_dataset(names or list(headers), selection)], selection, ndim, mark)
+    return headers[chosen_dataset(names or list(headers), selection)], mark
 
 
 def is_image_array(path: str) -> bool:
-    """Whether a .npy file has two axes, or is a few channels of floats, as a network gives."""
+    """Whether the file's array has two axes, or is a few channels of floats, as a network gives."""
     with suppress(ImageError, OSError), library_errors():
-        header = _read_header(ByteSource(path))
+        header, _ = _chosen_header(path, Selection(), 2)
         sizes = [size for size in header.shape if size > 1]
         if len(sizes) == 3:
             return header.dtype.kind == "f" and sizes[0] <= MOST_UNNAMED_CHANNELS

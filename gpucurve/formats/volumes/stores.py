@@ -69,17 +69,16 @@ def _ome_geometry(image: Any, names: list[str], units: list[str | None]) -> Geom
     ]
     if not steps:
         return Geometry()
-    if "Z" not in names:
-        return Geometry(lacks_depth=True)
     scale, shift = np.ones(len(names)), np.zeros(len(names))
     for step in steps:
         scale *= step.get("scale", 1)
         shift = shift * step.get("scale", 1) + step.get("translation", 0)
-    along = [names.index(name) for name in "ZYX"]
+    along = [names.index(name) for name in "ZYX" if name in names]
     unit = unit_named(units[along[-1]])
     factors = [converted(1, unit_named(units[axis]), unit) for axis in along]
-    origin = (shift[along] * factors)[::-1] if shift.any() else None
-    return Geometry.placed(np.diag(scale[along] * factors)[:, ::-1], origin, unit)
+    # An image's depth has no size.
+    sizes, corner = (np.pad(each[along] * factors, (3 - len(along), 0)) for each in (scale, shift))
+    return Geometry.placed(np.diag(sizes)[:, ::-1], corner[::-1] if shift.any() else None, unit)
 
 
 def open_hdf5(path: str, selection: Selection) -> Volume:
@@ -100,7 +99,7 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
         if "axistags" in array.attrs:
             stated = [each["key"] for each in json.loads(array.attrs["axistags"])["axes"]]
         sizes = array.attrs.get("element_size_um", ())
-        geometry = Geometry.of_sizes(sizes, "um") if len(sizes) == 3 else Geometry()
+        geometry = Geometry.of_sizes([0, *sizes][-3:], "um") if len(sizes) in (2, 3) else Geometry()
         axes = named_axes(array.shape, selection, stated)
         volume = _volume(Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
         volume.file = on_error.pop_all()

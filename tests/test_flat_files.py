@@ -1,0 +1,176 @@
+"""Images in formats for volumes give what the same masks give as PNG."""
+
+import gc
+import os
+import shutil
+
+import h5py
+import mrcfile
+import nibabel
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK
+import zarr
+
+from gpucurve import read_mask, read_masks
+from gpucurve.batch import planning
+from gpucurve.formats.items import open_item
+from tests.commands import EMULATING, LARGE_JOB, files_under, gpucurve, save
+from tests.test_file_formats import dicom
+from tests.test_polygon_commands import run
+
+FILLED = np.pad(np.ones((20, 24), np.uint8), [(4, 6), (5, 11)])
+MASK = FILLED.copy()
+MASK[9, 9] = 0
+SIZES = (0.5, 0.25)
+
+
+@pytest.fixture(autouse=True)
+def in_one_process(here, monkeypatch):
+    monkeypatch.setattr(planning, "FORK_SECONDS", 100)
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+
+
+def by_itk(path, mask):
+    image = SimpleITK.GetImageFromArray(mask)
+    image.SetSpacing(SIZES[::-1])
+    image.SetOrigin((3, 4))
+    SimpleITK.WriteImage(image, path)
+
+
+def with_thin_axis(axis):
+    def write(path, mask):
+        sizes = np.insert(SIZES[::-1], axis, 999)
+        nibabel.save(nibabel.Nifti1Image(np.expand_dims(mask.T, axis), np.diag([*sizes, 1])), path)
+
+    return write
+
+
+def ome_zarr(path, mask):
+    group = zarr.open_group(path, mode="w", zarr_format=2)
+    group.create_array("0", data=mask)
+    steps = [{"scale": SIZES}, {"translation": (4, 3)}]
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
+    levels = [{"path": "0", "coordinateTransformations": steps}]
+    group.attrs["multiscales"] = [{"axes": axes, "datasets": levels}]
+
+
+def hdf5(path, mask):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("mask", data=mask).attrs["element_size_um"] = SIZES
+
+
+WRITERS = {
+    "a.nii.gz": by_itk,
+    "a.nrrd": by_itk,
+    "a.mha": by_itk,
+    "nnunet.nii.gz": with_thin_axis(2),
+    "coronal.nii": with_thin_axis(1),
+    "sagittal.nii": with_thin_axis(0),
+    "plain.nrrd": lambda path, mask: nrrd.write(path, mask.T, {"spacings": SIZES[::-1]}),
+    "a.ome.zarr": ome_zarr,
+    "a.h5": hdf5,
+    "a.mrc": lambda path, mask: mrcfile.write(path, mask.astype("i1"), voxel_size=(0.25, 0.5, 1)),
+}
+
+
+def write(folder, name, mask=MASK):
+    os.makedirs(folder, exist_ok=True)
+    WRITERS[name](f"{folder}/{name}", mask)
+    return f"{folder}/{name}"
+
+
+def distances(line):
+    result = run(f"compare {line} --scores all")
+    return [float(result.rows[0][name]) for name in ("hd95", "assd", "nsd")]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_it_is_an_image_with_its_headers_pixel_size(name):
+    moved, stem = np.roll(MASK, 3, 0), name.partition(".")[0]
+    path = write("truth", name)
+    write("predicted", name, moved)
+    save("p.png", moved > 0), save(f"pngs/{stem}.png", moved > 0), save("t.png", MASK > 0)
+    expected = pytest.approx(distances("p.png t.png --spacing 0.5,0.25"))
+    assert distances("predicted truth") == expected
+    assert distances("pngs truth") == expected
+    assert float(run("measure truth").rows[0]["area"]) == MASK.sum() / 8
+    assert run(f"objects {path}").column("touches_border") == ["false"]
+    assert run(f"objects {path} --3d").column("touches_border") == ["true"]
+    assert run("euler pngs --within truth").column("error") == [""]
+    assert np.array_equal(read_mask(path), MASK)
+    assert np.array_equal(read_masks("truth"), [MASK])
+
+    for line in ("clean truth --clear-border --max-hole all -o a", "segment truth -o b"):
+        (output,) = run(line).column("output")
+        with open_item(path, 3) as before, open_item(output, 3) as after:
+            assert before.shape == after.shape
+        with open_item(output, 2) as image:
+            assert image.geometry.spacing == SIZES
+            assert np.array_equal(image.slice_at(0).samples, FILLED)
+        run(f"compare {output} {path}")
+        assert "kept from an earlier run: 1" in run(line + " --resume").err
+
+
+def test_a_zarr_images_output_lies_where_it_does():
+    (output,) = run(f"label {write('in', 'a.ome.zarr')}").column("output")
+    image = SimpleITK.ReadImage(output)
+    assert (image.GetSpacing(), image.GetOrigin()) == (SIZES[::-1], (3, 4))
+
+
+def test_one_dicom_image_and_a_series():
+    dicom("one", [0]), dicom("series")
+    (name,) = os.listdir("one")
+    for path in ("one", f"one/{name}"):
+        assert "depth" not in run(f"euler {path} --threshold 9").rows[0]
+    assert run("euler series --threshold 9").column("depth") == ["7"]
+
+
+def test_images_are_aligned_by_their_headers():
+    image = nibabel.load(write("in", "nnunet.nii.gz"))
+    nibabel.save(image.slicer[::-1], "flipped.nii")
+    assert run("compare flipped.nii in/nnunet.nii.gz").column("dice") == ["1.0"]
+    assert "--ignore-geometry" in run(f"compare flipped.nii {write('in', 'a.nii.gz')}", 1).out
+
+
+def test_a_networks_archives_pair_with_flat_truths():
+    write("truth", "nnunet.nii.gz"), os.mkdir("predicted")
+    np.savez("predicted/nnunet.npz", softmax=np.float32([[1 - MASK], [MASK]]))
+    assert run("compare predicted truth --merge-labels").column("dice") == ["1.0"]
+    assert "depth" not in run("euler predicted --channel 1").rows[0]
+
+
+def test_each_side_is_judged_by_its_own_array():
+    with h5py.File("a.h5", "w") as file:
+        file["guess"], file["truth"], file["raw"] = FILLED, MASK, MASK * 7
+    both = "compare a.h5 a.h5 --dataset guess --truth-dataset truth"
+    assert run(both).column("holes_error") == ["1"]
+    both = "objects a.h5 --dataset truth --intensity a.h5 --intensity-dataset raw"
+    assert run(both).column("intensity_mean") == ["7.0"]
+
+
+def test_one_slice_among_volumes_asks():
+    write("in", "a.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(np.dstack([MASK] * 3), np.eye(4)), "in/b.nii")
+    for line in ("objects in", "compare in in", "sweep in --thresholds 0:1:1"):
+        first, second = run(line, 1).column("error")
+        assert ("--3d" in first, second) == (True, "")
+        run(line + " --3d")
+
+
+def test_one_among_other_images_keeps_its_format_and_shows_its_unit():
+    paths = f"{save('b.png')} {write('in', 'a.nii.gz')}"
+    assert run(f"measure {paths}").column("unit") == ["", "mm"]
+    run(f"label {paths} -o out")
+    assert files_under("out") == ["a.nii.gz", "b.png"]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_large_job(device):
+    shutil.copytree(write("in", "a.ome.zarr"), "in/b.ome.zarr")
+    shutil.copy(write("in", "coronal.nii"), "in/d.nii")
+    options = ("--max-hole", "all", "--device", device, "-o", "out")
+    result = gpucurve("clean", "in", *options, before=LARGE_JOB + EMULATING)
+    assert result.column("holes_filled") == ["1"] * 4
+    assert run("measure out").column("area") == ["60.0"] * 4
