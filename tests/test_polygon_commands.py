@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+import tifffile
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
@@ -289,7 +290,7 @@ def test_labelme_has_pillows_pixels():
     grouped = [each | {"label": "a", "group_id": 5} for each in shapes[:2]]
     write("c.json", {"shapes": [*grouped, shapes[2], shapes[3] | {"label": "__ignore__"}], **size})
     run("rasterize c.json --instances -o instances")
-    assert load("instances/c.png")[[10, 5, 25, 43], [12, 50, 45, 10]].tolist() == [1, 1, 2, 0]
+    assert load("instances/c.png")[[10, 5, 25, 43], [12, 50, 45, 10]].tolist() == [1, 1, 2, 65535]
     run("rasterize c.json -o classes")
     assert load("classes/c.png")[43, 10] == 255
     assert read_labels("classes/c.png")[43, 10] == 0
@@ -452,3 +453,91 @@ def test_the_recipe_from_coco_to_scores():
     run_recipe("From COCO to scores")
     rows = csv.DictReader(Path("scores.csv").read_text().splitlines())
     assert [float(row["dice"]) for row in rows] == pytest.approx([2 / 3, 0], abs=1e-4)
+
+
+MERCATOR = "+proj=tmerc +lon_0={} +k=0.9996 +x_0=500000 +datum=WGS84"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("EPSG:32633", "EPSG:32634"),
+        ("EPSG:32633", "EPSG:4326"),
+        (MERCATOR.format(14), MERCATOR.format(16)),
+    ],
+)
+def test_geotiffs_in_different_systems_do_not_pair(one, other):
+    geotiff("one/a.tif", np.uint8(RING), crs=one), geotiff("other/a.tif", np.uint8(RING), crs=other)
+    pairs = ("compare one other", "measure one --within other", "objects one --intensity other")
+    for line in (*pairs, "compare one/a.tif other/a.tif --3d"):
+        assert re.search("systems differ.*--ignore-geometry", run(line, 1).out)
+        run(line + " --ignore-geometry")
+
+
+@pytest.mark.parametrize(
+    "keys", [{3072: 32616, 1024: 1}, {1024: 1, 2048: 4326, 3072: 32767, 3074: 16016}, {}]
+)
+def test_a_system_pairs_however_it_is_written(keys):
+    entries = [1, 1, 0, len(keys), *(each for key in keys for each in (key, 0, 1, keys[key]))]
+    tags = {33550: (0.3, 0.3, 0), 33922: (0, 0, 0, UTM.c, UTM.f, 0)}
+    extra = [(code, "d", len(value), value) for code, value in tags.items()]
+    tifffile.imwrite(
+        "b.tif", np.uint8(RING), extratags=[*extra, (34735, "H", len(entries), entries)]
+    )
+    geotiff("in/a.tif", np.uint8(RING)), geotiff("in/next.tif", np.uint8(RING), crs="EPSG:32617")
+    geotiff("in/coarse.tif", np.uint8(RING), UTM @ rasterio.Affine.scale(2))
+    run("compare in/a.tif b.tif")
+    run("compare in/next.tif b.tif", 1 if keys else 0)
+    assert "spacings differ" in run("compare in/coarse.tif b.tif", 1).out
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"name": "urn:ogc:def:crs:EPSG::32616"},
+        {"name": "urn:ogc:def:crs:EPSG:6.6:32616"},
+        {"name": "EPSG:32616"},
+        {"name": "http://www.opengis.net/def/crs/EPSG/0/32616"},
+        {"code": 32616},
+    ],
+)
+def test_geojson_is_not_painted_onto_another_system(properties):
+    crs = {"type": "EPSG" if "code" in properties else "name", "properties": properties}
+    write("a.geojson", {"crs": crs, "features": [feature([UTM @ point for point in SQUARE])]})
+    geotiff("own/a.tif", np.uint8(RING)), geotiff("next/a.tif", np.uint8(RING), crs="EPSG:32617")
+    run("rasterize a.geojson --like own -o maps")
+    assert re.search("32616; reproject.*32617", run("rasterize a.geojson --like next", 1).out)
+
+
+@pytest.mark.parametrize(
+    ("option", "scoring"),
+    [
+        ("", "--per-label"),
+        ("--instances", "--instances"),
+        ("--merge-labels", ""),
+        ("--classes names.txt", "--per-label"),
+        ("--classes white.csv", "--per-label"),
+    ],
+)
+def test_what_labelme_ignores_is_void(option, scoring):
+    write("names.txt", "cat\n"), write("white.csv", "label,name\n255,cat\n")
+    for side, second in (("truth", "__ignore__"), ("predicted", "cat")):
+        places = (("cat", SQUARE), (second, np.add(SQUARE, 10).tolist()))
+        shapes = [{"label": label, "points": points} for label, points in places]
+        write(f"{side}/a.json", {"shapes": shapes, "imageHeight": 30, "imageWidth": 40})
+        run(f"rasterize {side} -o {side}_maps {option}")
+    assert run(f"compare predicted_maps truth_maps {scoring}").column("dice") == ["1.0"]
+    assert run("measure truth_maps").column("area") == ["20"]
+
+
+@pytest.mark.parametrize("images", [1, 2])
+def test_the_advice_of_a_failed_run_can_be_followed(images):
+    document = coco([[[np.ravel(SQUARE).tolist()]]] * images)
+    document["annotations"][0]["category_id"] = 0
+    document["categories"] = [{"id": 0, "name": "dog"}, {"id": 1, "name": "cat"}]
+    write("c.json", document), write("few.txt", "cow\n"), write("names.txt", "dog\ncat\n")
+    assert "--classes" in run("rasterize c.json -o maps", 1).out
+    run("rasterize c.json -o maps --classes names.txt")
+    assert [load(f"maps/{index}.png").max() for index in range(images)] == [1, 2][:images]
+    run("rasterize c.json -o other --classes few.txt", 1)
+    assert not os.path.exists("other")

@@ -18,8 +18,8 @@ from gpucurve.batch.original import Original
 from gpucurve.batch.results import Files, Results
 from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs, takes_inputs
-from gpucurve.commands.shared.outputs import Labels, Preview
-from gpucurve.commands.shared.writing import Destination, writes
+from gpucurve.commands.shared.outputs import Preview
+from gpucurve.commands.shared.writing import Destination, made, writes
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import pack, unpack
 from gpucurve.core.errors import Failure, ImageError, OptionError, RunError
@@ -32,6 +32,7 @@ from gpucurve.formats.polygons import coco, yolo
 from gpucurve.formats.polygons.classes import Classes
 from gpucurve.formats.polygons.opening import ENDINGS, read_annotations
 from gpucurve.formats.polygons.shapes import Annotation
+from gpucurve.formats.writing import encode_item
 from gpucurve.operations.polygons.crossings import self_crossings
 from gpucurve.operations.polygons.rings import require_libraries
 from gpucurve.operations.preview import (
@@ -50,6 +51,7 @@ CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "label_names.txt"
 class AnnotationInputs(Inputs):
     """A COCO file counts as a folder of its images. `survey` fills in all but `like`."""
 
+    are_flat = False
     like: str | None = None
     found: list[Group] = field(default_factory=list)
     images: list[Group] = field(default_factory=list)
@@ -148,7 +150,9 @@ class Painted:
         return self.drawing.cover.paint(self.drawing.values)[None]
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
-        return Labels(self.labels()).encode(original, facts)
+        if original.ignore:
+            facts = facts | original.stated(self.drawing.reading, (0, 0, 0))
+        return encode_item(original.layout, self.labels(), original.form, facts, keeps_labels=True)
 
 
 @dataclass(frozen=True)
@@ -212,8 +216,24 @@ def _updated_table(path: str, given: Classes, inputs: AnnotationInputs) -> Class
                 f"{path} holds other classes; name another folder with -o, "
                 "keep its values with --classes, or pass --overwrite"
             )
-        write_whole(path, tables.encode(table), new_run_id())
+        # With a category 0, a format's own numbers must yet give way to --classes.
+        must_change = not given and any(number == 0 for _, number in inputs.classes)
+        lasting = [each for each in table if not (must_change and each in new and each not in old)]
+        if lasting != old:
+            write_whole(path, tables.encode(lasting), new_run_id())
     return table
+
+
+@contextmanager
+def _unless_alone(table: str) -> Iterator[None]:
+    """A new table that explains no map would only bind the next run."""
+    is_new, folder = not os.path.lexists(table), os.path.dirname(table)
+    with made([folder]):
+        try:
+            yield
+        finally:
+            if is_new and os.listdir(folder) == [os.path.basename(table)]:
+                os.unlink(table)
 
 
 @click.command()
@@ -260,17 +280,14 @@ def rasterize(
     folders, by_class = destination.folders(inputs), not (instances or inputs.merge_labels)
     with _errors_of(f"--like {like}"):
         inputs.survey(folders, classes, needs_names=by_class and not given)
-    table = given
-    if by_class:
-        with _errors_of(f"{folders[0]}classes.csv"):
-            table = _updated_table(folders[0] + "classes.csv", given, inputs)
-    source = AnnotationSource(
-        "classes" if by_class else "instances" if instances else "merged",
-        dict(given or table),
-        are_given=bool(given),
-        max_pixels=inputs.max_pixels,
-    )
-    operation = Rasterize(bool(destination.preview))
-    return destination.run(
-        inputs, source, operation, {"instances": True} if instances else {}
-    ).status
+    with _unless_alone(path := folders[0] + "classes.csv"):
+        with _errors_of(path):
+            table = _updated_table(path, given, inputs) if by_class else given
+        source = AnnotationSource(
+            "classes" if by_class else "instances" if instances else "merged",
+            dict(given or table),
+            are_given=bool(given),
+            max_pixels=inputs.max_pixels,
+        )
+        operation, chosen = Rasterize(bool(destination.preview)), {"instances": True}
+        return destination.run(inputs, source, operation, chosen if instances else {}).status

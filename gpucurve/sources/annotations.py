@@ -15,6 +15,7 @@ from gpucurve.batch.job import Context, Load, Loaded, Operation, Size, Source
 from gpucurve.batch.original import Original
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError
+from gpucurve.formats.calibration import MapSystem
 from gpucurve.formats.opening import open_image, require_size
 from gpucurve.formats.picture import Form
 from gpucurve.formats.polygons.classes import BACKGROUND, VOID
@@ -27,6 +28,8 @@ from gpucurve.sources.file_source import failing
 
 # A batch takes each step together, so that the step's code stays in the processor's cache.
 BATCH_IMAGES, BATCH_PIXELS = 64, 2**24
+# Between a mask's black and white.
+MERGED_VOID = 128
 
 
 class Drawing(NamedTuple):
@@ -35,6 +38,8 @@ class Drawing(NamedTuple):
     cover: Cover
     rings: Rings
     values: Array
+    # How its map is to be read: "labels", or "light" for a mask.
+    reading: str
 
 
 @dataclass(frozen=True)
@@ -86,14 +91,19 @@ class AnnotationSource(Source[list[Drawing]]):
         (entry.height, entry.width), layout = _size_and_layout(annotation.size, like)
         require_size(entry.height, entry.width, self.max_pixels)
         canvas = Canvas.of(entry.height, entry.width, layout)
+        declared = MapSystem(annotation.epsg)
+        if layout.header and declared.differs_from(system := layout.header.system()):
+            kind, remedy = "its coordinates are in {own}", f"reproject them to the map's, {system}"
+            raise ImageError(kind, remedy, own=str(declared))
         cover, rings = annotation.drawn(canvas)
         _require_on_grid(rings, cover, canvas)
 
-        values = self._values(annotation.shapes)
+        void = self._void(len(annotation.shapes))
+        values = self._values(annotation.shapes, void)
         # Its mark says that a map of several values is one of labels, and whether any is void.
         ignore: tuple[float | str, ...] = ("none",) if len(set(values) - {0}) > 1 else ()
-        if self.values_of == "classes" and any(each.name == VOID for each in annotation.shapes):
-            ignore = (self.classes[VOID],)
+        if void and any(each.name == VOID for each in annotation.shapes):
+            ignore = (void,)
         least = np.uint16 if self.values_of == "instances" else np.uint8
         ends = map(np.min_scalar_type, (min(values, default=0), max(values, default=0)))
         stored = np.array(values, np.result_type(least, *ends))
@@ -103,17 +113,26 @@ class AnnotationSource(Source[list[Drawing]]):
         parts = (cover.owners, cover.starts, cover.ends, rings.vertices)
         told = repr((values, canvas[:2], layout.header, ignore)).encode()
         entry.digest = hashlib.sha256(b"".join([told, *map(np.ndarray.tobytes, parts)])).hexdigest()
-        return Drawing(cover, rings, stored)
+        return Drawing(cover, rings, stored, "light" if self.values_of == "merged" else "labels")
 
-    def _values(self, shapes: list[Shape]) -> list[int]:
-        if self.values_of == "classes":
-            return list(map(self._class_of, shapes))
+    def _void(self, shapes: int) -> int:
+        """A value that no class or instance has. The user's classes may make it background."""
+        if self.values_of == "classes" or self.classes.get(VOID) == 0:
+            taken = self.classes.values()
+            return self.classes.get(VOID, max(2**16 - 1, max(taken) + 1) if 255 in taken else 255)
+        return MERGED_VOID if self.values_of == "merged" else max(2**16 - 1, shapes)
+
+    def _values(self, shapes: list[Shape], void: int) -> list[int]:
         numbers: dict[object, int] = {}
         values = []
         for index, shape in enumerate(shapes):
             instance = index if shape.group is None else (shape.name, shape.group)
-            if shape.name in (BACKGROUND, VOID) or self.classes.get(shape.name) == 0:
+            if shape.name == VOID:
+                values.append(void)
+            elif self.classes.get(shape.name, 0 if shape.name == BACKGROUND else -1) == 0:
                 values.append(0)
+            elif self.values_of == "classes":
+                values.append(self._class_of(shape))
             elif self.values_of == "merged":
                 values.append(255)
             else:

@@ -39,7 +39,14 @@ def annotation(document: Any) -> Annotation:
                     planes.add((plane.get("z", 0), plane.get("t", 0)))
     if len(planes) > 1:
         raise ImageError("its shapes lie in several planes", "export each z and t to its own file")
-    return Annotation("geojson", shapes, _draw)
+    crs = document.get("crs") if isinstance(document, dict) else None
+    return Annotation("geojson", shapes, _draw, epsg=_epsg_in(str(crs)))
+
+
+def _epsg_in(crs: str) -> int | None:
+    """Such as EPSG:32633, urn:ogc:def:crs:EPSG:6.6:32633, or a link that ends in EPSG/0/32633."""
+    found = re.search(r"EPSG(?:[:/][0-9.]*)?(?:[:/]|'.*'code': '?)([0-9]{4,9})", crs, re.I)
+    return int(found[1]) if found else 4326 if "CRS84" in crs else None
 
 
 def _class(properties: dict[str, Any]) -> tuple[str, int | None]:

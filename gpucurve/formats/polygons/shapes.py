@@ -54,6 +54,8 @@ class Annotation(NamedTuple):
     draw: Callable[[list[Any], Canvas], tuple[Cover, Rings]]
     # The height and width, if the file states them.
     size: tuple[int, int] | None = None
+    # The code of the coordinates' system, if the file declares one.
+    epsg: int | None = None
 
     def drawn(self, canvas: Canvas) -> tuple[Cover, Rings]:
         """All at once, which is quick. Only to find a damaged shape is each drawn alone."""
