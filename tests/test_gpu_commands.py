@@ -40,6 +40,7 @@ RUNS = [
     "objects masks maps --ignore 255",
     "label scans -o out",
     "clean maps --ignore 255 --min-size 9 --max-hole 4 -o out",
+    "clean masks maps --ignore 255 --within masks/1.png --min-size 9 -o out",
     "clean scans --keep-largest 1 -o out",
     "compare maps maps --per-label --ignore 255 --scores matching --preview look",
     "volume scans",

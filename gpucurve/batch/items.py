@@ -42,7 +42,8 @@ class Items:
     png_bits: int = 0
     # Of greys and plain values: the type in which the files store them.
     stored_as: str = ""
-    # The same items of other sources, by their role: "truth" or "intensity".
+    # The same items of other sources, by their role: "truth" or "intensity". Or "whole": these
+    # items before --within made void of a part, which outputs in their values keep.
     beside: Mapping[str, Items] = field(default_factory=dict)
 
     @property

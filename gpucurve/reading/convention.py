@@ -1,7 +1,7 @@
 """How a folder's files are read: which side is the foreground, and what their values are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, mode
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,10 +10,10 @@ from gpucurve.reading import questions
 from gpucurve.reading.census import SMALL, Facts
 from gpucurve.reading.drawings import WHITE_BORDER
 from gpucurve.reading.evidence import Evidence
-from gpucurve.reading.kinds import FLAT, Kind
+from gpucurve.reading.kinds import FLAT, NEARLY_WHITE, Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
-from gpucurve.reading.rules import Colour, luma, mark_to_follow, palette_style
+from gpucurve.reading.rules import BLACK, Colour, luma, mark_to_follow, palette_style
 
 Side: TypeAlias = Literal["light", "dark", "alpha", "index"]
 # Membranes are 76 to 80% white. Black text, plants and tracings are 85 to 94%.
@@ -188,18 +188,32 @@ def contradicts(evidence: Evidence, folder: Convention) -> bool:
     return kind is Kind.LABELS and span >= folder.scale / 4
 
 
+def are_classes(form: Form, foregrounds: Iterable[Colour]) -> bool:
+    """Whether files of one foreground each show several classes. 1 and white are just "on"."""
+    whole = {each for each in foregrounds if not any(value % 1 for value in each)}
+    white = [(top * NEARLY_WHITE, top) for top in (255, form.white or 65535)] + [(1, 1)]
+    on = {each for each in whole for low, top in white if low <= min(each) <= max(each) <= top}
+    return len(whole - on) + bool(on) > 1 and not form.lossy
+
+
 def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side) -> Convention:
     flat = [each for each in sample if each.kind in (Kind.TWO_VALUES, *FLAT)]
     has_black = any(max(each.darkest) <= 0 for each in sample)
     if not flat:
         return Convention(side, Kind.BLANK, has_black=has_black and options.per_label)
     form, is_labels = flat[0].form, any(each.kind in FLAT for each in flat)
+    is_one_shape = is_labels and all(each.is_one_shape for each in flat if each.kind in FLAT)
+    if not is_labels and side == "index":
+        is_labels = len({each.reach[1] for each in flat}) > 1
+    elif not is_labels and side == "light" and has_black:
+        on_black = [each for each in flat if each.darkest == BLACK or max(each.brightest) < SMALL]
+        is_labels = are_classes(form, (each.brightest for each in on_black))
     has_small_labels = not any(each.has_large_labels for each in flat)
     found = Convention(
         side,
         Kind.LABELS if is_labels else Kind.TWO_VALUES,
         has_black=has_black,
-        is_one_shape=is_labels and all(each.is_one_shape for each in flat if each.kind in FLAT),
+        is_one_shape=is_one_shape,
         doubts_255=has_small_labels and not (options.ignore or form.own) and side != "dark",
     )
     has_zero = found.has_black or any(form.palette and each.reach[0] == 0 for each in sample)

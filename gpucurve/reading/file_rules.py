@@ -7,7 +7,7 @@ from gpucurve.core.pixels import Box, Rule
 from gpucurve.formats.picture import Form
 from gpucurve.reading import questions, rules
 from gpucurve.reading.census import SMALL, Facts, full_scale
-from gpucurve.reading.convention import Convention
+from gpucurve.reading.convention import Convention, are_classes
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Tone, colour_of, luma, mark_to_follow, palette_style
@@ -126,7 +126,10 @@ def _rule_of_tones(
     has_stray_255 = min(tones[-1]) == 255 and 0 < max(tones[0]) < SMALL
     if is_label and has_stray_255 and convention.doubts_255:
         raise questions.UNDECLARED_VOID.about("", f"{max(tones[0]):g}, 255").error()
-    if convention.kind is Kind.LABELS:
+    # A file may show a class that its folder's sample lacked.
+    is_on_black = side == "light" and len(tones) == 2 and colour == convention.background == BLACK
+    shown = *convention.foregrounds, colour_of(form, tones[-1])
+    if convention.kind is Kind.LABELS or (is_on_black and are_classes(form, shown)):
         return _labels_rule(convention, form)
     if colour != convention.background:
         are_small = min(colour) >= 1 and max(colour_of(form, tones[-1])) < SMALL

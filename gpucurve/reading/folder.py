@@ -24,7 +24,7 @@ MOST_SAMPLED = 480
 ENOUGH_PIXELS, FEWEST_SAMPLED = 2**28, 3
 # Raise it when the same file and options come to give another output. --resume then makes each
 # output again, and keeps the old one only if it is the same.
-EDITION = 2
+EDITION = 3
 # Steps of this size never keep to one column of a grid of tiles.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 

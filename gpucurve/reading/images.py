@@ -95,6 +95,7 @@ def reading_of(
         rule, has_labels = rule_of(convention, options, form, facts), convention.is_label_map
     if options.per_label:
         return Reading(rule._replace(name="labels"), True, facts.tones)
+    has_labels |= bool(facts.tones) and rule.name == "labels"
     return Reading(rule, has_labels and rule.name in ("labels", "index"), facts.tones)
 
 

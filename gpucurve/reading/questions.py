@@ -51,9 +51,6 @@ SOFT_OR_LABELS = Question(
     "pass --threshold, or --per-label",
     "--threshold",
 )
-CHANGES_ON_THE_WAY = SOFT_OR_LABELS._replace(
-    cause="its first slices and its later ones look like different kinds of mask ({values})"
-)
 NOT_LABELS = Question(
     "it looks like a photograph or a soft mask, and --per-label needs labels",
     "read it without --per-label, or if these are labels add --foreground nonzero",
@@ -68,15 +65,10 @@ LOSSY_PER_LABEL = FRACTIONS._replace(
     cause="lossy compression blurs labels into other values, and --per-label needs labels"
 )
 ONLY_ALPHA = FRACTIONS._replace(cause="only its alpha shows anything, and --per-label needs labels")
-# Commands that cannot take each label alone ask one of these.
+# Commands that cannot take each label alone ask, as these do.
 UNFORESEEN_LABELS = Question(
     "it is a label map ({values}) among masks, so the rows have no column for its labels",
     "pass --per-label, or --merge-labels to take it as one mask",
-    "--per-label",
-)
-CLASSES_OR_OBJECTS = Question(
-    "it is a label map ({values}), whose values may be classes or numbered objects",
-    "pass --per-label for classes, --instances for objects, or --merge-labels for one mask",
     "--per-label",
 )
 NEEDS_ONE_MASK = Question(

@@ -26,7 +26,7 @@ from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import Selection, Volume
 from gpucurve.reading import questions, rules
-from gpucurve.reading.folder import FolderReading, choose_reading, digest_of
+from gpucurve.reading.folder import FolderReading, digest_of
 from gpucurve.sources.channels import open_side
 from gpucurve.sources.pictures import Wanted, read_image
 from gpucurve.sources.png_files import png_pieces
@@ -152,7 +152,7 @@ class FileSource(ItemSource):
                 return image.slice_at(0)
 
         with context.budget.hold(needed):
-            return choose_reading(paths, self.wanted.options, read)
+            return self.wanted.folder_reading(paths, read)
 
     def example_items(self) -> Items:
         """A ring, or a hollow cube."""

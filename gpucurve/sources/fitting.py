@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum, auto
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -20,6 +21,16 @@ from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment, require_same_place
 
 _COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
+# As --label and --ignore give them.
+Values = tuple[float | str, ...]
+
+
+class Names(Enum):
+    """How the options name labels, and so how a pair of palettes must."""
+
+    EITHER = auto()
+    NUMBERS = auto()
+    COLOURS = auto()
 
 
 class Member(NamedTuple):
@@ -83,10 +94,42 @@ def fitted(
             ours=ours.original.reading,
             theirs=theirs.original.reading,
         )
-    ours = ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing))
-    if _are_labels(ours) and _are_labels(theirs) and _are_matched_by_colour(ours, theirs):
+    return ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing)), theirs
+
+
+def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tuple[Member, Member]:
+    """A prediction and its truth, with the same value for the same segment or colour."""
+    if not _are_labels(ours) or not _are_labels(theirs):
+        return ours, theirs
+    form = theirs.original.form
+    by_colour |= names is Names.COLOURS and bool(form.palette and ours.original.form.palette)
+    if not by_colour and not are_matched_by_colour(ours, theirs):
+        own, wanted = dict(ours.layout.segments), dict(theirs.layout.segments)
+        shared = {value: wanted[name] for name, value in own.items() if name in wanted}
+        return _renumbered(ours, shared, max(wanted.values())) if shared else ours, theirs
+    if names is not Names.NUMBERS or not form.palette:
         return _in_colours(ours), _in_colours(theirs)
-    return _by_names(ours, dict(theirs.layout.segments)), theirs
+    # Of entries with one colour, those in use count, and else the first.
+    colours = _colours_of(theirs.original).tolist()
+    indices = [*reversed(range(len(form.palette) // 3)), *np.unique(theirs.alone.values).tolist()]
+    shared = {colours[index]: index for index in indices if index}
+    return _renumbered(_in_colours(ours), shared, max(indices)), theirs
+
+
+def namesakes(ours: Original, theirs: Original, values: Values) -> Values:
+    """What a prediction calls these values of its truth, if segments or colours say so."""
+    own, wanted = dict(ours.layout.segments), dict(theirs.layout.segments)
+    table: dict[float | str, float | str] = {}
+    if own.keys() & wanted.keys():
+        unused = count(max(own.values()) + 1)
+        table = {value: next(unused) for value in own.values()}
+        table |= {value: own.get(name) or next(unused) for name, value in wanted.items()}
+    elif theirs.form.palette and (ours.form.palette or ours.form.is_colour):
+        for index in (int(each) for each in values if not isinstance(each, str)):
+            entry = slice(3 * index, 3 * index + 3)
+            if (colour := theirs.form.palette[entry]) and colour != ours.form.palette[entry]:
+                table[index] = "#" + colour.hex()
+    return tuple(table.get(each, each) for each in values)
 
 
 def _aligned(
@@ -103,13 +146,9 @@ def _aligned(
     return ours._replace(geometry=grid.geometry), theirs._replace(geometry=grid.geometry)
 
 
-def _by_names(side: Member, wanted: dict[str, int]) -> Member:
-    """Slicer numbers segments in the order of drawing, so each takes its namesake's value."""
-    own = dict(side.layout.segments)
-    if not _are_labels(side) or not own.keys() & wanted.keys():
-        return side
-    shared = {value: wanted[name] for name, value in own.items() if name in wanted} | {0: 0}
-    values, unused = _used(side), count(max(wanted.values()) + 1)
+def _renumbered(side: Member, shared: dict[int, int], highest: int) -> Member:
+    """Each label takes the truth's value for it, or else one above the truth's `highest`."""
+    values, unused, shared = np.unique(side.alone.values), count(highest + 1), shared | {0: 0}
     table = np.array([shared[each] if each in shared else next(unused) for each in values.tolist()])
     table = table.astype(np.min_scalar_type(table.max()))
     return side.changed(lambda labels: table[np.searchsorted(values, labels)], also_void=False)
@@ -132,7 +171,7 @@ def _shared_geometry(
 
 
 def fit_as_they_are(ours: Original, theirs: Original) -> bool:
-    """Whether `fitted` would neither refuse nor change two plain images of one size."""
+    """Whether two plain images of one size would be neither refused nor changed."""
     one, other = ours.form, theirs.form
     are_stored_alike = (one.is_colour, one.palette) == (other.is_colour, other.palette)
     are_masks = not {ours.reading, theirs.reading} & {"labels", "index"}
@@ -147,7 +186,7 @@ def _are_labels(side: Member) -> bool:
     return not isinstance(side.items.pixels, Bits)
 
 
-def _are_matched_by_colour(ours: Member, theirs: Member) -> bool:
+def are_matched_by_colour(ours: Member, theirs: Member) -> bool:
     """Else by value. Palettes that differ match by index, unless a writer has sorted one."""
     one, other = ours.original.form, theirs.original.form
     if one.is_colour != other.is_colour:
@@ -171,13 +210,20 @@ def _used(side: Member) -> Array:
     return swapped(np.unique(side.alone.values), side.original.background)
 
 
+def _colours_of(original: Original) -> Array:
+    """0xRRGGBB for each label of a palette."""
+    entries = original.form.entries()[:, :3].astype(np.uint32)
+    table: Array = entries @ np.array([2**16, 2**8, 1], np.uint32)
+    table[original.background], table[0] = table[0], 0
+    return table
+
+
 def _in_colours(side: Member) -> Member:
     original, form = side.original, side.original.form
     if form.is_colour:
         return side
     if form.palette:
-        table = form.entries()[:, :3].astype(np.uint32) @ np.array([2**16, 2**8, 1], np.uint32)
-        table[original.background], table[0] = table[0], 0
+        table = _colours_of(original)
     elif form.dtype == "uint8":
         table = np.arange(256, dtype=np.uint32) * np.uint32(
             0x010101 * (255 // int(form.white or 255))

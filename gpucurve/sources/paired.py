@@ -17,13 +17,23 @@ from gpucurve.batch.original import PLAIN
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import ImageError
 from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
-from gpucurve.sources.fitting import Member, fitted
+from gpucurve.sources.fitting import (
+    Member,
+    Names,
+    are_matched_by_colour,
+    fitted,
+    matched,
+    namesakes,
+)
+from gpucurve.sources.pictures import Wanted
 from gpucurve.sources.png_load import PngLoad
 from gpucurve.sources.png_pairs import PngPairs
 
 Role = Literal["truth", "intensity", "within"]
 _NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
+_ALL_LABELS = Wanted(ReadingOptions("nonzero", ignore=("none",), per_label=True))
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Paired(ItemSource):
     second: FileSource
     role: Role
     ignores_geometry: bool = False
+    names: Names = Names.EITHER
 
     @property
     def files(self) -> FileSource:
@@ -103,7 +114,7 @@ class Paired(ItemSource):
             for read, theirs in self.second.pieces(list(partners.values()), beside):
                 assert isinstance(theirs, Items)
                 places |= {partner: (theirs, index) for index, partner in enumerate(read)}
-            yield from self._joined(some, ours, partners, places)
+            yield from self._joined(some, ours, partners, places, beside)
 
     def _as_files(
         self,
@@ -139,15 +150,20 @@ class Paired(ItemSource):
         ours: Items,
         partners: dict[str | None, Entry],
         places: dict[Entry, tuple[Items, int]],
+        context: Context,
     ) -> Iterator[Piece]:
         alike: dict[object, list[tuple[Entry, Member, Member]]] = defaultdict(list)
         for index, entry in enumerate(entries):
             partner = partners[entry.partners[self.side - 1]]
             with failing(entry):
                 self._require_read(partner)
-                sides = Member.of(ours, index, entry), Member.of(*places[partner], partner)
-                one, other = fitted(*sides, self.role, self.ignores_geometry, self.files.spacing)
+                one, other = Member.of(ours, index, entry), Member.of(*places[partner], partner)
+                again = self._by_truths_values(entry, partner, context)
+                how = self.role, self.ignores_geometry, self.files.spacing
+                one, other = fitted(again or one, other, *how)
                 if self.role == "truth":
+                    by_colour = bool(again and other.original.form.palette)
+                    one, other = matched(one, other, self.names, by_colour)
                     entry.was_read_as(one.original.beside_truth(other.original))
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
                 entry.height, entry.width = one.shape[1:]
@@ -158,9 +174,32 @@ class Paired(ItemSource):
             first = replace(_picked(ones), geometry=ones[0].geometry)
             yield list(kept), self._with(first, _picked(others))
 
+    def _by_truths_values(self, entry: Entry, truth: Entry, context: Context) -> Member | None:
+        """A prediction read again, if it has other numbers for what --label and --ignore name."""
+        files, wanted = self.files, self.files.wanted
+        if self.role != "truth" or not wanted.named:
+            return None
+        assert entry.original is not None
+        assert truth.original is not None
+        own = partial(namesakes, entry.original, truth.original)
+        if own(wanted.named) == wanted.named:
+            return None
+        if truth.original.form.palette:
+            if entry.original.form.is_colour and not wanted.options.per_label:
+                return None
+            sides = (files, entry), (self.second, truth)
+            if not are_matched_by_colour(*(_read(*each, _ALL_LABELS, context) for each in sides)):
+                return None
+        given = wanted.options
+        options = replace(given, labels=own(given.labels), ignore=own(given.ignore))
+        wanted = replace(wanted, options=options, truths_void=own(wanted.truths_void))
+        return _read(files, entry, wanted, context)
+
     def _with(self, ours: Items, theirs: Items) -> Items:
         if self.role == "within":
-            return ours.without(~theirs.masks)
+            inside = ours.without(~theirs.masks)
+            is_kept = self.files.wanted.keeps_values
+            return replace(inside, beside={"whole": ours}) if is_kept else inside
         return replace(ours, beside={**ours.beside, self.role: theirs})
 
     def _partner_of(
@@ -195,6 +234,16 @@ class Paired(ItemSource):
             error = ImageError(kind, remedy, path=partner.path, cause=failure.cause)
             error.kind += failure.kind
             raise error
+
+
+def _read(source: FileSource, entry: Entry, wanted: Wanted, context: Context) -> Member:
+    """An entry's file by itself, in another way. Raises `ImageError`."""
+    alone = Entry("", entry.path, entry.location, ())
+    found = [items for _, items in replace(source, wanted=wanted).pieces([alone], context)]
+    if failure := alone.failure:
+        raise ImageError("{cause}", failure.remedy, failure.option, cause=failure.cause)
+    assert isinstance(found[0], Items)
+    return Member.of(found[0], 0, alone)
 
 
 def _picked(sides: Sequence[Member]) -> Items:

@@ -1,6 +1,7 @@
 """From a decoded picture to what an operation takes: a mask, labels, greys or plain values."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,13 +10,15 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.original import Original, swapped
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
+from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import Rule
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading import questions, rules
-from gpucurve.reading.folder import FolderReading
+from gpucurve.reading.folder import FolderReading, choose_reading
 from gpucurve.reading.images import Reading, read_picture_by
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
+from gpucurve.reading.volumes import reading_of_volume
 from gpucurve.sources import originals
 
 
@@ -31,6 +34,40 @@ class Wanted:
     label_maps: Literal["each", "merged"] | Question = "merged"
     # Whether outputs are written in the file's own values.
     keeps_values: bool = False
+    # Of a prediction: what its truth ignores. That is void here only in a map of classes, as it may
+    # be a mask's foreground, a probability, or an object's number.
+    truths_void: tuple[float | str, ...] = ()
+
+    @property
+    def named(self) -> tuple[float | str, ...]:
+        """The values that the options name."""
+        return *self.options.labels, *self.options.ignore, *self.truths_void
+
+    def folder_reading(self, paths: Sequence[str], read: Callable[[str], Picture]) -> FolderReading:
+        folder = choose_reading(paths, self.options, read)
+        asked = [each.question.cause for each in folder.conventions.values() if each.question]
+        options = self.read_again_by(folder.holds_label_maps, asked)
+        return choose_reading(paths, options, read) if options else folder
+
+    def volume_reading(self, slices: Sequence[Picture]) -> Reading:
+        try:
+            reading = reading_of_volume(slices, self.options)
+            options = self.read_again_by(reading.is_label_map)
+        except ImageError as error:
+            if not (options := self.read_again_by(asked=[error.kind])):
+                raise
+        return reading_of_volume(slices, options) if options else reading
+
+    def read_again_by(
+        self, is_label_map: bool = False, asked: Sequence[str] = ()
+    ) -> ReadingOptions | None:
+        """For a prediction that has turned out to be a label map, or has raised these questions."""
+        void, are_objects = self.truths_void, self.options.for_instances
+        if void and questions.UNDECLARED_VOID.cause in asked:
+            return replace(self.options, ignore=("none",) if are_objects else void)
+        # Beside large values, 255 may be the top of a soft mask of few levels.
+        void = tuple(value for value in void if value != 255 and is_label_map and not are_objects)
+        return replace(self.options, ignore=void) if void else None
 
     def takes_labels(self, reading: Reading) -> bool:
         return reading.is_label_map and (self.options.per_label or self.label_maps == "each")
@@ -69,7 +106,14 @@ def read_image(
     """Otsu's level leaves out the pixels `outside`. Raises `ImageError` for an open question."""
     if wanted.kind != "shapes":
         return wanted.as_they_are(picture)
-    reading, masks = read_picture_by(picture, folder, outside)
+    try:
+        reading, masks = read_picture_by(picture, folder, outside)
+        options = None if folder.options.ignore else wanted.read_again_by(reading.is_label_map)
+    except ImageError as error:
+        if not (options := wanted.read_again_by(asked=[error.kind])):
+            raise
+    if options:
+        reading, masks = read_picture_by(picture, FolderReading(options, {}), outside)
     original = wanted.original_shown_by(reading, picture)
     items = shapes_of(picture, reading.rule, wanted.takes_labels(reading), masks=masks)
     if original.keeps_void and items.void is not None:

@@ -11,7 +11,7 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Load, Loaded, Operation
-from gpucurve.sources.fitting import fit_as_they_are
+from gpucurve.sources.fitting import fit_as_they_are, namesakes
 from gpucurve.sources.png_load import PngLoad, in_parts
 
 
@@ -34,10 +34,13 @@ class PngPairs(Load[Items]):
         if not ours or not theirs:
             return
         originals = [dict(zip(each.which, each.originals, strict=True)) for each in (ours, theirs)]
+        named = self.ours.wanted.named
         kept = [
             file
             for file, own in originals[0].items()
-            if file in originals[1] and fit_as_they_are(own, originals[1][file])
+            if (truths := originals[1].get(file))
+            and fit_as_they_are(own, truths)
+            and (not named or namesakes(own, truths, named) == named)
         ]
         if not kept:
             return

@@ -28,6 +28,9 @@ from gpucurve.sources.witnesses import Witnesses
 # A slab of this size stays in the processor's cache while it is looked at and packed.
 SLAB_BYTES = 2**21
 HELD_BYTES = 2**26
+CHANGES_ON_THE_WAY = questions.SOFT_OR_LABELS._replace(
+    cause="its first slices and its later ones look like different kinds of mask ({values})"
+)
 
 
 class VolumeReader:
@@ -107,11 +110,11 @@ class VolumeReader:
                 used[reading], size = witnesses.seen(), 0
                 yield from self._released(held, reading)
         slices = witnesses.slices()
-        final = reading_of_volume(slices, options)
+        final = self._wanted.volume_reading(slices)
         original = self._wanted.original_shown_by(final, Picture.stack(slices))
         self.original = original._replace(layout=self._volume.layout)
         if not all(self._bears_out(final, *each) for each in used.items()):
-            raise questions.CHANGES_ON_THE_WAY.about("", rules.listed(slices)).error()
+            raise CHANGES_ON_THE_WAY.about("", rules.listed(slices)).error()
         yield from self._released(held, final)
 
     def _reading_so_far(self, is_sampled: bool) -> Reading:
@@ -122,7 +125,7 @@ class VolumeReader:
                 witnesses.add(index, volume.slice_at(index))
         slices = witnesses.slices()
         try:
-            return reading_of_volume(slices, options)
+            return self._wanted.volume_reading(slices)
         except ImageError as error:
             if (
                 error.kind in (questions.NOT_A_MASK.cause, questions.NOT_LABELS.cause)

@@ -24,15 +24,23 @@ from gpucurve.files.finding import Group, identity
 from gpucurve.files.naming import Naming
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.targets import refusals
-from gpucurve.operations.scores.options import SCORES, Groups, Scoring
-from gpucurve.reading import questions
+from gpucurve.operations.scores.options import SCORES, Scoring
+from gpucurve.reading.questions import Question
+from gpucurve.sources.fitting import Names
 from gpucurve.sources.paired import Paired
 
 Writer = Callable[[Iterable[Row]], object]
+# Each group's values, or its colours as "#rrggbb".
+NamedGroups = dict[str, list[int | str]]
+CLASSES_OR_OBJECTS = Question(
+    "it is a label map ({values}), whose values may be classes or numbered objects",
+    "pass --per-label for classes, --instances for objects, or --merge-labels for one mask",
+    "--per-label",
+)
 
 
 def _parse_groups(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    groups: dict[str, list[int]] = {}
+    groups: NamedGroups = {}
     for text in texts:
         name, _, values = text.partition("=")
         # A spreadsheet would take some other names for numbers or formulas.
@@ -41,13 +49,18 @@ def _parse_groups(ctx: click.Context, option: click.Parameter, texts: tuple[str,
                 f"{text!r} needs a name of its own, as in core=1,3, that starts with a letter and "
                 f"is not {OVER_CASES} or {OVER_LABELS}"
             )
-        groups[name] = [0]
+        numbers = [0]
         with suppress(ValueError):
             labels = map(str.strip, values.split(","))
-            groups[name] = [int(each[1:], 16) if each[:1] == "#" else int(each) for each in labels]
-        if 0 in groups[name]:
+            groups[name] = [each if each[:1] == "#" else int(each) for each in labels]
+            numbers = _numbers(groups[name])
+        if 0 in numbers:
             raise click.BadParameter(f"{text!r} needs labels other than 0, as in {name}=1,3")
     return groups or None
+
+
+def _numbers(labels: list[int | str]) -> list[int]:
+    return [int(each[1:], 16) if isinstance(each, str) else each for each in labels]
 
 
 def _parse_penalty(text: str) -> float | str:
@@ -138,7 +151,7 @@ def compare(
     instances: bool,
     iou: float | None,
     matches_file: str | None,
-    groups: Groups | None,
+    groups: NamedGroups | None,
     pair: str,
     predicted_suffix: str,
     truth_suffix: str,
@@ -173,10 +186,10 @@ def compare(
         scores=",".join(scores) or (),
         iou=0.5 if instances and iou is None else iou,
         per_label=per_label,
-        groups=groups,
+        groups={name: _numbers(each) for name, each in groups.items()} if groups else None,
         **scoring,
     )
-    source = _source(inputs, instances, truth_dataset)
+    source = _source(inputs, instances, truth_dataset, groups)
 
     skipped = [preview] if preview else []
     our_side = replace(inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True)
@@ -260,9 +273,11 @@ def _preview_sink(path: str, inputs: Inputs, walked: list[Group], conn: int) -> 
     )
 
 
-def _source(inputs: Inputs, instances: bool, truth_dataset: str | None) -> Source[Items]:
+def _source(
+    inputs: Inputs, instances: bool, truth_dataset: str | None, groups: NamedGroups | None
+) -> Source[Items]:
     """--threshold is for a model's output. Beside it, --label is for the truth alone."""
-    asks: Any = "each" if instances else questions.CLASSES_OR_OBJECTS
+    asks: Any = "each" if instances else CLASSES_OR_OBJECTS
     labels = inputs.labels if inputs.threshold is None else ()
     tolerance = inputs.tolerance if labels else None
     files = partial(inputs.files, label_maps=asks, for_instances=instances)
@@ -271,6 +286,16 @@ def _source(inputs: Inputs, instances: bool, truth_dataset: str | None) -> Sourc
     shares = truth_dataset is None and len(set(map(identity, inputs.paths))) > 1
     theirs = theirs.as_partner("truth", inputs.dataset if shares else truth_dataset, shares)
     selection = ours.selection._replace(shares_dataset=shares)
-    return inputs.source(
-        Paired(replace(ours, role="prediction", selection=selection), theirs, "truth")
-    )
+    wanted = ours.wanted
+    if not inputs.per_label and inputs.ignore != ("none",):
+        void = inputs.ignore if inputs.threshold is None else ()
+        wanted = replace(wanted, options=replace(wanted.options, ignore=()), truths_void=void)
+    ours = replace(ours, wanted=wanted, role="prediction", selection=selection)
+    return inputs.source(Paired(ours, theirs, "truth", names=_names_in(labels, groups)))
+
+
+def _names_in(labels: Iterable[float | str], groups: NamedGroups | None) -> Names:
+    named = [*labels, *(label for group in (groups or {}).values() for label in group)]
+    if any(isinstance(label, str) for label in named):
+        return Names.COLOURS if groups else Names.EITHER
+    return Names.NUMBERS if named else Names.EITHER

@@ -13,7 +13,7 @@ from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.original import BLACK_AND_WHITE, Original, Tones
 from gpucurve.batch.results import Files, Output
-from gpucurve.core.arrays import Array
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.core.bits import Bits, unpack
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, Header
@@ -34,6 +34,8 @@ def mask_outputs(
     device: Device, items: Items, masks: Bits, bits: int | None = None
 ) -> Sequence[Output]:
     """In each input's own values, or with `bits` as white on black in 1 or 8 bits."""
+    if items.void is not None and (whole := items.beside.get("whole")):
+        masks = (masks & ~items.void) | (whole.masks & items.void)
     if items.png_bits and device.has_codec:
         header = Header(masks.width, masks.height, bits or items.png_bits, GREY)
         return [
@@ -49,6 +51,8 @@ def number_outputs(device: Device, items: Items, numbers: Array, counts: Array) 
 
 
 def label_outputs(device: Device, items: Items, labels: Array) -> list["Labels"]:
+    if items.void is not None and (whole := items.beside.get("whole")):
+        labels = namespace(labels).where(device.backend.unpack(items.void), whole.values, labels)
     return list(map(Labels, _each(device, items, labels)))
 
 
