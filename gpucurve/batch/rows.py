@@ -32,7 +32,7 @@ _WIDTHS = {word: width for width, words in _WORDS_BY_WIDTH.items() for word in w
 _USUAL_WIDTH = 6
 _GAP = "  "
 _FORMULA_STARTS = tuple("=+-@\t\r")
-_REPEATED = frozenset((str, bool, type(None)))
+_REPEATED, _NUMBERS = frozenset((str, bool, type(None))), (int, float)
 _LINES_AT_A_TIME = 10_000
 
 
@@ -79,7 +79,7 @@ class Formatter:
         if self.name != "table":
             separator = "\t" if self.name == "tsv" else ","
             as_text = partial(_as_separated, separator, self.terminal_width is not None)
-            return "\n".join(map(separator.join, _cells_of(rows, as_text))), "\n"
+            return "\n".join(map(separator.join, _cells_of(rows, as_text, separator))), "\n"
         if self._is_folded():
             return self._folded(rows)
         return _aligned(self.columns, self._widths(), (map(_cell, row) for row in rows))
@@ -165,29 +165,51 @@ def _aligned(
     return (layout.format(*row).rstrip() + "\n" for row in rows)
 
 
-def _cells_of(rows: list[Row], as_text: Callable[[Any], str]) -> Iterator[tuple[str, ...]]:
-    return zip(*(_column(values, as_text) for values in zip(*rows, strict=True)), strict=True)
+def _cells_of(
+    rows: list[Row], as_text: Callable[[Any], str], separator: str | None = None
+) -> Iterator[tuple[str, ...]]:
+    """`as_text` of each value, only faster. With a `separator`, neighbouring numbers are joined."""
+    # The last cell is the error, and a row that has one is otherwise blank.
+    usual = next((row for row in rows if row[-1] is None), rows[0])
+    columns: list[Iterable[str]] = []
+    for are_numbers, alike in groupby(range(len(usual)), lambda at: type(usual[at]) in _NUMBERS):
+        if not are_numbers:
+            columns += [_texts(list(map(itemgetter(at), rows)), as_text) for at in alike]
+            continue
+        places = list(alike)
+        spans = [(places[0], places[-1])] if separator else zip(places, places, strict=True)
+        for first, last in spans:
+            cells = list(map(itemgetter(slice(first, last + 1)), rows))
+            columns.append(_numbers(cells, as_text, separator or ","))
+    return zip(*columns, strict=True)
 
 
-def _column(values: Row, as_text: Callable[[Any], str]) -> Iterable[str]:
-    """`as_text` of each value, only faster."""
-    if type(values[0]) in _REPEATED and _REPEATED.issuperset(map(type, values)):
+def _texts(values: list[Any], as_text: Callable[[Any], str]) -> Iterable[str]:
+    if _REPEATED.issuperset(map(type, values)):
         return map({each: as_text(each) for each in set(values)}.__getitem__, values)
+    return map(as_text, values)
+
+
+def _numbers(rows: list[Row], as_text: Callable[[Any], str], separator: str) -> Iterable[str]:
+    def slowly(row: Row) -> str:
+        return separator.join(map(as_text, row))
+
     try:
-        text = orjson.dumps(values)[1:-1].decode()
+        text = orjson.dumps(rows)[2:-2].decode()
     except orjson.JSONEncodeError:
-        return map(as_text, values)
+        return map(slowly, rows)
     if '"' in text:
-        return map(as_text, values)
+        return map(slowly, rows)
+    lines = text.replace(",", separator).split(f"]{separator}[")
     if _is_as_in_python(text):
-        return text.split(",")
-    pairs = zip(text.split(","), values, strict=True)
-    return [cell if _is_as_in_python(cell) else as_text(value) for cell, value in pairs]
+        return lines
+    pairs = zip(lines, rows, strict=True)
+    return [line if _is_as_in_python(line) else slowly(row) for line, row in pairs]
 
 
 def _is_as_in_python(text: str) -> bool:
     """orjson writes numbers as Python does, but for None and NaN, and the very large and small."""
-    return "null" not in text and "e" not in text and "0.0000" not in text
+    return "n" not in text and "e" not in text and "0.0000" not in text
 
 
 def _as_json(value: Any) -> str:
