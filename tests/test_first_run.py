@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import ndimage
 
 from tests.commands import ENVIRONMENT, LARGE_JOB, copies, gpucurve
 
@@ -36,3 +38,8 @@ def test_a_few_files_need_no_codec_and_many_compile_it_once():
     again = with_own_cache("euler", "in", before=AT_ONCE + LARGE_JOB)
     assert NOTICE not in again.err
     assert again.out == large.out
+
+    # Only files of more than two levels need the rest.
+    copies("soft", 4, ndimage.gaussian_filter(np.pad(np.full((30, 30), 255, np.uint8), 15), 2))
+    assert with_own_cache("euler", "soft", before=LARGE_JOB).column("euler") == ["1"] * 4
+    assert len(list(Path("cache").glob("png*/*.nbi"))) == len(loops) + 2

@@ -238,5 +238,15 @@ def test_what_auto_chooses(monkeypatch, left, trial, on_the_gpu, expected):
     assert process.is_stopped == (trial is None or trial.computing > 1e-4)
 
 
+def test_compiling_does_not_make_the_cpu_look_slow(monkeypatch):
+    monkeypatch.setattr(switching, "perf_counter", lambda: 1000)
+    chooser = switching.GpuChoice(process=FakeProcess(Trial(1e-3, 1e-4)))
+    for compiling in [5] + [0] * 39:
+        outcome = Outcome(items=50, compiling=compiling)
+        outcome.seconds["read"] = 50 * 1e-3 + compiling
+        chooser.observe(outcome, 10**6, list_of)
+    assert chooser.reason == switching.SLOWER
+
+
 def list_of(files):
     return [None] * files

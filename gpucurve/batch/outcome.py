@@ -36,6 +36,12 @@ class Outcome:
     alarms: list[str] = field(default_factory=list)
     # In "read", "compute" and "write".
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    # The part of those that went into compiling loops, which later tasks are spared.
+    compiling: float = 0.0
+
+    @property
+    def working_seconds(self) -> float:
+        return sum(self.seconds.values()) - self.compiling
 
     def add(
         self, job: Job[Any], entries: Sequence[Entry], formatter: Formatter, keeps_rows: bool

@@ -101,7 +101,7 @@ class Stream:
 
     def _adapt(self, outcome: Outcome) -> None:
         self._gpu.observe(outcome, self._chunker.left, self._chunker.peek)
-        if seconds := sum(outcome.seconds.values()):
+        if (seconds := outcome.working_seconds) > 0:
             wanted = max(self._pool.task_seconds, GPU_TASK_SECONDS if self._gpu.on_gpu else 0)
             fitting = wanted * outcome.items / seconds
             self._size = int(min(max(fitting, 1), 16 * outcome.items, LARGEST_CHUNK))

@@ -112,7 +112,7 @@ class _Rate:
     def add(self, outcome: Outcome) -> None:
         self.tasks += 1
         self.items += outcome.items
-        self.seconds += sum(outcome.seconds.values())
+        self.seconds += outcome.working_seconds
         self.writing += outcome.seconds["write"]
 
     @property

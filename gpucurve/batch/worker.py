@@ -19,7 +19,7 @@ from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.sink import Sink
 from gpucurve.core.backend import Backend
-from gpucurve.core.compiling import compile_side_by_side
+from gpucurve.core.compiling import Compiling, compile_side_by_side
 from gpucurve.core.errors import ImageError, RunError
 from gpucurve.reading.folder import FolderReading
 
@@ -105,6 +105,7 @@ class Worker(Generic[Data]):
         Raises `GpuFault`, after which nothing of the chunk counts.
         """
         started, job, setting = perf_counter(), self._job, self._setting
+        compiled = Compiling.seconds
         self._outcome = outcome = Outcome(on_gpu=on_gpu and self._gpu is not None)
         self._sink = job.sink if resumes or not job.sink else replace(job.sink, resume=False)
         entries = [entry for series in chunk for entry in series.entries(setting.base)]
@@ -120,6 +121,7 @@ class Worker(Generic[Data]):
         outcome.add(job, entries, setting.formatter.with_label(shows_label), setting.keeps_rows)
         outcome.has_foreground = not self._seeks_foreground
         outcome.seconds["read"] = perf_counter() - started - sum(outcome.seconds.values())
+        outcome.compiling = Compiling.seconds - compiled
         return outcome
 
     def _serve(self, computer: Computer, entries: list[Entry], load: Load[Data]) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 
 from numba.core import event
 
+from gpucurve.core.compiling import Compiling
 from gpucurve.core.process import say_once
 
 NOTICED_SECONDS = 1
@@ -58,16 +59,15 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self._starts: list[float] = []
-        self._seconds = 0.0
 
     def on_start(self, compiling: Any) -> None:
         self._starts.append(perf_counter())
 
     def on_end(self, compiling: Any) -> None:
-        seconds = self._seconds + perf_counter() - self._starts[0]
+        seconds = Compiling.seconds + perf_counter() - self._starts[0]
         self._starts.pop()
         if not self._starts:
-            self._seconds = seconds
+            Compiling.seconds = seconds
         if seconds > NOTICED_SECONDS:
             say_once("compiling for this machine, which happens once and takes a few seconds")
 

@@ -72,7 +72,7 @@ def _is_grainy(raw: Array, height: int, row_bytes: int) -> bool:
     return SLOW_WORD_BYTES * slow > SAMPLED_ROWS * (row_bytes + LANES)
 
 
-@shared
+@inline
 def _unfilter_file(raw: Array, height: int, row_bytes: int, step: int, blank: Array) -> bool:
     tail_shift, repeat = U(64 - 8 * step), U(0)
     for shift in range(0, 64, 8 * step):
@@ -93,7 +93,7 @@ def _unfilter_file(raw: Array, height: int, row_bytes: int, step: int, blank: Ar
     return True
 
 
-@shared
+@inline
 def _undo_sub_or_paeth(
     kind: int, row: Array, above: Array, step: np.uint64, tail_shift: np.uint64, repeat: np.uint64
 ) -> None:
