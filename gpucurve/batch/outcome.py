@@ -10,6 +10,7 @@ from gpucurve.batch.entries import Entry, Row
 from gpucurve.batch.job import Job
 from gpucurve.batch.rows import Formatter
 from gpucurve.core.errors import Failure
+from gpucurve.core.process import collection_paused
 
 
 @dataclass
@@ -56,9 +57,10 @@ class Outcome:
                 if entry.output:
                     self.parts.append((entry.relative + entry.name, entry.output))
                     entry.output = job.sink.joined_into
-        if keeps_rows:
-            self.rows = list(_rows(job, entries))
-        self.text += formatter.lines(self.rows or _rows(job, entries))
+        with collection_paused():
+            if keeps_rows:
+                self.rows = list(_rows(job, entries))
+            self.text += formatter.lines(self.rows or _rows(job, entries))
         self.failures += [(entry.path, entry.failure) for entry in failed if entry.failure]
         self.notes += [(entry.path, note) for entry in entries for note in entry.notes]
         sound = [entry for entry in entries if not entry.failure] if failed else entries

@@ -46,6 +46,18 @@ def start_working() -> None:
     gc.enable()
 
 
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For work that makes many tuples and no cycles, which the collector would search in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def allow_a_notice() -> None:
     """For a command that is not quiet, before it forks. See `say_once`."""
     _notices.append(mmap.mmap(-1, 1))
