@@ -10,6 +10,7 @@ import cv2
 import families
 import fill_voids
 import folders
+import numba  # noqa: F401
 import numpy as np
 import peers
 from cases import Case, Work, are_same, each, fields, our
@@ -18,6 +19,7 @@ from runs import in_first_pixels_order
 from scipy import ndimage
 
 import gpucurve
+from gpucurve.backends.cpu import CpuBackend
 
 STEPS = 50
 MEASURES = fields("objects", "holes", "euler", "area", "perimeter")
@@ -69,6 +71,9 @@ def mask_cases(family: str, side: int, count: int, make: Callable[[], Any]) -> I
         counters["findContours"] = peers.contours
         eulers["findContours"] = each(peers.contours_euler)
     yield case("euler_number", our("euler_number"), eulers)
+    # This module has loaded Numba, which a script that only counts does not do.
+    plain = partial(CpuBackend(use_numba=False).euler_number, conn=8)
+    yield case("euler_number without Numba", plain, eulers)
     fills = {"floodFill": each(peers.flood_fill), "fill_voids": each(fill_voids.fill)}
     yield case("segment", our("segment", conn=8 if family.startswith("real") else "auto"), fills)
     if is_curve:

@@ -36,10 +36,18 @@ def sum_products(bits: Bits) -> Array:
 
 def corners(a: Any, b: Any, c: Any, d: Any, conn: int) -> tuple[Any, Any]:
     """The windows that add 1 to the Euler number, and those that take 1, of arrays or of words."""
-    starts, below_start = d & ~c, c & b & ~a
+    # In place, as new arrays cost more than the work on them.
+    before, concave = b | c, ~a
+    concave &= b
+    concave &= c
     if conn == 4:
-        return starts & ~b, below_start & d
-    return starts & ~(a | b), below_start
+        concave &= d
+    else:
+        before |= a
+    # A convex corner has nothing on before it.
+    before &= d
+    before ^= d
+    return before, concave
 
 
 def euler_number(bits: Bits, conn: int) -> Array:
