@@ -21,7 +21,7 @@ CHARTED = {
     },
     "commands on .nii.gz volumes": r".*\.nii\.gz$",
     **{
-        f"{function}()": rf"{function}, (?!one call)[^,]+, \d+²$"
+        f"{function}()": rf"{function}( without Numba)?, (?!one call)[^,]+, \d+²$"
         for function in (
             "euler_number",
             "segment",
@@ -72,7 +72,7 @@ def draw_chart(pictures: Path, results: list[Path]) -> None:
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_yticks(range(len(spans)), list(spans))
     axes.invert_yaxis()
-    axes.margins(x=0.2)
+    axes.margins(x=0.25)
     axes.set_xlabel("times as fast as the fastest peer, on the CPU; a dot for each input")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(pictures / "speed.png", dpi=100)

@@ -32,7 +32,7 @@ import gpucurve
 
 PEERS = Path(__file__).with_name("score_peers.py")
 # A command's time is the median of the runs that fit in this many seconds.
-COMMAND_SECONDS = 10
+COMMAND_SECONDS = 30
 
 
 def output_of(*command):
