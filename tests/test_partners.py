@@ -122,6 +122,8 @@ def test_an_image_of_scores(name, axis, count):
     scores = softmax(labels, count, axis)
     store(name, scores, **as_tifffile_would(count, axis))
     assert dice(f"{name} t.png --per-label") == dice(f"{name} t.png --merge-labels") == {"1.0"}
+    cut = run(f"compare {name} t.png --threshold 0.5 --label 1")
+    assert (cut.status, "cuts only one; choose one with --channel" in cut.err) == (1, True)
     store(name, scores * 9, **as_tifffile_would(count, axis))
     assert "choose one with --channel" in run(f"compare {name} t.png --merge-labels").err
     level = 9 * (0.1 + 0.8 / count)
@@ -145,6 +147,20 @@ def test_a_volume_of_scores(name, count, axis, option):
     assert f"choose one with {option}" in run(f"compare {name} t.nii --per-label").err
     level = 9 * (0.1 + 0.8 / count)
     assert dice(f"{name} t.nii {option} 2 --threshold {level} --label 2") == {"1.0"}
+
+
+@pytest.mark.parametrize("count", [3, 5])
+@pytest.mark.parametrize("nodata", [np.nan, -9999, 0])
+def test_a_softmax_may_have_a_border_without_data(nodata, count):
+    scores = softmax(CLASSES, count, -1)
+    scores[15:] = nodata
+    tag = (42113, "s", 0, str(nodata))
+    tifffile.imwrite("p.tif", scores, photometric="minisblack", planarconfig=1, extratags=[tag])
+    save("whole.png", CLASSES)
+    save("cut.png", CLASSES * (np.arange(44) < 15)[:, None])
+    assert dice("p.tif cut.png --per-label") == {"1.0"}
+    # As a truth, it leaves its border out of both sides.
+    assert dice("whole.png p.tif --per-label") == {"1.0"}
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.npy"])

@@ -19,8 +19,9 @@ from gpucurve.batch.results import Output, Results
 from gpucurve.batch.rows import Formatter
 from gpucurve.batch.sink import Sink
 from gpucurve.core.backend import Backend
-from gpucurve.core.compiling import Compiling, compile_side_by_side
+from gpucurve.core.compiling import compile_side_by_side
 from gpucurve.core.errors import ImageError, RunError
+from gpucurve.core.process import Compiling
 from gpucurve.reading.folder import FolderReading
 
 

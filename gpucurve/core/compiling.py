@@ -11,11 +11,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LOAD_SECONDS = 0.35
 
 
-class Compiling:
-    # All that this process has spent on it.
-    seconds = 0.0
-
-
 @cache
 def numba_works() -> bool:
     try:

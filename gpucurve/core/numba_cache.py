@@ -17,8 +17,7 @@ from typing import Any
 
 from numba.core import event
 
-from gpucurve.core.compiling import Compiling
-from gpucurve.core.process import say_once
+from gpucurve.core.process import Compiling, say_once
 
 NOTICED_SECONDS = 1
 _IMPORTED = re.compile(r"^from ([\w.]+) import", re.MULTILINE)

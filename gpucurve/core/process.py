@@ -25,6 +25,11 @@ SIGNALLED = 128
 _notices: list[mmap.mmap] = []
 
 
+class Compiling:
+    # All that this process has spent on Numba's loops.
+    seconds = 0.0
+
+
 def start_command() -> None:
     _reopen_closed_streams()
     _buffer_standard_output()

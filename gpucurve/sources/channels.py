@@ -22,8 +22,13 @@ MOST_CLASSES = 256
 Opener = Callable[[Selection, int], Volume]
 
 
-def open_side(opened: Opener, chosen: Selection, ndim: int, as_values: bool) -> Volume:
-    """It may lack the channels or times that were chosen for the other side."""
+def open_side(
+    opened: Opener, chosen: Selection, ndim: int, as_values: bool, is_cut: bool
+) -> Volume:
+    """It may lack the channels or times that were chosen for the other side.
+
+    `is_cut` says that it is read by a threshold.
+    """
     if as_values:
         # --channel picks the mask's plane, and leaves the raw image all of its own.
         chosen = chosen._replace(channel=None, plain=True)
@@ -33,7 +38,7 @@ def open_side(opened: Opener, chosen: Selection, ndim: int, as_values: bool) -> 
         if error.option != "--3d" or not (stack := _as_channels(opened, chosen, as_values)):
             raise
         parts, noun = [stack], "page"
-    return AllChannels(parts) if as_values else LikeliestClass(parts, noun, chosen.channel)
+    return AllChannels(parts) if as_values else LikeliestClass(parts, noun, chosen.channel, is_cut)
 
 
 def _parts(opened: Opener, chosen: Selection, ndim: int) -> tuple[list[Volume], str]:
@@ -121,9 +126,11 @@ class AllChannels(Volume):
 class LikeliestClass(AllChannels):
     """A file of one channel, or of colours in whole numbers, stays as it is."""
 
-    def __init__(self, parts: Sequence[Volume], noun: str, channel: int | None) -> None:
+    def __init__(
+        self, parts: Sequence[Volume], noun: str, channel: int | None, is_cut: bool
+    ) -> None:
         super().__init__(parts)
-        self._noun, self._channel = noun, channel
+        self._noun, self._channel, self._is_cut = noun, channel, is_cut
 
     def _joined(self, pictures: Sequence[Picture]) -> Picture:
         picture = super()._joined(pictures)
@@ -135,11 +142,19 @@ class LikeliestClass(AllChannels):
         if len(pictures) == 1 and self._channel is not None:
             plane = scores[..., Selection(self._channel).indices({"C": count})["C"]]
             return replace(picture, samples=np.ascontiguousarray(plane), alpha=None)
-        if not is_float or not (abs(scores.sum(-1, np.float32) - 1) < SUM_TOLERANCE).all():
+        sums, nodata = scores.sum(-1, np.float64), pictures[0].nodata
+        is_void = np.isnan(sums)
+        if nodata is not None:
+            is_void |= (scores == nodata).all(axis=-1)
+        are_shares = is_float and ((abs(sums - 1) < SUM_TOLERANCE) | is_void).all()
+        if self._is_cut or not are_shares:
             option = "--time" if self._noun == "time point" else "--channel"
             remedy = f"choose one with {option}, from 0 to {count - 1}"
             remedy += ", or for a volume pass --3d" * (self._noun == "page")
-            cause = f"has {{count}} {self._noun}s, which are not probabilities that sum to 1"
-            raise ImageError(cause, remedy, option, count=count)
+            cause = "which are not probabilities that sum to 1"
+            if are_shares:
+                cause = "and --threshold cuts only one"
+            raise ImageError(f"has {{count}} {self._noun}s, {cause}", remedy, option, count=count)
         classes = scores.argmax(axis=-1).astype(np.min_scalar_type(count))
-        return Picture(classes, np.iinfo(classes.dtype).max, own=True, says_labels=True)
+        classes[is_void] = most = np.iinfo(classes.dtype).max
+        return Picture(classes, most, own=True, nodata=most, says_labels=True)

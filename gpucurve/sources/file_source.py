@@ -171,7 +171,8 @@ class FileSource(ItemSource):
 
         if not self.role:
             return opened(self.selection)
-        return open_side(opened, self.selection, self.ndim, self.wanted.kind == "values")
+        as_values, is_cut = self.wanted.kind == "values", self.wanted.options.threshold is not None
+        return open_side(opened, self.selection, self.ndim, as_values, is_cut)
 
     def as_partner(self, role: str, dataset: str | None, shares_dataset: bool = False) -> Self:
         """`dataset` is what the role's own option names, such as --truth-dataset."""
