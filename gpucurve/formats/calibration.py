@@ -44,9 +44,19 @@ class MapSystem(NamedTuple):
         shared = ours.keys() & theirs.keys()
         return not all(math.isclose(ours[key], theirs[key], rel_tol=1e-7) for key in shared)
 
+    def may_differ_from(self, other: "MapSystem") -> bool:
+        """Also where only one has a code, as nothing here says what a code stands for."""
+        ours, theirs = (each._spelt_out().keys() - {_MODEL, _LINEAR_UNIT} for each in (self, other))
+        is_one_coded = bool(self.epsg) != bool(other.epsg) and bool(ours and theirs)
+        return self.differs_from(other) or (is_one_coded and _CONVERSION not in ours & theirs)
+
     def _spelt_out(self) -> dict[int, float]:
         if self.epsg and self.epsg in _UTM_ZONES:
-            return {_CONVERSION: 16000 + self.epsg - 32600, **dict(self.keys)}
+            return {
+                _CONVERSION: 16000 + self.epsg - 32600,
+                _GEOGRAPHIC_SYSTEM: 4326,
+                **dict(self.keys),
+            }
         return dict(self.keys)
 
 

@@ -17,6 +17,8 @@ from gpucurve.formats.volume import Layout
 DIRECTION_TOLERANCE = 2e-3
 # In voxels: enough for rounded decimals, but not for a shift by half a voxel.
 ORIGIN_TOLERANCE = 0.1
+# In degrees: under a pixel across a map of 50,000.
+BEARING_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def require_same_place(one: TiffHeader | None, other: TiffHeader | None) -> None
     """Of two GeoTIFFs. Each is placed by a pixel's corner or its centre, so near will do."""
     if not (one and other and one.geo_tags and other.geo_tags):
         return
-    if one.system().differs_from(other.system()):
+    if one.system().may_differ_from(other.system()):
         raise _differs("coordinate systems", str(one.system()), str(other.system()))
     ours, theirs = one.stated, other.stated
     if not (ours.origin and theirs.origin and ours.spacing and theirs.spacing):
@@ -93,6 +95,15 @@ def require_same_place(one: TiffHeader | None, other: TiffHeader | None) -> None
         raise _differs("spacings", _spacing(ours), _spacing(theirs))
     if math.dist(ours.origin, theirs.origin) > 0.99 * max(ours.spacing):
         raise _differs("origins", _origin(ours), _origin(theirs))
+    (own, _), (turned, _) = one.georeference(), other.georeference()
+    if own is not None and turned is not None:
+        first, second = (np.degrees(np.arctan2(*each[:, :2])) for each in (own, turned))
+        if np.abs((first - second + 180) % 360 - 180).max() > BEARING_TOLERANCE:
+            raise _differs("orientations", _bearings(first), _bearings(second))
+
+
+def _bearings(degrees: Array) -> str:
+    return "axes at ({:.6g}°, {:.6g}°) from north".format(*degrees % 360)
 
 
 def _as_sheet(image: Layout) -> Layout:
