@@ -10,6 +10,7 @@ import nibabel
 import nrrd
 import numpy as np
 import pytest
+import rasterio
 import SimpleITK
 import zarr
 
@@ -174,3 +175,94 @@ def test_a_large_job(device):
     result = gpucurve("clean", "in", *options, before=LARGE_JOB + EMULATING)
     assert result.column("holes_filled") == ["1"] * 4
     assert run("measure out").column("area") == ["60.0"] * 4
+
+
+@pytest.mark.parametrize("name", ["nnunet.nii.gz", "a.ome.zarr", "a.h5"])
+@pytest.mark.parametrize("other", ["z.png", "z.npy"])
+def test_another_image_in_its_folder_does_not_hide_it(name, other):
+    path = write("in", name)
+    save("in/z.png", MASK > 0) if other == "z.png" else np.save("in/z.npy", MASK)
+    result = run("measure in")
+    assert result.column("file") == [path, f"in/{other}"]
+    assert [float(area) for area in result.column("area")] == [MASK.sum() / 8, MASK.sum()]
+    assert result.column("unit")[0]
+    assert run("compare in in --scores all").column("unit")[0]
+    assert np.array_equal(read_masks("in"), [MASK] * 2)
+    run("clean in --max-hole all -o out")
+    assert run("euler out").column("euler") == ["1"] * 2
+
+
+def test_beside_a_png_of_its_name_it_keeps_its_format():
+    write("in", "a.nii.gz"), save("in/a.png", MASK > 0)
+    assert run("label in -o out").column("output") == ["out/a.nii.gz", "out/a.png"]
+
+
+def test_an_archive_of_the_same_name_does_not_hide_it():
+    write("truth", "nnunet.nii.gz"), write("predicted", "nnunet.nii.gz")
+    np.savez("predicted/nnunet.npz", softmax=np.float32([[1 - MASK], [MASK]]))
+    assert [bool(error) for error in run("measure predicted", 1).column("error")] == [False, True]
+    assert all(
+        "--predicted-suffix" in each for each in run("compare predicted truth", 1).column("error")
+    )
+    assert run("compare predicted truth --predicted-suffix .nii.gz").column("dice") == ["1.0"]
+
+
+def test_volumes_among_images_are_named():
+    save("in/a.png", MASK > 0)
+    nibabel.save(nibabel.Nifti1Image(np.dstack([MASK] * 3), np.eye(4)), "in/b.nii")
+    result = run("objects in")
+    assert result.column("file") == ["in/a.png"]
+    assert result.err.count("1 (in/b.nii); for volumes, pass --3d") == 1
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize("ending", ["h5", "zarr"])
+def test_a_stores_short_axis_may_be_channels(ending, axis):
+    def store(stem, planes):
+        path, array = f"{stem}.{ending}", np.stack(planes, axis)
+        hdf5(path, array) if ending == "h5" else zarr.save_array(path, array)
+        return path
+
+    save("m.png", MASK > 0)
+    np.save("raw.npy", np.stack([MASK * 7, MASK * 3]))
+    raw, soft = store("raw", [MASK * 7, MASK * 3]), np.float32(0.1 + 0.8 * MASK)
+    rows = [run(f"objects m.png --intensity {path}").rows for path in (raw, "raw.npy")]
+    assert rows[0] == rows[1]
+    scores = store("soft", [1 - soft, soft])
+    assert run(f"compare {scores} m.png --merge-labels").column("dice") == ["1.0"]
+    np.save("deep.npy", np.stack([MASK] * 3, axis))
+    assert run(f"compare {store('deep', [MASK] * 3)} deep.npy").column("tunnels") == ["1"]
+
+
+def test_separate_dicom_images_are_told_the_way_out():
+    dicom("in", [0, 1])
+    for name, new in zip(os.listdir("in"), "ab", strict=True):
+        os.rename(f"in/{name}", f"in/{new}.dcm")
+    assert "FOLDER/*.dcm" in gpucurve("measure", "in").err
+    assert run("measure in/a.dcm in/b.dcm --threshold 9").column("error") == [""] * 2
+
+
+@pytest.mark.parametrize(
+    ("steps", "crs", "differing"),
+    [
+        ((10, 0, 0, 10), "EPSG:32633", "orientations"),
+        ((-10, 0, 0, -10), "EPSG:32633", "orientations"),
+        ((8.660254, 5, 5, -8.660254), "EPSG:32633", "orientations"),
+        ((10, 3, 0, -10), "EPSG:32633", "orientations"),
+        ((10, 0, 0, -10), "+proj=laea +lat_0=52 +lon_0=10 +datum=WGS84", "coordinate systems"),
+        ((10, 0, 0, -10), "+proj=moll +datum=WGS84", "coordinate systems"),
+        ((10, 1e-9, -1e-9, -10), None, ""),
+    ],
+)
+def test_geotiffs_with_one_origin(steps, crs, differing):
+    for path, (a, b, d, e), system in [("t.tif", (10, 0, 0, -10), 32633), ("p.tif", steps, crs)]:
+        placing = rasterio.Affine(a, b, 5e5, d, e, 4e6)
+        with rasterio.open(path, "w", "GTiff", 40, 30, 1, system, placing, "uint8") as file:
+            file.write(MASK, 1)
+    for pair in ("p.tif t.tif", "t.tif p.tif"):
+        (error,) = run(f"compare {pair}", int(bool(differing))).column("error")
+        assert not differing or (
+            f"the {differing} differ" in error and "--ignore-geometry" in error
+        )
+    for line in ("p.tif p.tif", "p.tif t.tif --ignore-geometry"):
+        assert run(f"compare {line}").column("dice") == ["1.0"]

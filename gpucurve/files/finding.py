@@ -2,14 +2,30 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from gpucurve.core.errors import describe
-from gpucurve.formats.names import EXTENSIONS, name_of, natural_key
+from gpucurve.core.arrays import ceil_div
+from gpucurve.core.errors import ImageError, describe
+from gpucurve.formats.input_files import is_zarr
+from gpucurve.formats.items import open_item
+from gpucurve.formats.names import (
+    DICOM_ENDINGS,
+    EXTENSIONS,
+    VOLUME_FILES,
+    ends_in,
+    name_of,
+    natural_key,
+)
+from gpucurve.formats.volume import Selection
+from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 
 _ZEROED = str.maketrans("123456789", "0" * 9)
 ARRAYS = (".npy", ".npz")
+SAMPLED_HEADERS = 8
+_STORES = ("HDF5", "Zarr")
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 Identity: TypeAlias = tuple[int, int] | str
@@ -31,6 +47,8 @@ class Group(NamedTuple):
     is_named: bool = False
     # The one name is a folder, whose images are the slices of a volume.
     is_slices: bool = False
+    # Some are images in formats for volumes, whose pixel sizes are used unasked.
+    has_headers: bool = False
 
 
 def as_text(path: str) -> str:
@@ -53,16 +71,41 @@ def identity(path: str) -> Identity | None:
 def walk(
     paths: Sequence[str],
     skip: Sequence[str] = (),
-    endings: tuple[str, ...] = (*EXTENSIONS, *ARRAYS),
+    endings: tuple[str, ...] = (*EXTENSIONS, *VOLUME_FILES),
+    dataset: str | None = None,
+    leave_out: Callable[[list[str]], object] = lambda paths: None,
 ) -> Iterator[Group]:
-    """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path."""
+    """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path.
+
+    `leave_out` is told of the files that are passed over as volumes.
+    """
+    arrange = partial(_in_images, endings, dataset, leave_out)
     for path in map(as_text, paths):
         if os.path.isdir(path):
-            yield from walk_folder(path, len(paths) > 1, skip, endings, _in_images)
+            yield from walk_folder(path, len(paths) > 1, skip, endings, arrange)
         else:
             name = os.path.basename(path)
             links = [name] if os.path.islink(path) else []
             yield Group(path.removesuffix(name), "", [name], links, is_named=True)
+
+
+def are_flat(paths: list[str], dataset: str | None, channel_kinds: str = "") -> Iterator[bool]:
+    """Whether each readable file of a sample is one voxel thick.
+
+    HDF5 and Zarr do not say that an axis is a depth, so a short one may be channels, if the values
+    are of one of NumPy's `channel_kinds`.
+    """
+    selection = Selection(0, 0, dataset, shares_dataset=True)
+    for path in paths[:: ceil_div(len(paths), SAMPLED_HEADERS) or 1]:
+        if os.path.isdir(path) and not is_zarr(path):
+            yield False
+            continue
+        with suppress(ImageError, OSError), open_item(path, 3, selection) as volume:
+            is_short = min(volume.shape[::2]) <= MOST_UNNAMED_CHANNELS
+            may_be_channels = channel_kinds and is_short and volume.layout.format in _STORES
+            yield 1 in volume.shape or bool(
+                may_be_channels and volume.slice_at(0).samples.dtype.kind in channel_kinds
+            )
 
 
 class Subfolder(NamedTuple):
@@ -136,19 +179,46 @@ def _list(path: str, endings: tuple[str, ...]) -> FolderContents:
     return FolderContents(names, folders, links)
 
 
-def _in_images(place: Subfolder, listing: FolderContents) -> Contents:
-    """An array is an image, unless it lies beside images, as Cellpose's sidecars do."""
-    files = [name for name in listing.names if name not in listing.folders]
-    arrays = {name for name in files if name[-4:].lower() in ARRAYS}
-    if arrays:
-        from gpucurve.formats.volumes.numpy_files import is_image_array
+def _in_images(
+    endings: tuple[str, ...],
+    dataset: str | None,
+    leave_out: Callable[[list[str]], object],
+    place: Subfolder,
+    listing: FolderContents,
+) -> Contents:
+    """An array is an image, unless it lies beside images, as Cellpose's sidecars do.
 
-        # Archives count only where there is nothing else.
-        items = [name for name in files if name[-4:].lower() != ".npz"] or files
-        if arrays.issuperset(items) and is_image_array(os.path.join(place.path, items[0])):
-            arrays.difference_update(items)
-        listing = listing._replace(names=[name for name in listing.names if name not in arrays])
-    return in_groups(place, listing)
+    Files in formats for volumes all count if some are flat, but several of DICOM are a series.
+    """
+    folder = os.path.join(place.path, "")
+    folders = {
+        name for name in listing.folders if not (ends_in(name, endings) and is_zarr(folder + name))
+    }
+    files = [name for name in listing.names if name not in folders]
+    others = [name for name in files if name[-4:] != ".png" and ends_in(name, VOLUME_FILES)]
+    if not others:
+        return in_groups(place, listing)
+    from gpucurve.formats.volumes.numpy_files import is_image_array
+
+    arrays = [name for name in others if ends_in(name, ARRAYS)]
+    dicom = [name for name in others if ends_in(name, DICOM_ENDINGS)]
+    apart = {*arrays, *(dicom if len(dicom) > 1 else ())}
+    headed = [name for name in others if name not in apart]
+    has_headers = any(are_flat([folder + name for name in headed], dataset))
+    unwanted = set(others).difference(headed if has_headers else ())
+    # Archives count only where there is no other array.
+    items = [name for name in arrays if name[-4:].lower() != ".npz"] or arrays
+    if len(others) < len(files):
+        items = []
+    elif items and (has_headers or is_image_array(folder + items[0])):
+        unwanted.difference_update(arrays if has_headers else items)
+    volumes = unwanted.difference(set(arrays).difference(items))
+    leave_out([folder + name for name in others if name in volumes])
+    names = [name for name in listing.names if name not in unwanted]
+    return [
+        each._replace(has_headers=has_headers) if isinstance(each, Group) else each
+        for each in in_groups(place, FolderContents(names, folders, listing.links))
+    ]
 
 
 def in_groups(place: Subfolder, listing: FolderContents) -> Contents:

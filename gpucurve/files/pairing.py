@@ -99,7 +99,10 @@ def pair_by_name(predicted: Side, truth: Side) -> list[Match]:
                 "see --predicted-suffix, --truth-suffix and --pair order",
             )
         elif len(partners) > 1 or uses[key] > 1:
-            error = ImageError("several files share its name without the extension")
+            error = ImageError(
+                "several files share its name without the extension",
+                "give the one to use as --predicted-suffix or --truth-suffix",
+            )
         taken.update(partners)
         partner = partners[0] if len(partners) == 1 else None
         matches.append(Match(file, partner, Failure.of(error) if error else None))

@@ -12,7 +12,7 @@ from gpucurve.core.errors import Failure, ImageError
 from gpucurve.files.atomic import discard, new_run_id, temporary_for
 from gpucurve.files.finding import Group, Identity, identity
 from gpucurve.formats.input_files import input_files, is_dicom_series
-from gpucurve.formats.names import is_image_name, stem_of
+from gpucurve.formats.names import ONLY_VOLUMES, ends_in, is_image_name, stem_of
 
 # Linux follows no more than this many links in a row.
 LONGEST_CHAIN = 40
@@ -109,6 +109,8 @@ def with_endings_kept(groups: Sequence[Group]) -> dict[str, str]:
     for folder, members in by_folder.items():
         names = {name for group in members for name in group.names}
         others = [name for name in names if not name.endswith(".png")]
+        # These keep their own formats.
+        others = [name for name in others if not ends_in(name, ONLY_VOLUMES)]
         uses = Counter(map(stem_of, others))
         for name in others:
             if uses[stem_of(name)] > 1 or stem_of(name) + ".png" in names:

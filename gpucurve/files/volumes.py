@@ -4,20 +4,19 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gpucurve.core.arrays import ceil_div
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
     Contents,
     FolderContents,
     Group,
     Subfolder,
+    are_flat,
     as_text,
     identity,
     in_groups,
     walk_folder,
 )
 from gpucurve.formats.input_files import dicom_among, input_files, is_zarr
-from gpucurve.formats.items import open_item
 from gpucurve.formats.names import (
     ONLY_VOLUMES,
     TIFF_ENDINGS,
@@ -30,12 +29,11 @@ from gpucurve.formats.names import (
 )
 from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
-from gpucurve.formats.volume import Selection
-
-SAMPLED_HEADERS = 8
 
 
-def stated_ndim(paths: Sequence[str], dataset: str | None = None) -> int | None:
+def stated_ndim(
+    paths: Sequence[str], dataset: str | None = None, channel_kinds: str = ""
+) -> int | None:
     """None unless all inputs are in formats for volumes. Then 2 if a sample of them is flat."""
     found = False
     for name in file_names(paths):
@@ -45,25 +43,14 @@ def stated_ndim(paths: Sequence[str], dataset: str | None = None) -> int | None:
     if not found:
         return None
     items = [group.folder + name for group in walk_volumes(paths) for name in group.names]
-    sample = (_is_flat(each, dataset) for each in items[:: ceil_div(len(items), SAMPLED_HEADERS)])
-    readable = (each for each in sample if each is not None)
-    return 2 if next(readable, False) and all(readable) else 3
-
-
-def _is_flat(path: str, dataset: str | None = None) -> bool | None:
-    """Whether it is one voxel thick. None if it cannot be read."""
-    if os.path.isdir(path) and not is_zarr(path):
-        return False
-    selection = Selection(0, 0, dataset, shares_dataset=True)
-    with suppress(ImageError, OSError), open_item(path, 3, selection) as volume:
-        return 1 in volume.shape
-    return None
+    sample = are_flat(items, dataset, channel_kinds)
+    return 2 if next(sample, False) and all(sample) else 3
 
 
 def holds_volume(path: str) -> bool:
     """Going by its name and its shape. A TIFF's name does not tell."""
     if not path.lower().endswith((".npy", ".npz")):
-        return is_volume_name(os.path.basename(path)) and not _is_flat(path)
+        return is_volume_name(os.path.basename(path)) and not any(are_flat([path], None))
     from gpucurve.formats.volumes.numpy_files import is_image_array
 
     return not is_image_array(path)

@@ -176,8 +176,8 @@ def compare(
         raise OptionError("{group} needs the labels that {merge_labels} would merge; leave one out")
     _require_own_places(inputs.report_file, summary_file, matches_file)
     their_dataset = truth_dataset or inputs.dataset
-    # A model's .npy files are volumes if their truths are.
-    inputs = inputs.by_headers([truth], their_dataset).by_headers([predicted], inputs.dataset)
+    # A model's .npy files are volumes if their truths are, and so are its few planes of floats.
+    inputs = inputs.by_headers([truth], their_dataset).by_headers([predicted], inputs.dataset, "f")
     per_label, has_labels = inputs.per_label, inputs.per_label or bool(groups)
     inputs = replace(inputs, paths=[predicted, truth], per_label=has_labels)
     how = Scoring.checked(
@@ -195,7 +195,7 @@ def compare(
     our_side = replace(inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True)
     their_side = replace(inputs, paths=[truth], skip=[predicted, *skipped], dataset=their_dataset)
     our_walk, their_walk = our_side.walked, their_side.walked
-    has_headers = our_side.finds_volumes or their_side.finds_volumes
+    has_headers = our_side.has_headers or their_side.has_headers
     has_unit = inputs.spacing is not None or (has_headers and bool(how.distances))
     ours = Side.of(our_walk, our_side.stem_of, predicted_suffix, "predicted_suffix")
     theirs = Side.of(their_walk, their_side.stem_of, truth_suffix, "truth_suffix")
@@ -215,7 +215,7 @@ def compare(
         series = series_of_pairs(matches, ours, theirs, refused)
         if inputs.partners:
             series = inputs.partnered(series, ours.groups, predicted_suffix)
-        shown = inputs.shown._replace(unit=has_unit, label=has_labels)
+        shown = our_side.shown._replace(unit=has_unit, label=has_labels)
         job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
         means = ScoreSummary(how, job.columns, bool(set(inputs.ignore) - {"none"}))
 

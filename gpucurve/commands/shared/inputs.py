@@ -16,7 +16,7 @@ from gpucurve.core.errors import Failure, OptionError, RunError
 from gpucurve.files.finding import Group, walk
 from gpucurve.files.volumes import file_names, holds_volume, stated_ndim, walk_volumes
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.names import ONLY_VOLUMES, is_volume_name, stem_of, volume_stem
+from gpucurve.formats.names import DICOM_ENDINGS, ONLY_VOLUMES, is_volume_name, stem_of, volume_stem
 from gpucurve.formats.opening import DEFAULT_MAX_PIXELS
 from gpucurve.formats.volume import Selection
 from gpucurve.operations.arguments import checked_spacing
@@ -71,16 +71,19 @@ class Inputs:
     # Whether `in_3d` comes from the files, and not from the user.
     infers_3d: bool = False
 
-    def by_headers(self, paths: Sequence[str], dataset: str | None) -> "Inputs":
-        """In 3-D if these paths hold only volumes."""
-        if self.in_3d or stated_ndim(paths, dataset) != 3:
+    def by_headers(
+        self, paths: Sequence[str], dataset: str | None, channel_kinds: str = ""
+    ) -> "Inputs":
+        """In 3-D if these paths hold only volumes. See `are_flat` in `finding`."""
+        if self.in_3d or stated_ndim(paths, dataset, channel_kinds) != 3:
             return self
         return replace(self, in_3d=True, infers_3d=True)
 
     @cached_property
     def are_flat(self) -> bool:
         """Whether the items are images in formats for volumes."""
-        return not self.in_3d and stated_ndim(self.paths, self.dataset) == 2
+        kinds = "biuf" if self.takes_channels else ""
+        return not self.in_3d and stated_ndim(self.paths, self.dataset, kinds) == 2
 
     @property
     def finds_volumes(self) -> bool:
@@ -97,13 +100,17 @@ class Inputs:
         return 3 if self.in_3d else 2
 
     @property
+    def has_headers(self) -> bool:
+        """Whether any item's own pixel size is used unasked."""
+        named = (path.lower().endswith(ONLY_VOLUMES) for path in self.paths if path[-4:] != ".png")
+        return self.finds_volumes or any(named) or any(each.has_headers for each in self.walked)
+
+    @property
     def shown(self) -> Shown:
         """Whether rows show their `label` is settled as the run starts."""
-        has_unit = self.finds_volumes or self.spacing is not None
-        # Such a file's pixel size is used unasked, also among other images.
-        others = (path for path in self.paths if not path.endswith(".png"))
-        has_unit |= any(path.lower().endswith(ONLY_VOLUMES) for path in others)
-        return Shown(label=True, depth=self.in_3d, unit=has_unit)
+        return Shown(
+            label=True, depth=self.in_3d, unit=self.spacing is not None or self.has_headers
+        )
 
     def conn(self, given: int | None) -> int:
         if given is None:
@@ -121,10 +128,16 @@ class Inputs:
     def walked(self) -> list[Group]:
         """With a group of no names wherever a folder was skipped."""
         skip = [*self.skip, *self._partner_paths.values()]
-        groups = list((walk_volumes if self.finds_volumes else walk)(self.paths, skip))
+        if self.finds_volumes:
+            return list(walk_volumes(self.paths, skip))
+        volumes: list[str] = []
+        groups = list(walk(self.paths, skip, dataset=self.dataset, leave_out=volumes.extend))
         paths = (group.folder + name for group in groups for name in group.names)
-        if not self.finds_volumes and all(map(self._is_volume, paths)):
+        if all(map(self._is_volume, paths)):
             raise RunError(self._why_no_images())
+        if volumes and not self.quiet:
+            note = f"left out, as not images: {len(volumes)} ({_listed(volumes)})"
+            click.echo(note + self._remedy(volumes), err=True)
         return groups
 
     @property
@@ -157,13 +170,14 @@ class Inputs:
         return not (has_channels and path.lower().endswith((".npy", ".npz"))) and holds_volume(path)
 
     def _why_no_images(self) -> str:
-        message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {', '.join(self.paths[:3])}"
-        if len(self.paths) > 3:
-            message += ", ..."
-        if any(map(is_volume_name, file_names(self.paths))):
-            remedy = "pass --3d" if self.takes_either else "use `gpucurve volume`"
-            return f"{message}; for volumes, {remedy}"
-        return message
+        message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {_listed(self.paths)}"
+        return message + self._remedy(list(filter(is_volume_name, file_names(self.paths))))
+
+    def _remedy(self, volumes: list[str]) -> str:
+        remedy = "; for volumes, " + ("pass --3d" if self.takes_either else "use `gpucurve volume`")
+        if any(name.lower().endswith(DICOM_ENDINGS) for name in volumes):
+            remedy += "; DICOM files in one folder are a series, unless named, as by FOLDER/*.dcm"
+        return remedy if volumes else ""
 
     def files(
         self,
@@ -228,6 +242,10 @@ class Inputs:
         """The mask to stay within comes last, as it makes void of the others too."""
         paths: dict[Role, str | None] = {"intensity": self.intensity, "within": self.within}
         return {role: path for role, path in paths.items() if path is not None}
+
+
+def _listed(paths: Sequence[str]) -> str:
+    return ", ".join(paths[:3]) + ", ..." * (len(paths) > 3)
 
 
 def takes_inputs(command: options.Command) -> options.Command:
