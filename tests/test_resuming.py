@@ -30,6 +30,14 @@ from gpucurve.commands.shared.inputs import Inputs
 files = Inputs.files
 Inputs.files = lambda self: files(self, label_maps="merged")
 """
+# Its marks did not say how to read an output that is in its input's values.
+AS_INPUT = """
+from gpucurve.batch.original import Original
+from gpucurve.batch.sink import Sink
+facts_of = Sink.facts_of
+Original.stated = lambda *_: {}
+Sink.facts_of = lambda *given: facts_of(*given) | {"as_input": True}
+"""
 NOT_WRITING = "from gpucurve.batch.sink import Sink; Sink.write = None"
 CELLS = np.pad(np.uint8([[1, 2, 3]]).repeat(6, 0).repeat(6, 1), 6)
 
@@ -85,6 +93,30 @@ def test_an_earlier_versions_output_is_kept_only_if_still_right(write):
     assert {pixels(f"out/cells/{name}").max() for name in files_under("out/cells")} == {3}
     if has_attributes():
         assert gpucurve(*run, "--resume", before=NOT_WRITING).out == result.out
+
+
+@pytest.mark.parametrize("write", [write_images, write_volumes])
+@pytest.mark.parametrize(
+    ("plane", "options", "is_kept"),
+    [
+        (np.uint8(CELLS > 0) * 255, ["--foreground", "dark"], False),
+        (np.uint8([0, 255, 255, 128])[CELLS], ["--per-label", "--ignore", 128], False),
+        (np.uint8([0, 1, 2, 255])[CELLS], ["--per-label", "--ignore", 255], False),
+        (CELLS, ["--per-label"], True),
+        (np.minimum(CELLS, 1), [], True),
+    ],
+)
+def test_an_earlier_output_is_kept_only_if_it_reads_back_alike(write, plane, options, is_kept):
+    write("in/all", plane)
+    Path("in/all/e.npz").unlink(missing_ok=True)
+    in_3d = ["--3d"] * (write is write_volumes)
+    run = ("clean", "in", "--min-size", 2, *options, *in_3d, "-o")
+    assert gpucurve(*run, "out", before=EARLIER + AS_INPUT).status == 0
+    before = stamps("out")
+    assert gpucurve(*run, "out", "--resume").status == gpucurve(*run, "new").status == 0
+    assert {stamps("out")[name] == stamp for name, stamp in before.items()} == {is_kept}
+    resumed, fresh = (gpucurve("volume" if in_3d else "measure", name) for name in ("out", "new"))
+    assert (resumed.status, resumed.out.replace("out/", "new/")) == (0, fresh.out)
 
 
 def test_an_earlier_output_that_lies_elsewhere_is_replaced():

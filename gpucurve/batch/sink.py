@@ -193,9 +193,6 @@ class Sink:
         # It may stay only if the mark's checksum of the reading is what has changed.
         if old.get("options") != self.options or old.get("folder") == facts["folder"]:
             return False
-        # The mark tells readers which side is the foreground.
-        if old["reading"].startswith("dark") != facts["reading"].startswith("dark"):
-            return False
         return holds(path, data, ndim, self.run_id)
 
     def _permit(self, folder: str, target: str, location: str, facts: dict[str, Any]) -> None:
