@@ -192,7 +192,14 @@ def test_the_summary_keeps_no_rows():
 def test_ignoring_every_truth_gives_no_means(more):
     save("p/a.png", ~RING & np.eye(5, 7, dtype=bool))
     save("t/a.png")
-    result = gpucurve("compare", "p", "t", "--ignore", 255, "--summary", "s.csv", *more)
+    run = ("compare", "p", "t", "--ignore", 255, "--summary", "s.csv", "--overwrite", *more)
+    if "--per-label" in more:
+        # The prediction is emptied too, which is an error of its own.
+        result = gpucurve(*run)
+        assert (result.status, table("s.csv")) == (1, [])
+        assert "as is its truth's; give --ignore only the value of void" in result.err
+        save("p/a.png", load("p/a.png") // 255)
+    result = gpucurve(*run)
     assert (result.status, table("s.csv")) == (1, [])
     assert "--ignore leaves every truth empty" in result.err
     assert "dice" not in result.err
@@ -295,6 +302,33 @@ def test_void_is_left_out_and_sides_must_agree():
     outline = np.pad(np.pad(np.zeros((20, 20), bool), 1, constant_values=True), 5)
     (row,) = gpucurve("compare", save("light.png", outline), save("dark.png", ~outline)).rows
     assert "reads as light, but its truth as dark" in row["error"]
+
+
+@pytest.mark.parametrize("more", [["--per-label"], ["--group", "all=1"]])
+@pytest.mark.parametrize("ending", [".png", ".nii"])
+def test_a_mask_in_the_ignored_value_is_not_scored_as_empty(more, ending):
+    truth = np.pad(RING, 2).astype(np.uint8)
+    truth[0] = 255
+    predictions = {"copy": truth == 255, "empty": truth > 255, "mask": truth == 1, "so": truth > 0}
+    for name, pixels in ({k: on * np.uint8(255) for k, on in predictions.items()}).items():
+        for path, plane in ((f"p/{name}", pixels), (f"t/{name}", truth), (f"w/{name}", truth != 1)):
+            Path(path).parent.mkdir(exist_ok=True)
+            if ending == ".png":
+                save(path + ending, plane)
+            else:
+                nibabel.save(nibabel.Nifti1Image(np.uint8([plane] * 3), np.eye(4)), path + ending)
+    run = ("compare", "p", "t", "--ignore", 255, *more)
+    result = gpucurve(*run)
+    assert (result.status, result.column("dice")) == (1, ["0.0", "0.0", "", ""])
+    assert all("drop --per-label and --group" in each for each in result.column("error")[2:])
+    assert not any(gpucurve(*run, "--within", "w", "--foreground", "light").column("error"))
+    assert not any(gpucurve("compare", "p", "t", "--ignore", 0, *more).column("error"))
+
+
+def test_a_prediction_of_other_labels_beside_void_is_scored():
+    sides = save("p.png", np.uint8([[0, 2, 255]])), save("t.png", np.uint8([[1, 2, 0]]))
+    result = gpucurve("compare", *sides, "--per-label", "--label", 1, "--ignore", 255)
+    assert (result.status, result.column("dice")) == (0, ["0.0"])
 
 
 def test_a_preview_marks_what_is_unmatched():

@@ -107,6 +107,16 @@ def test_rows_and_files_are_those_of_the_cpu(gpu, line):
     assert bool(files["cpu"]) == ("out" in line or "look" in line)
 
 
+def test_a_prediction_in_the_ignored_value_is_refused(gpu):
+    make_inputs()
+    run = ("compare", "masks", "maps", "--per-label", "--ignore", 255, "--workers", 1)
+    save("masks/3.png", load("maps/3.png") == 255)
+    save("masks/4.png", load("maps/4.png"))
+    result = gpucurve(*run, "--device", "cuda", before=gpu)
+    assert {row["file"] for row in result.rows if row["dice"]} == {"masks/3.png", "masks/4.png"}
+    assert result.out == gpucurve(*run, "--device", "cpu").out
+
+
 # `auto` takes the GPU from the first file on, which after so many images starts to lose pixels.
 FAULTY = """
 from gpucurve.batch import gpu_check, planning

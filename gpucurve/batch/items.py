@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -152,6 +152,13 @@ class Items:
         if self.count == 1 or worst_pixel * self.size <= room:
             return even_parts(self.count, self.count)
         return even_parts(self.count, max(int(self.count * room / self.bytes_for(worst_pixel)), 1))
+
+    def have_only_void(self) -> Array:
+        """For each item, on its device: whether it has void, and no pixel that is on."""
+        assert self.void is not None
+        pixels = self.pixels.words if isinstance(self.pixels, Bits) else self.pixels
+        on, void = (each.reshape(self.count, -1).any(axis=1) for each in (pixels, self.void.words))
+        return cast(Array, void & ~on)
 
     def content(self) -> Content:
         pixels = self.pixels

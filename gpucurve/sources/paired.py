@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -14,7 +14,7 @@ from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Load, Size
 from gpucurve.batch.original import PLAIN
-from gpucurve.core.bits import Bits
+from gpucurve.core.bits import Bits, pack
 from gpucurve.core.errors import ImageError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.options import ReadingOptions
@@ -114,7 +114,7 @@ class Paired(ItemSource):
             for read, theirs in self.second.pieces(list(partners.values()), beside):
                 assert isinstance(theirs, Items)
                 places |= {partner: (theirs, index) for index, partner in enumerate(read)}
-            yield from self._joined(some, ours, partners, places, beside)
+            yield from self._joined(some, ours, partners, places, beside, context.outside)
 
     def _as_files(
         self,
@@ -151,6 +151,7 @@ class Paired(ItemSource):
         partners: dict[str | None, Entry],
         places: dict[Entry, tuple[Items, int]],
         context: Context,
+        outside: Callable[[Entry], Bits] | None,
     ) -> Iterator[Piece]:
         alike: dict[object, list[tuple[Entry, Member, Member]]] = defaultdict(list)
         for index, entry in enumerate(entries):
@@ -160,7 +161,10 @@ class Paired(ItemSource):
                 one, other = Member.of(ours, index, entry), Member.of(*places[partner], partner)
                 again = self._by_truths_values(entry, partner, context)
                 how = self.role, self.ignores_geometry, self.files.spacing
-                one, other = fitted(again or one, other, *how)
+                if mask := self._ignored_mask(entry, one := again or one, context):
+                    mask = mask.without(outside(entry)) if outside else mask
+                    _require_in_void(*fitted(one._replace(items=mask, place=0), other, *how))
+                one, other = fitted(one, other, *how)
                 if self.role == "truth":
                     by_colour = bool(again and other.original.form.palette)
                     one, other = matched(one, other, self.names, by_colour)
@@ -173,6 +177,17 @@ class Paired(ItemSource):
             kept, ones, others = zip(*group, strict=True)
             first = replace(_picked(ones), geometry=ones[0].geometry)
             yield list(kept), self._with(first, _picked(others))
+
+    def _ignored_mask(self, entry: Entry, ours: Member, context: Context) -> Items | None:
+        """The non-zero pixels of a prediction, if --ignore has made void of them all."""
+        if self.role != "truth" or ours.items.void is None or not self.files.wanted.options.ignore:
+            return None
+        alone = ours.alone
+        if alone.void is None or not alone.have_only_void()[0]:
+            return None
+        values = _read(self.files, entry, _ALL_LABELS, context).items.values
+        on = pack((values != 0) & (values != ours.original.form.nodata))
+        return None if (on & ~alone.void).words.any() else Items(on)
 
     def _by_truths_values(self, entry: Entry, truth: Entry, context: Context) -> Member | None:
         """A prediction read again, if it has other numbers for what --label and --ignore name."""
@@ -244,6 +259,18 @@ def _read(source: FileSource, entry: Entry, wanted: Wanted, context: Context) ->
         raise ImageError("{cause}", failure.remedy, failure.option, cause=failure.cause)
     assert isinstance(found[0], Items)
     return Member.of(found[0], 0, alone)
+
+
+def _require_in_void(ignored: Member, truth: Member) -> None:
+    """A mask saved as 0 and 255 must not be scored as empty because 255 is the truth's void."""
+    on, void = ignored.alone.masks, truth.alone.void
+    if (on if void is None else on & ~void).words.any():
+        cause = "its only non-zero value is one that --ignore makes void"
+        remedy = "drop --per-label and --group to score a mask, or save it with the truth's values"
+        if void is not None and truth.alone.have_only_void()[0]:
+            cause += ", as is its truth's"
+            remedy = f"give --ignore only the value of void; if it has that, {remedy}"
+        raise ImageError(cause, remedy, "--per-label")
 
 
 def _picked(sides: Sequence[Member]) -> Items:

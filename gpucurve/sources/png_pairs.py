@@ -35,6 +35,10 @@ class PngPairs(Load[Items]):
             return
         originals = [dict(zip(each.which, each.originals, strict=True)) for each in (ours, theirs)]
         named = self.ours.wanted.named
+        if named and ours.data.void is not None:
+            # Their foreground may have been taken for void.
+            for place in np.flatnonzero(device.download(ours.data.have_only_void())).tolist():
+                del originals[0][ours.which[place]]
         kept = [
             file
             for file, own in originals[0].items()
