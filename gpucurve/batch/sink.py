@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpucurve.batch.entries import Entry
+from gpucurve.batch.keeping import confirm, confirmed, has_bytes, holds
 from gpucurve.batch.original import PLAIN
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.files.atomic import discard, new_run_id, temporary_for, write_whole
 from gpucurve.files.existing import inspect
-from gpucurve.files.keeping import confirm, confirmed, has_bytes, holds
 from gpucurve.files.naming import Naming
 from gpucurve.files.slice_folders import stale_slices, write_slices
 from gpucurve.files.targets import replaces_an_input
