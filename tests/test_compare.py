@@ -296,6 +296,14 @@ def test_the_truths_void_is_left_out_of_both_sides():
         gpucurve.compare(predicted, truth, ignore="255")
 
 
+def test_a_predicted_mask_is_not_dropped_as_the_ignored_label():
+    truth = np.uint8([[1, 1, 0, 255]])
+    with pytest.raises(ValueError, match="may be a mask"):
+        gpucurve.compare_labels(np.uint8([[255, 255, 0, 0]]), truth, ignore=255)
+    only_void = np.uint8([[0, 0, 0, 255]])
+    assert gpucurve.compare_labels(only_void, truth, ignore=255)[1].dice.tolist() == [0]
+
+
 def test_several_values_may_be_void(run):
     predicted, truth = np.array([[1, 1, 1, 2, 85]]), np.array([[1, 85, 170, 2, 0]])
     assert run(gpucurve.compare, predicted, truth, ignore=[85, 170]).dice == 4 / 5

@@ -214,3 +214,25 @@ def test_one_folder_holds_both_sides(here):
         store_named(f"data/{name}.h5", label=DEEP > 0, raw=DEEP * np.uint16(700))
     assert means("data --dataset label --intensity data --intensity-dataset raw") == [700]
     assert "--truth-dataset" in run("compare data data --dataset label").err
+
+
+@pytest.mark.parametrize("bands", [1, 3, 5])
+def test_a_raw_images_nodata_is_no_intensity(bands):
+    raw = np.full((*CLASSES.shape, bands), 7, np.int16)
+    raw[2, 2] = -9999
+    layout = {"photometric": "minisblack"} | ({"planarconfig": 1} if bands > 1 else {})
+    tifffile.imwrite("raw.tif", raw.squeeze(), extratags=[(42113, "s", 0, "-9999")], **layout)
+    save("m.png", CLASSES)
+    rows = run("objects m.png --intensity raw.tif").rows
+    found = [{cell for name, cell in row.items() if "intensity_mean" in name} for row in rows]
+    assert found == [{""}, {"7.0"}]
+
+
+def test_geotiffs_placed_by_control_points_must_share_them():
+    for name, east in (("a.tif", 0), ("b.tif", 0), ("far.tif", 9000)):
+        corners = [(0, 0), (50, 0), (0, 44)]
+        points = [each for x, y in corners for each in (x, y, 0, east + 10 * x, -10 * y, 0)]
+        tifffile.imwrite(name, MASK.view(np.uint8), extratags=[(33922, "d", 18, points)])
+    assert dice("a.tif b.tif") == dice("a.tif far.tif --ignore-geometry") == {"1.0"}
+    refused = run("compare a.tif far.tif")
+    assert (refused.status, "--ignore-geometry" in refused.err) == (1, True)

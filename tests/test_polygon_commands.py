@@ -541,3 +541,11 @@ def test_the_advice_of_a_failed_run_can_be_followed(images):
     assert [load(f"maps/{index}.png").max() for index in range(images)] == [1, 2][:images]
     run("rasterize c.json -o other --classes few.txt", 1)
     assert not os.path.exists("other")
+
+
+def test_coded_geojson_is_not_painted_onto_a_system_of_the_maps_own():
+    geotiff("coded/a.tif", np.uint8(RING), crs="EPSG:3035")
+    geotiff("own/a.tif", np.uint8(RING), crs=MERCATOR.format(14))
+    run("outline coded -o shapes")
+    run("rasterize shapes --like coded -o same")
+    assert "reproject" in run("rasterize shapes --like own -o other", 1).out

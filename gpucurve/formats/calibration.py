@@ -47,7 +47,9 @@ class MapSystem(NamedTuple):
     def may_differ_from(self, other: "MapSystem") -> bool:
         """Also where only one has a code, as nothing here says what a code stands for."""
         ours, theirs = (each._spelt_out().keys() - {_MODEL, _LINEAR_UNIT} for each in (self, other))
-        is_one_coded = bool(self.epsg) != bool(other.epsg) and bool(ours and theirs)
+        is_one_coded = bool(self.epsg) != bool(other.epsg) and all(
+            (self.epsg or ours, other.epsg or theirs)
+        )
         return self.differs_from(other) or (is_one_coded and _CONVERSION not in ours & theirs)
 
     def _spelt_out(self) -> dict[int, float]:
@@ -93,6 +95,10 @@ class TiffHeader(NamedTuple):
         if keys.get(_RASTER) == _PIXEL_IS_POINT:
             to_map[:, 2] -= to_map[:, :2].sum(axis=1) / 2
         return to_map, self.system().epsg
+
+    def tie_points(self) -> tuple[float, ...]:
+        """Six numbers for each: a place in the image, and its place on the map."""
+        return next((tuple(tag[3]) for tag in self.geo_tags if tag[0] == _TIE_POINTS), ())
 
     def system(self) -> MapSystem:
         keys = _geo_keys({code: value for code, _, _, value in self.geo_tags})

@@ -170,12 +170,12 @@ class TiffFile(ImageFile):
             samples = samples[..., [self.channel or 0]]
         if samples.dtype == bool:
             samples = samples.view(np.uint8)
+        nodata = _nodata(page, samples.dtype)
         if self.plain:
-            return Picture(true_values(samples[None], self.scaling)[0], None)
+            return Picture(true_values(samples[None], self.scaling)[0], None, nodata=nodata)
 
         has_alpha = samples.shape[-1] == colours + 1 > 1 and page.extrasamples != _UNSPECIFIED
         white = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else None
-        nodata = _nodata(page, samples.dtype)
         alpha = samples[..., -1] if has_alpha else None
         tones = samples[..., :3] if is_rgb else samples[..., 0]
         if (palette := palette_of(page)) is not None:

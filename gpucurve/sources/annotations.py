@@ -92,7 +92,7 @@ class AnnotationSource(Source[list[Drawing]]):
         require_size(entry.height, entry.width, self.max_pixels)
         canvas = Canvas.of(entry.height, entry.width, layout)
         declared = MapSystem(annotation.epsg)
-        if layout.header and declared.differs_from(system := layout.header.system()):
+        if layout.header and declared.may_differ_from(system := layout.header.system()):
             kind, remedy = "its coordinates are in {own}", f"reproject them to the map's, {system}"
             raise ImageError(kind, remedy, own=str(declared))
         cover, rings = annotation.drawn(canvas)

@@ -120,7 +120,9 @@ class AllChannels(Volume):
     def _joined(self, pictures: Sequence[Picture]) -> Picture:
         if len(pictures) == 1:
             return pictures[0]
-        return Picture(np.dstack([each.samples for each in pictures]), None)
+        return Picture(
+            np.dstack([each.samples for each in pictures]), None, nodata=pictures[0].nodata
+        )
 
 
 class LikeliestClass(AllChannels):

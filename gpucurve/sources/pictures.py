@@ -171,8 +171,10 @@ def _greys_of(picture: Picture, options: ReadingOptions, slices: int) -> Items:
 
 
 def values_of(picture: Picture, slices: int = 1) -> Items:
-    """With the channels as a last axis."""
+    """With the channels as a last axis, and NaN where the file has no data."""
     values = picture.planes()
+    if picture.nodata is not None:
+        values = np.where(values == picture.nodata, np.nan, values)
     return Items(values.reshape(slices, -1, *values.shape[1:]), stored_as=values.dtype.name)
 
 

@@ -90,6 +90,12 @@ def require_same_place(one: TiffHeader | None, other: TiffHeader | None) -> None
         raise _differs("coordinate systems", str(one.system()), str(other.system()))
     ours, theirs = one.stated, other.stated
     if not (ours.origin and theirs.origin and ours.spacing and theirs.spacing):
+        own_points, other_points = one.tie_points(), other.tie_points()
+        are_placed = (own_points or ours.origin) and (other_points or theirs.origin)
+        if are_placed and own_points != other_points:
+            raise _differs(
+                "control points", *(f"{each[3:5]}…" for each in (own_points, other_points))
+            )
         return
     if not are_same_sizes(ours.spacing, theirs.spacing):
         raise _differs("spacings", _spacing(ours), _spacing(theirs))

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.denormals import is_nonzero
+from gpucurve.core.errors import OptionError
 from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
     AnyConn,
@@ -254,11 +256,21 @@ def _compared(
             is_void = has_value(theirs.array, "ignore", ignore)
             ours = _blanked(ours, is_void)
             if how.has_labels:
-                ours = _blanked(ours, has_value(ours.array, "ignore", ignore))
+                ours = _without_ignored_labels(ours, ignore)
             theirs, void = _blanked(theirs, is_void), theirs._replace(array=is_void).packed()
         read = Batch.label_maps if how.has_labels or how.iou is not None else Batch.packed
         sides = read(ours, "predicted"), read(theirs, "truth")
         yield ours, Comparison(how, ours.backend, *sides, ours.depth, void, sizes)
+
+
+def _without_ignored_labels(predicted: Batch, ignore: Values) -> Batch:
+    kept = _blanked(predicted, has_value(predicted.array, "ignore", ignore))
+    if not is_nonzero(kept.array).any() and is_nonzero(predicted.array).any():
+        raise OptionError(
+            "predicted has no value but 0 and those of {ignore}, so it may be a mask; "
+            "score it with `compare`, or give it the truth's labels"
+        )
+    return kept
 
 
 def _blanked(batch: Batch, where: Array) -> Batch:
