@@ -160,8 +160,10 @@ class Paired(ItemSource):
                 self._require_read(partner)
                 one, other = Member.of(ours, index, entry), Member.of(*places[partner], partner)
                 again = self._by_truths_values(entry, partner, context)
+                if again:
+                    one = again
                 how = self.role, self.ignores_geometry, self.files.spacing
-                if mask := self._ignored_mask(entry, one := again or one, context):
+                if mask := self._ignored_mask(entry, one, context):
                     mask = mask.without(outside(entry)) if outside else mask
                     _require_in_void(*fitted(one._replace(items=mask, place=0), other, *how))
                 one, other = fitted(one, other, *how)

@@ -37,17 +37,20 @@ def unfilter(
     A file is skipped unless it is `sound`, and is no longer so if it has an unknown filter.
     """
     size, file = height * (row_bytes + 1), 0
-    while (file := _until_grainy(raw, file, height, row_bytes, step, blank, sound)) < len(sound):
+    while True:
+        file = _undo_until_grainy(raw, file, height, row_bytes, step, blank, sound)
+        if file == len(sound):
+            return
         rows = raw[file * size : (file + 1) * size].reshape(height, -1)
         sound[file] = unfilter_grainy(rows, step)
         file += 1
 
 
 @jit(allocates=False)
-def _until_grainy(
+def _undo_until_grainy(
     raw: Array, first: int, height: int, row_bytes: int, step: int, blank: Array, sound: Array
 ) -> int:
-    """Returns the file at which it stopped."""
+    """From the `first` file on. Returns the next grainy one, which is left as it is."""
     for file in range(first, len(sound)):
         own = raw[file * height * (row_bytes + 1) :]
         if sound[file]:
