@@ -87,15 +87,22 @@ def volumes(paths, with_shapes):
     return row
 
 
-def by_bincount(predicted, truth):
+def by_bincount(predicted, truth, sparse=False):
     """The columns of `compare_instances`. Only the pairs that occur get an IoU."""
     count = int(truth.max()) + 1
     keys = predicted.astype(np.intp).ravel()
     keys *= count
     keys += truth.ravel()
-    table = np.bincount(keys)
-    keys = np.flatnonzero(table != 0)
-    shared, (ours, theirs) = table[keys], np.divmod(keys, count)
+    if sparse:
+        # With many cells a table of all pairs is slow, so only the pairs that occur are counted.
+        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        keys, places = np.unique(keys[starts], return_inverse=True)
+        shared = np.bincount(places, np.diff(starts, append=truth.size))
+    else:
+        table = np.bincount(keys)
+        keys = np.flatnonzero(table != 0)
+        shared = table[keys]
+    ours, theirs = np.divmod(keys, count)
     our_sizes, their_sizes = np.bincount(ours, shared), np.bincount(theirs, shared)
     total = np.count_nonzero(our_sizes[1:]) + np.count_nonzero(their_sizes[1:])
     is_pair = (ours > 0) & (theirs > 0)
@@ -130,7 +137,9 @@ def instances(path):
     """StarDist and Cellpose are timed at one threshold, and so give fewer columns than we do."""
     predicted, truth = np.load(path)
     peers = {"bincount": lambda: by_bincount(predicted, truth)}
+    peers["bincount of runs"] = lambda: by_bincount(predicted, truth, sparse=True)
     scores = by_bincount(predicted, truth)
+    assert scores == peers["bincount of runs"]()
     if truth.max() <= MOST_DENSE_CELLS:
         from cellpose.metrics import average_precision
         from stardist.matching import matching
