@@ -247,6 +247,48 @@ def test_a_mask_that_was_cut_keeps_its_void(void, off, on, before):
     assert read_back.column("reading") == ["light"] * 2
 
 
+@pytest.mark.parametrize("stored", ["palette", "opaque", "alpha"])
+def test_a_cut_palette_or_alpha_file_keeps_its_void(stored):
+    soft = ndimage.gaussian_filter(boxes((250, 5, 5, 25, 25)), 1)
+    white = np.full_like(soft, 255)
+    if stored == "palette":
+        image = Image.fromarray(np.where(np.arange(64)[:, None] < 40, soft, 255).astype(np.uint8))
+        image.putpalette([*np.arange(255).repeat(3).tolist(), 255, 0, 0])
+    else:
+        pixels = np.dstack(
+            [soft, soft, soft, white] if stored == "opaque" else [*[white] * 3, soft]
+        )
+        pixels[40:] = 255, 0, 0, 255
+        image = Image.fromarray(pixels)
+    image.save("a.png")
+    gpucurve("clean", "a.png", "--min-size", 2, "--ignore", "#ff0000", "-o", "out")
+    assert (np.array(Image.open("out/a.png").convert("RGB"))[40:] == (255, 0, 0)).all()
+    assert areas(gpucurve("measure", "out")) == [(None, str((soft > 127).sum()))]
+
+
+def test_slices_that_show_by_alpha_alone_are_cleaned():
+    mask = boxes((255, 5, 5, 15, 15))
+    copies("scan", 3, np.dstack([*[np.full_like(mask, 255)] * 3, mask]))
+    gpucurve("clean", "scan", "--3d", "--min-size", 2, "-o", "out")
+    assert np.array_equal(library.read_volume("out/scan").voxels, [mask > 0] * 3)
+
+
+@pytest.mark.parametrize("name", ["core.npy", "core"])
+def test_npy_and_bmp_outputs_read_back_with_their_void(name):
+    core = np.stack([boxes((1, 5, 5, 15, 15), (9, 32, 0, 64, 64))] * 3)
+    np.save("core.npy", core)
+    for index, plane in enumerate(core):
+        save(f"core/{index}.bmp", plane)
+    for _ in range(2):
+        assert (
+            gpucurve("clean", name, "--3d", "--min-size", 2, "--ignore", 9, "-o", "out").status == 0
+        )
+    stored = np.load("out/core.npy")[0] if name == "core.npy" else load("out/core/0.bmp")
+    assert np.array_equal(stored, core[0])
+    (row,) = gpucurve("volume", f"out/{name}").rows
+    assert float(row["fraction"]) == 100 / (32 * 64)
+
+
 @pytest.mark.parametrize(
     ("dtype", "scale", "void", "options"),
     [

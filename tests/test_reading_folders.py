@@ -10,6 +10,7 @@ from scipy import ndimage
 import gpucurve
 from gpucurve.backends.cpu import CpuBackend
 from gpucurve.backends.png.cpu import CpuPngCodec
+from gpucurve.batch.devices import Device
 from gpucurve.core.bits import unpack
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.png import form_of
@@ -20,7 +21,8 @@ from gpucurve.reading import folder
 from gpucurve.reading.census import census_of
 from gpucurve.reading.folder import SMALL_FOLDER
 from gpucurve.reading.images import readings_for
-from gpucurve.reading.outliers import of_other_side
+from gpucurve.sources.pictures import Wanted
+from gpucurve.sources.png_load import PngLoad
 from tests.mask_files import (
     BLURRED,
     LABELS,
@@ -215,7 +217,7 @@ FOLDERS = {
         (BLURRED, BLURRED > 127),
         (BLURRED // 3, EMPTY),
         (BLURRED // 80, EMPTY),
-        (SMALL, EMPTY),
+        (SMALL, MASK),
         (tones(0, 1), EMPTY),
         (tones(250, 255), FULL),
         (SOFT_OUTLINE, SOFT_OUTLINE > 127),
@@ -223,7 +225,7 @@ FOLDERS = {
         (np.uint8([0, 50, 100])[LABELS], MASK),
         (PHOTO, "--threshold"),
     ),
-    "16-bit probabilities": ((deep(BLURRED), BLURRED > 127), (deep(SMALL), EMPTY)),
+    "16-bit probabilities": ((deep(BLURRED), BLURRED > 127), (deep(SMALL), MASK)),
     "float probabilities": (
         (BLURRED / np.float32(255), BLURRED > 127),
         (BLURRED / np.float32(999), EMPTY),
@@ -262,6 +264,7 @@ def in_batches(paths, reading):
     codec, kept = CpuPngCodec(), {}
     for batch in gather([Path(path).read_bytes() for path in paths], LIMIT)[0]:
         decoded = codec.decode(batch)
+        loaded = PngLoad(batch, reading, Wanted(reading.options)).read(Device(CpuBackend(), True))
         for number, stored in enumerate(batch.forms):
             form, files = (
                 form_of(Header(*batch[:4]), *stored),
@@ -278,12 +281,9 @@ def in_batches(paths, reading):
                     assert np.array_equal(ours[0], theirs[file]) or (
                         stored.transparency and not rule
                     )
-                if rule:
-                    masks, void = codec.apply(decoded, [rule], np.zeros(batch.files, int))
-                    mask = masks[file : file + 1]
-                    convention = reading.convention(form)
-                    if not of_other_side(CpuBackend(), mask, convention, reading.options)[0]:
-                        kept[index] = mask, void and void[file : file + 1], rule
+                if loaded and file in loaded.which:
+                    items = loaded.data.picked(np.array([loaded.which.index(file)]))
+                    kept[index] = items.masks, items.void, rule
     return kept
 
 
@@ -354,7 +354,7 @@ def test_routes_agree_under_options(options):
     [
         ("masks", [1, 2, 3, 4]),
         ("labels", [1, 2, 3, 4, 5, 11, 12]),
-        ("probabilities", [1, 2, 3, 4, 5]),
+        ("probabilities", [1, 2, 4, 5]),
         ("tracings", [1, 2, 3, 4]),
         ("Pascal VOC", [1, 2, 3]),
         ("icons", [1, 2, 3, 4, 6]),
@@ -387,6 +387,10 @@ VOTES = {
     "wide faint terraces": [(BLURRED, BLURRED > 127)] * 2
     + [((COLUMNS // 30).astype(np.uint8), EMPTY)] * 3,
     "faint tails in whole numbers": [(BLURRED, BLURRED > 127)] * 2 + [(TAIL, EMPTY)] * 3,
+    "small labels among soft masks": [(BLURRED, BLURRED > 127)] * 3
+    + [(BLURRED // 80, EMPTY), (SMALL, MASK), (SMALL * 9, MASK)],
+    "deep labels among soft masks": [(BLURRED * np.uint16(257), BLURRED > 127)] * 3
+    + [(BLURRED // 80 * np.uint16(257), EMPTY), (SMALL * np.uint16(300), MASK)],
     "labels outvote a soft file": [(SMALL, MASK)] * 3
     + [(BLURRED, BLURRED > 127), (np.where(OUTLINE, 127, tones(0, 255, SPOT)), OUTLINE | SPOT)],
     "a faint file beside masks": [(MASK, MASK)] * 3

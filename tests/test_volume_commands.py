@@ -152,7 +152,6 @@ class TestEveryFormat:
         expect_outputs(first, inputs, NUMBERS)
         assert [load(f"look/{name}").shape[:2] for name in files_under("look")] == [(20, 70)] * 12
 
-        # .npy and BMP have no room for a mark, and are kept as they come out the same.
         resumed = gpucurve(*command, "--resume")
         assert "earlier run: 12" in resumed.err
         assert resumed.rows == first.rows

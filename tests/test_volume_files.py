@@ -456,11 +456,10 @@ class TestWriting:
             else:
                 assert after.layout[:2] == before.layout[:2]
                 assert after.geometry[2:] == before.geometry[2:]
-            has_room = not name.endswith(".npy")
-            assert after.slice_at(1).own == has_room
+            assert after.slice_at(1).own
         if path != "out":
-            assert read_mark(path, "labels").replaceable == has_room
-            assert read_mark(path).facts.get("source") == ("a b" if has_room else None)
+            assert read_mark(path, "labels").replaceable
+            assert read_mark(path).facts.get("source") == "a b"
             assert not read_mark(path, "mask").replaceable
             assert not read_mark(name).replaceable
             os.truncate(path, os.path.getsize(path) * 3 // 4)

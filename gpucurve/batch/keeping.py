@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from gpucurve.core.errors import ImageError
@@ -45,12 +44,6 @@ def holds(path: str, data: bytes, ndim: int, run_id: str) -> bool:
         return False
     finally:
         discard(temporary)
-
-
-def has_bytes(path: str, data: bytes) -> bool:
-    with suppress(OSError):
-        return os.path.getsize(path) == len(data) and Path(path).read_bytes() == data
-    return False
 
 
 def confirm(path: str, old: dict[str, Any], new: dict[str, Any]) -> None:

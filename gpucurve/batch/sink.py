@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpucurve.batch.entries import Entry
-from gpucurve.batch.keeping import confirm, confirmed, has_bytes, holds
+from gpucurve.batch.keeping import confirm, confirmed, holds
 from gpucurve.batch.original import PLAIN
 from gpucurve.batch.results import Files, Output
 from gpucurve.core.errors import ImageError, describe
@@ -186,9 +186,6 @@ class Sink:
         return is_right
 
     def _is_right(self, path: str, data: bytes, facts: dict[str, Any], ndim: int) -> bool:
-        # Formats with no room for a mark can be compared only byte by byte.
-        if has_bytes(path, data):
-            return True
         old = inspect(path, facts["kind"]).facts
         # It may stay only if the mark's checksum of the reading is what has changed.
         if old.get("options") != self.options or old.get("folder") == facts["folder"]:

@@ -17,6 +17,7 @@ AS_INPUT_KEYWORD = b"gpucurve-as-input\0"
 MARK_TAG = 65117
 # What leads the mark in a volume's header.
 MARK_START = b"gpucurve "
+_MOST_MARK_BYTES = 2**16
 # In JSON the mark is the last member. Plain text has no room for it, so it gets a hidden file.
 MARK_MEMBER, MARK_ENDING = b',\n"gpucurve":', ".gpucurve"
 # Searching for these is much quicker than parsing each mark, which counts for small files.
@@ -41,6 +42,13 @@ def marked_json(pieces: Iterable[bytes], facts: dict[str, Any]) -> Iterator[byte
         checksum = deflate_crc32(piece, checksum)
         yield piece
     yield MARK_MEMBER + make_mark(b"", facts | {"pixels": checksum}) + b"}\n"
+
+
+def mark_after(path: str, end: int) -> str:
+    """The mark that follows the pixels of a .npy or BMP file, where other readers do not look."""
+    with open(path, "rb") as file:
+        file.seek(end)
+        return marked_text(file.read(_MOST_MARK_BYTES))
 
 
 def mark_beside(path: str) -> str:

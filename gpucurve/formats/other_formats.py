@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from imagecodecs import deflate_crc32
 from PIL import BmpImagePlugin, GifImagePlugin, Image, ImagePalette, JpegImagePlugin
 
 from gpucurve.core.errors import ImageError, library_errors
+from gpucurve.formats.input_files import read_start
+from gpucurve.formats.marks import how_to_read, mark_after
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import ImageFile
 
@@ -30,9 +34,17 @@ class PillowFile(ImageFile):
             self.pages = getattr(self.file, "n_frames", 1)
             if format_name == "BMP":
                 _keep_indices(self.file)
+                self.mark = mark_after(path, int.from_bytes(read_start(path, 6)[2:], "little"))
         self.set_size(self.file.height, self.file.width, 8 * len(self.file.getbands()))
 
     def picture(self, page: int = 0) -> Picture:
+        picture = self._decoded(page)
+        own, read_as = how_to_read(
+            self.mark, lambda stated: stated == deflate_crc32(picture.samples.tobytes())
+        )
+        return replace(picture, own=own, read_as=read_as)
+
+    def _decoded(self, page: int) -> Picture:
         with self._lock, library_errors("its pixels do not decode"):
             image = self.file
             image.seek(page)

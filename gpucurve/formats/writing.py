@@ -11,7 +11,7 @@ from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import Bits, reversed_bits, unpack
 from gpucurve.formats import png_format
 from gpucurve.formats.calibration import TiffHeader
-from gpucurve.formats.marks import make_mark
+from gpucurve.formats.marks import MARK_START, make_mark
 from gpucurve.formats.names import stem_of
 from gpucurve.formats.picture import Form
 from gpucurve.formats.png_format import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, Header
@@ -113,7 +113,7 @@ def _encode_bmp(output: OutputVolume) -> bytes:
     if output.palette is not None:
         image.putpalette(output.palette[:256].tobytes())
     image.save(file, "BMP")
-    return file.getvalue()
+    return file.getvalue() + MARK_START + output.mark()
 
 
 def encode_mask(mask: Bits, depth: int, facts: dict[str, Any]) -> bytes:

@@ -185,7 +185,7 @@ def contradicts(evidence: Evidence, folder: Convention) -> bool:
     if kind is Kind.PHOTOGRAPH:
         return facts.grey
     span = max(evidence.brightest) - min(evidence.darkest)
-    return kind is Kind.LABELS and span >= folder.scale / 4
+    return evidence.has_cliffs or (kind is Kind.LABELS and span >= folder.scale / 4)
 
 
 def are_classes(form: Form, foregrounds: Iterable[Colour]) -> bool:

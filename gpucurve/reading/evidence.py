@@ -17,7 +17,15 @@ from gpucurve.reading.census import (
     full_scale,
     reach_of,
 )
-from gpucurve.reading.kinds import FLAT, Kind, are_whole, classify, is_one_shape, telling_rows
+from gpucurve.reading.kinds import (
+    FLAT,
+    Kind,
+    are_whole,
+    classify,
+    have_cliffs,
+    is_one_shape,
+    telling_rows,
+)
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, Colour, colour_of
 
@@ -41,6 +49,7 @@ class Evidence:
     is_whole: bool = False
     # Its values are flat, as labels are, but belong to one white shape.
     is_one_shape: bool = False
+    has_cliffs: bool = False
     has_large_labels: bool = False
     has_stray_255: bool = False
     # The shares of all pixels and of the border that are white.
@@ -162,6 +171,11 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
     has_white = min(evidence.brightest) > scale * 3 / 4 > 0
     evidence.kind = classify(sample, scale, bool(has_white and is_bright))
     evidence.is_one_shape = has_white and evidence.kind in FLAT and is_one_shape(sample, scale)
+    if evidence.kind in FLAT and plane.flat[high] < scale / 4:
+        step = np.diff(np.sort(plane, axis=None, kind="stable"))
+        evidence.has_cliffs = bool(
+            have_cliffs(plane[None], step[step > 0].min(initial=scale // 4))[0]
+        )
     evidence.values, evidence.is_whole = rules.listed([sample]), are_whole(sample)
     if not has_white:
         return None

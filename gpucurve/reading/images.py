@@ -20,7 +20,7 @@ from gpucurve.reading.convention import Convention
 from gpucurve.reading.evidence import look_at
 from gpucurve.reading.file_rules import named_rule, rule_of
 from gpucurve.reading.folder import FolderReading
-from gpucurve.reading.kinds import Kind
+from gpucurve.reading.kinds import Kind, have_cliffs
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import Tone, palette_style
 
@@ -51,7 +51,9 @@ def read_picture_by(
     if _miss_label(options, form, census):
         raise questions.NUMBER_FOR_COLOUR.error()
     is_alone, shown = convention is None, facts
-    if outliers.needs_a_look(convention, options, form, facts):
+    is_faint = outliers.are_faint(convention, options, census)[0]
+    has_cliffs = is_faint and have_cliffs(picture.brightness[None])[0]
+    if has_cliffs or outliers.needs_a_look(convention, options, form, facts):
         evidence = look_at(picture, options, census)
         convention = outliers.convention_for(convention, picture, evidence, options)
         shown = evidence.facts

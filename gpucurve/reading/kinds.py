@@ -9,13 +9,15 @@ from functools import reduce
 
 import numpy as np
 
-from gpucurve.core.arrays import Array
+from gpucurve.core.arrays import Array, namespace
 from gpucurve.formats.picture import Picture, bands
 from gpucurve.reading.census import FEW_VALUES
 
 SAMPLE_PIXELS, SAMPLE_ROWS = 2**17, 24
 # Rounding and JPEG leave white a few levels short of full scale.
 NEARLY_WHITE = 250 / 255
+# A trace of a real soft edge can show this many.
+CHANCE_CLIFFS = 4
 
 
 class Kind(Enum):
@@ -184,6 +186,25 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
     by_low, by_high = (reduce(np.logical_or, _neighbourhood(plane == end)) for end in (low, high))
     # A corner, or a neck between two shapes, may lack one of the two.
     return bool((by_low & by_high)[between].mean() >= 9 / 10)
+
+
+def have_cliffs(planes: Array, step: float = 1) -> Array:
+    """For each image: whether flat patches meet with a leap, as labels do.
+
+    A faint soft mask has flat patches too, but they are terraces, each one `step` above the next.
+    """
+    left, right = planes[..., :-1], planes[..., 1:]
+    changes = left != right
+    leaps = namespace(planes).maximum(left, right) - namespace(planes).minimum(left, right) > step
+    cliffs = leaps[..., 1:-1] & ~changes[..., :-2] & ~changes[..., 2:]
+    have: Array = _count(cliffs) > CHANCE_CLIFFS + _count(changes) / 10
+    return have
+
+
+def _count(flags: Array) -> Array:
+    if isinstance(flags, np.ndarray):
+        return np.array(list(map(np.count_nonzero, flags)))
+    return flags.sum(axis=(1, 2))
 
 
 def _neighbourhood(plane: Array, outside: float = 0) -> list[Array]:

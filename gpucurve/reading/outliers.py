@@ -5,6 +5,7 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.backend import Backend
 from gpucurve.core.bits import Bits
+from gpucurve.core.pixels import Census
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.operations.fill.leaks import are_thin
 from gpucurve.reading import drawings, questions, rules
@@ -43,6 +44,14 @@ def needs_a_look(
         return facts.many and facts.strong
     is_plausible = (facts.many and not facts.even) or (facts.small and convention.is_mostly_soft)
     return facts.scale != convention.scale or facts.grey or not is_plausible
+
+
+def are_faint(convention: Convention | None, options: ReadingOptions, census: Census) -> Array:
+    """Which files of a soft folder may be label maps, by their census. Their cliffs will tell."""
+    if not convention or convention.kind is not Kind.SOFT or options.threshold is not None:
+        return np.zeros(len(census.levels), bool)
+    are: Array = (census.levels > 2) & (census.highest[:, 0] < convention.scale / 4)
+    return are
 
 
 def _may_be_smooth(facts: Facts) -> bool:

@@ -197,8 +197,11 @@ def holds(boxes: tuple[Box, ...], form: Form, tone: Tone) -> bool:
 def shown_tones(form: Form, tones: tuple[Tone, ...], options: ReadingOptions) -> list[Tone]:
     """The different greys, indices or colours that are not void, the darker first."""
     void, colours = void_of(form, options), 3 if form.is_colour else 1
-    kept = {tone[:colours] for tone in tones if not holds(void, form, tone)}
-    return sorted(kept, key=lambda tone: (luma(colour_of(form, tone)), tone))
+    return darker_first(form, {tone[:colours] for tone in tones if not holds(void, form, tone)})
+
+
+def darker_first(form: Form, tones: Iterable[Tone]) -> list[Tone]:
+    return sorted(tones, key=lambda tone: (luma(colour_of(form, tone)), tone))
 
 
 def void_pixels(picture: Picture, options: ReadingOptions) -> Array | None:

@@ -110,11 +110,15 @@ def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> 
     form = picture.form
     is_declared = rule.void and (rules.ignored_in(form, options) or form.nodata)
     has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
-    if not (is_declared or has_nan) or form.palette or form.has_alpha or options.name_the_values:
+    if not (is_declared or has_nan) or options.name_the_values:
         return None
-    values = dict.fromkeys([0, form.white or 1, *range(len(rule.void) + 2)])
-    greys = [(value,) * form.channels for value in values]
-    dark, light = sorted([grey for grey in greys if not rules.holds(rule.void, form, grey)][:2])
+    form = form._replace(has_alpha=False, opacity=b"")
+    values = [0, form.white or 1, *range(256 if form.palette else len(rule.void) + 2)]
+    greys = [(value,) * form.channels for value in dict.fromkeys(values)]
+    free = [grey for grey in greys if not rules.holds(rule.void, form, grey)]
+    # A palette may lack black or white, and gives its darkest and brightest entry.
+    ends = rules.darker_first(form, free if form.palette else free[:2])
+    dark, light = ends[0], ends[-1]
     return Tones(form, light, dark) if rule.name.startswith("dark") else Tones(form, dark, light)
 
 

@@ -87,7 +87,7 @@ class Wanted:
         as_labels = self.takes_labels(reading)
         return originals.original_of(reading, form, self.options, as_labels, self.keeps_values)
 
-    def original_shown_by(self, reading: Reading, picture: Picture) -> Original:
+    def original_shown_by(self, reading: Reading, picture: Picture, ndim: int = 2) -> Original:
         """From a picture that shows all of the file's values. Raises for an open question."""
         if question := self.question_for(reading):
             raise question.about("", rules.listed([picture])).error()
@@ -95,7 +95,9 @@ class Wanted:
         if not self.keeps_values or self.takes_labels(reading):
             return original
         original = original._replace(ignore=rules.ignored_in(picture.form, self.options))
-        tones = originals.tones_of_picture(picture, reading.rule)
+        # The output of a volume has no alpha, which may be all that tells its two tones apart.
+        loses_alpha = ndim == 3 and picture.form.has_alpha
+        tones = None if loses_alpha else originals.tones_of_picture(picture, reading.rule)
         tones = tones or originals.tones_beside_void(picture, reading.rule, self.options)
         return original.in_tones(tones, self.options)
 

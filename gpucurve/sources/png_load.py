@@ -21,7 +21,8 @@ from gpucurve.formats.png import form_of
 from gpucurve.formats.png_format import Header
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.images import Reading, readings_for
-from gpucurve.reading.outliers import of_other_side
+from gpucurve.reading.kinds import have_cliffs
+from gpucurve.reading.outliers import are_faint, of_other_side
 from gpucurve.reading.rules import other_than
 from gpucurve.sources.originals import keeps_every_value
 from gpucurve.sources.pictures import Wanted
@@ -62,8 +63,11 @@ class PngLoad(Load[Items]):
             files = files[which[files] >= 0]
             if len(files):
                 some = on if len(files) == batch.files else on[backend.upload(files)]
-                convention = self.folder.convention(form)
-                which[files[of_other_side(backend, some, convention, self.folder.options)]] = -1
+                how = self.folder.convention(form), self.folder.options
+                which[files[of_other_side(backend, some, *how)]] = -1
+                if len(faint := files[are_faint(*how, decoded.census)[files]]):
+                    values = _samples(device.codec.rows(decoded, faint), decoded)[..., 0]
+                    which[faint[backend.download(have_cliffs(values))]] = -1
         kept = np.flatnonzero(which >= 0)
         if not len(kept):
             return None

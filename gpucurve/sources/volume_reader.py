@@ -111,7 +111,7 @@ class VolumeReader:
                 yield from self._released(held, reading)
         slices = witnesses.slices()
         final = self._wanted.volume_reading(slices)
-        original = self._wanted.original_shown_by(final, Picture.stack(slices))
+        original = self._wanted.original_shown_by(final, Picture.stack(slices), ndim=3)
         self.original = original._replace(layout=self._volume.layout)
         if not all(self._bears_out(final, *each) for each in used.items()):
             raise CHANGES_ON_THE_WAY.about("", rules.listed(slices)).error()

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import zipfile
 from contextlib import suppress
 from functools import partial
@@ -14,7 +15,7 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, library_errors
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.input_files import read_start
-from gpucurve.formats.marks import MARK_START, marked_text
+from gpucurve.formats.marks import MARK_START, mark_after, marked_text
 from gpucurve.formats.volume import FOR_A_VOLUME, Layout, OutputVolume, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import (
     MOST_UNNAMED_CHANNELS,
@@ -47,7 +48,9 @@ def open_numpy(path: str, selection: Selection, ndim: int = 3) -> Volume:
 def _chosen_header(path: str, selection: Selection, ndim: int) -> tuple[_Header, str]:
     """With the mark. Smaller arrays, such as a spacing, may lie beside an archive's one volume."""
     if read_start(path, 2) != b"PK":
-        return _read_header(ByteSource(path)), ""
+        header = _read_header(ByteSource(path))
+        length = math.prod(header.shape) * header.dtype.itemsize
+        return header, mark_after(path, min(header.offset + length, os.path.getsize(path)))
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
         mark = marked_text(archive.comment)
@@ -111,11 +114,12 @@ def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume
 
 
 def _encode(member: str, shape: tuple[int, ...], like: Layout, output: OutputVolume) -> bytes:
-    """A .npy file has no room for a mark."""
     file, values = io.BytesIO(), output.values.reshape(shape)
     if not member:
         np.save(file, values, allow_pickle=False)
-        return file.getvalue()
+        # Some readers take all that follows the header for values, so it is a whole number of them.
+        mark = MARK_START + output.mark()
+        return file.getvalue() + mark + b" " * (-len(mark) % values.itemsize)
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = MARK_START + output.mark()
         with archive.open(member, "w", force_zip64=True) as stream:

@@ -76,10 +76,11 @@ class ByteSource(NamedTuple):
             raise damaged("its header promises more voxels than it holds")
 
     def may_hold(self, offset: int, length: int, checksum: int) -> bool:
-        """Whether the stream ends in bytes of this CRC-32. True if that is costly to tell."""
+        """Whether the voxels have this CRC-32. True if that is costly to tell."""
         if self.encoding == "raw" and length <= _MOST_CHECKED_BYTES:
             with self.open(offset) as stream:
-                chunks = iter(lambda: stream.read(_CHUNK_BYTES), b"")
+                starts = range(0, length, _CHUNK_BYTES)
+                chunks = (stream.read(min(_CHUNK_BYTES, length - start)) for start in starts)
                 return checksum == reduce(lambda crc, data: isal_zlib.crc32(data, crc), chunks, 0)
         if self.encoding != "gzip":
             return True
