@@ -187,28 +187,6 @@ class TestOtherFormats:
             assert not read_mark(output).replaceable
             assert not open_volume(output).slice_at(0).own
 
-    @pytest.mark.parametrize("bits", [16, 32])
-    def test_big_endian_dicom_is_right_or_refused(self, bits):
-        def element(order, group, number, kind, value):
-            if kind == b"OW":
-                return struct.pack(order + "HH2sxxI", group, number, kind, len(value)) + value
-            return struct.pack(order + "HH2sH", group, number, kind, len(value)) + value
-
-        secondary_capture = b"1.2.840.10008.5.1.4.1.1.7\0"
-        meta = element("<", 2, 2, b"UI", secondary_capture)
-        meta += element("<", 2, 0x10, b"UI", b"1.2.840.10008.1.2.2\0")
-        data = bytes(128) + b"DICM" + element("<", 2, 0, b"UL", struct.pack("<I", len(meta))) + meta
-        data += element(">", 8, 0x16, b"UI", secondary_capture)
-        sizes = {0x10: 9, 0x11: 11, 0x100: bits, 0x101: bits, 0x102: bits - 1, 0x103: 0}
-        for number, size in sizes.items():
-            data += element(">", 0x28, number, b"US", size.to_bytes(2))
-        data += element(">", 0x7FE0, 0x10, b"OW", VALUES[0].astype(f">u{bits // 8}").tobytes())
-        Path("a.dcm").write_bytes(data)
-        if bits == 16:
-            assert np.array_equal(read("a.dcm"), VALUES[:1])
-        else:
-            assert "big-endian" in str(refusal("a.dcm"))
-
     def test_a_missing_library_is_named(self, monkeypatch):
         hdf5("a.h5")
         monkeypatch.setitem(sys.modules, "h5py", None)

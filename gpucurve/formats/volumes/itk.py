@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -15,7 +17,12 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.input_files import input_files, read_start, require_data_file
+from gpucurve.formats.input_files import (
+    MOST_HEADER_BYTES,
+    input_files,
+    read_start,
+    require_data_file,
+)
 from gpucurve.formats.marks import unless_edited
 from gpucurve.formats.names import ending_of
 from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
@@ -28,9 +35,15 @@ _READERS = {"MetaImage": "MetaImageIO", "GIPL": "GiplImageIO", "DICOM": "GDCMIma
 _SIGNS = np.array([-1, -1, 1])
 # In slices. Positions are rounded decimals, but a missing slice moves one by a third or more.
 POSITION_TOLERANCE = 0.15
-_MODALITY, _BITS_ALLOCATED, _MARK_KEY = "0008|0060", "0028|0100", "gpucurve"
-# DICOM's transfer syntax for big-endian files, and the byte that pads it.
-_BIG_ENDIAN = b"1.2.840.10008.1.2.2\0"
+_MARK_KEY = "gpucurve"
+_MODALITY, _SAMPLES, _PHOTOMETRIC = "0008|0060", "0028|0002", "0028|0004"
+_BITS_ALLOCATED, _BITS_STORED = "0028|0100", "0028|0101"
+# ITK tells neither DICOM's transfer syntax nor its sequences, so they are found in the bytes.
+_BIG_ENDIAN, _RUN_LENGTHS = b"1.2.840.10008.1.2.2\0", b"1.2.840.10008.1.2.5\0"
+_LOOKUP_TABLE = re.compile(rb"(?s)\x28\0\0\x30(SQ\0\0)?....\xfe\xff\0\xe0")
+_FRAME_RESCALE = re.compile(rb"(?s)\x28\0\x45\x91.{12,16}\x28\0\x52\x10(.{,60}?)\x28\0\x54\x10")
+# Photometric interpretations for which ITK gives what a viewer shows, and not the values.
+_FOR_SHOW = re.compile(rb"MONOCHROME1|PALETTE COLOR")
 _GIPL_HEADER_BYTES = 256
 _turns = threading.Lock()
 
@@ -128,21 +141,17 @@ def open_series(folder: str, selection: Selection) -> Volume:
 def _describe(path: str, name: str) -> _Described:
     itk = library("SimpleITK", name)
     reader = itk.ImageFileReader()
-    reader.SetFileName(path)
     reader.SetImageIO(_READERS[name])
     try:
-        with _quietly():
+        with _as_stored(path, name) as stored, _quietly():
+            reader.SetFileName(stored)
             reader.ReadImageInformation()
     except RuntimeError as error:
         # A DICOM file may well be a report or a plan.
-        raise ImageError(f"holds no {name} image, or a damaged one") from error
+        raise ImageError(f"holds no {name} image that SimpleITK reads, or a damaged one") from error
     tags = {key: reader.GetMetaData(key).strip() for key in reader.GetMetaDataKeys()}
-    # ITK swaps these as if they had 16 bits, which scrambles them.
-    if int(tags.get(_BITS_ALLOCATED, 0)) > 16 and _BIG_ENDIAN in read_start(path, 1024):
-        remedy = "make it little-endian, as DCMTK's `dcmconv +te` does"
-        raise ImageError("is a big-endian DICOM file of over 16 bits, which is not read", remedy)
-    if tags.get(_MODALITY) == "SEG":
-        raise ImageError("is a DICOM segmentation", "convert it with dcmqi's segimage2itkimage")
+    if name == "DICOM":
+        _refuse_misread(tags, read_start(path, MOST_HEADER_BYTES))
     ndim, channels = reader.GetDimension(), reader.GetNumberOfComponents()
     axes = dict(zip("TZYX"[-ndim:], reader.GetSize()[::-1], strict=True))
     dtype = itk.GetArrayFromImage(itk.Image([1, 1], reader.GetPixelID())).dtype
@@ -159,10 +168,41 @@ def _describe(path: str, name: str) -> _Described:
     return _Described(axes, dtype, affine[2::-1], affine[3], mark, placing)
 
 
+def _refuse_misread(tags: dict[str, str], start: bytes) -> None:
+    """The kinds of DICOM whose values ITK gets wrong, mostly with no complaint."""
+    if tags.get(_MODALITY) == "SEG":
+        raise ImageError("is a DICOM segmentation", "convert it with dcmqi's segimage2itkimage")
+    bits, is_colour = int(tags.get(_BITS_ALLOCATED, 0)), tags.get(_SAMPLES) == "3"
+    kinds = {
+        "big-endian values of over 16 bits": bits > 16 and _BIG_ENDIAN in start,
+        "run-length colours of over 8 bits": bits > 8 and is_colour and _RUN_LENGTHS in start,
+        "values of under 8 bits": bits == 8 and int(tags.get(_BITS_STORED, 8)) < 8,
+        "a modality lookup table": _LOOKUP_TABLE.search(start),
+        "frames that differ in slope or intercept": len(set(_FRAME_RESCALE.findall(start))) > 1,
+        "deflated MONOCHROME1 or palette": _FOR_SHOW.match(tags.get(_PHOTOMETRIC, "").encode()),
+    }
+    if kind := next(filter(kinds.get, kinds), None):
+        remedy = "decode it with pydicom, and save it as NumPy or NRRD"
+        raise ImageError(f"DICOM with {kind} is not read", remedy)
+
+
 def _read(path: str, name: str) -> Array:
     itk = library("SimpleITK", name)
-    with _quietly():
-        return np.asarray(itk.GetArrayFromImage(itk.ReadImage(path, imageIO=_READERS[name])))
+    with _as_stored(path, name) as stored, _quietly():
+        return np.asarray(itk.GetArrayFromImage(itk.ReadImage(stored, imageIO=_READERS[name])))
+
+
+@contextmanager
+def _as_stored(path: str, name: str) -> Iterator[str]:
+    """The path, or that of a copy marked as plain greys, which ITK neither inverts nor colours."""
+    start = read_start(path, MOST_HEADER_BYTES) if name == "DICOM" else b""
+    if not _FOR_SHOW.search(start):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with open(shutil.copyfile(path, os.path.join(folder, "greys.dcm")), "r+b") as copy:
+            copy.write(_FOR_SHOW.sub(lambda found: b"MONOCHROME2".ljust(len(found[0])), start))
+        yield copy.name
 
 
 @contextmanager
