@@ -213,6 +213,9 @@ def test_volumes_among_images_are_named():
     result = run("objects in")
     assert result.column("file") == ["in/a.png"]
     assert result.err.count("1 (in/b.nii); for volumes, pass --3d") == 1
+    os.mkdir("in/deeper"), zarr.save_array("in/deeper/c.zarr", np.stack([MASK] * 3))
+    with pytest.warns(UserWarning, match=r"left out, as not images: in/b\.nii, in/deeper/c\.zarr"):
+        assert np.array_equal(read_masks("in"), [MASK])
 
 
 @pytest.mark.parametrize("axis", [0, 2])

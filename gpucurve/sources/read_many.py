@@ -1,6 +1,7 @@
 """Read a folder or a list of files as one array."""
 
 import os
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -59,7 +60,8 @@ def read_masks(
     ----------
     paths
         A folder, or a list of files and folders. A folder gives its images in the commands' order.
-        Files are grouped by their folder, without their unnamed neighbours.
+        Files are grouped by their folder, without their unnamed neighbours. Volumes among a
+        folder's images are left out, and a warning names them.
     device
         "cpu" for a NumPy array, or "cuda" for a CuPy array.
     foreground, threshold, label, ignore, tolerance, max_pixels
@@ -89,7 +91,9 @@ def read_masks(
     options = ReadingOptions(foreground, threshold, as_labels(label), as_labels(ignore), tolerance)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     given = [os.fspath(path) for path in named]
-    groups = list(walk_volumes(given) if stated_ndim(given) == 2 else walk(given))
+    volumes: list[str] = []
+    is_flat = stated_ndim(given) == 2
+    groups = list(walk_volumes(given) if is_flat else walk(given, leave_out=volumes.extend))
     entries = [entry for series in series_of(groups, {}) for entry in series.entries("")]
     found = [entry.path for entry in entries] or file_names(given)
     if volume := next(filter(holds_volume, found), None):
@@ -100,6 +104,8 @@ def read_masks(
         )
     if not entries:
         raise ValueError("there are no images to read")
+    if volumes:
+        warnings.warn(f"left out, as not images: {', '.join(volumes)}", stacklevel=2)
 
     use_numba = repays_numba(len(entries) * SECONDS_A_FILE)
     cpu = Device(CpuBackend(use_numba), use_numba)
