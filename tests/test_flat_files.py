@@ -237,6 +237,36 @@ def test_a_stores_short_axis_may_be_channels(ending, axis):
     assert run(f"compare {store('deep', [MASK] * 3)} deep.npy").column("tunnels") == ["1"]
 
 
+@pytest.mark.parametrize(("axis", "count"), [(0, 3), (2, 3), (0, 20)])
+@pytest.mark.parametrize("path", ["a.h5", "a.zarr"])
+def test_channel_picks_a_plane_of_a_store(path, axis, count):
+    array = np.stack([MASK] + [FILLED] * (count - 1), axis)
+    hdf5(path, array) if path == "a.h5" else zarr.save_array(path, array)
+    for channel, plane in enumerate([MASK, FILLED]):
+        save("t.png", plane > 0)
+        assert run(f"measure {path} --channel {channel}").column("holes") == [str(1 - channel)]
+        (row,) = run(f"euler {path} --channel {channel}").rows
+        assert (row["euler"], "depth" in row) == (str(channel), False)
+        assert run(f"compare {path} t.png --channel {channel}").column("dice") == ["1.0"]
+        (output,) = run(f"clean {path} --channel {channel} --min-size 1 -o o{channel}").column(
+            "output"
+        )
+        assert np.array_equal(read_mask(output), plane)
+    assert f"has {count} channels" in run(f"measure {path} --channel {count}", 1).out
+    assert "only one channel" in run(f"euler {path} --channel 1 --3d", 1).out
+
+
+def test_channel_never_picks_a_slice_of_a_stated_depth():
+    deep = np.stack([MASK] * 3)
+    with h5py.File("sized.h5", "w") as file:
+        file.create_dataset("a", data=deep).attrs["element_size_um"] = (2, 1, 1)
+    zarr.create_array("named.zarr", data=deep, dimension_names=["z", "y", "x"])
+    zarr.save_array("both.zarr", np.stack([deep] * 2))
+    for path in ("sized.h5", "named.zarr"):
+        assert "only one channel" in run(f"euler {path} --channel 1", 1).out
+    assert run("euler both.zarr --channel 1").column("depth") == ["3"]
+
+
 def test_separate_dicom_images_are_told_the_way_out():
     dicom("in", [0, 1])
     for name, new in zip(os.listdir("in"), "ab", strict=True):

@@ -89,13 +89,15 @@ def walk(
             yield Group(path.removesuffix(name), "", [name], links, is_named=True)
 
 
-def are_flat(paths: list[str], dataset: str | None, channel_kinds: str = "") -> Iterator[bool]:
+def are_flat(
+    paths: list[str], dataset: str | None, channel_kinds: str = "", has_channel: bool = False
+) -> Iterator[bool]:
     """Whether each readable file of a sample is one voxel thick.
 
     HDF5 and Zarr do not say that an axis is a depth, so a short one may be channels, if the values
-    are of one of NumPy's `channel_kinds`.
+    are of one of NumPy's `channel_kinds`. `has_channel` says that the user has chosen one.
     """
-    selection = Selection(0, 0, dataset, shares_dataset=True)
+    selection = Selection(0, 0, dataset, shares_dataset=True, of_image=has_channel)
     for path in paths[:: ceil_div(len(paths), SAMPLED_HEADERS) or 1]:
         if os.path.isdir(path) and not is_zarr(path):
             yield False

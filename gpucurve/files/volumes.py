@@ -32,7 +32,10 @@ from gpucurve.formats.slice_names import are_numbered
 
 
 def stated_ndim(
-    paths: Sequence[str], dataset: str | None = None, channel_kinds: str = ""
+    paths: Sequence[str],
+    dataset: str | None = None,
+    channel_kinds: str = "",
+    has_channel: bool = False,
 ) -> int | None:
     """None unless all inputs are in formats for volumes. Then 2 if a sample of them is flat."""
     found = False
@@ -43,7 +46,7 @@ def stated_ndim(
     if not found:
         return None
     items = [group.folder + name for group in walk_volumes(paths) for name in group.names]
-    sample = are_flat(items, dataset, channel_kinds)
+    sample = are_flat(items, dataset, channel_kinds, has_channel)
     return 2 if next(sample, False) and all(sample) else 3
 
 

@@ -55,6 +55,7 @@ def open_item(
     if ndim == 2 and not path.lower().endswith((".npy", ".npz")):
         if path.lower().endswith(names.EXTENSIONS) or not _is_for_volumes(path):
             return _open_pages(path, 2, selection, max_pixels, bool(use_numba), splits_colours)
+        selection = selection._replace(of_image=selection.channel is not None)
         with ExitStack() as on_error:
             image = Flat(on_error.enter_context(open_item(path, 3, selection, max_pixels)))
             on_error.pop_all()

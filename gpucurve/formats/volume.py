@@ -93,6 +93,8 @@ class Selection(NamedTuple):
     shares_dataset: bool = False
     # A TIFF's samples are wanted as numbers, however it says to show them.
     plain: bool = False
+    # An image's channel is wanted, so a store's third axis is no depth unless the file says so.
+    of_image: bool = False
 
     def indices(self, sizes: dict[str, int]) -> dict[str, int]:
         """The index on the axes "C" and "T", given the sizes of the axes that a file has."""

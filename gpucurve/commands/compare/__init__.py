@@ -177,7 +177,8 @@ def compare(
     _require_own_places(inputs.report_file, summary_file, matches_file)
     their_dataset = truth_dataset or inputs.dataset
     # A model's .npy files are volumes if their truths are, and so are its few planes of floats.
-    inputs = inputs.by_headers([truth], their_dataset).by_headers([predicted], inputs.dataset, "f")
+    inputs = inputs.by_headers([truth], their_dataset)
+    inputs = inputs.by_headers([predicted], inputs.dataset, "f", inputs.channel is not None)
     per_label, has_labels = inputs.per_label, inputs.per_label or bool(groups)
     inputs = replace(inputs, paths=[predicted, truth], per_label=has_labels)
     how = Scoring.checked(

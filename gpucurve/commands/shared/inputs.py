@@ -72,10 +72,14 @@ class Inputs:
     infers_3d: bool = False
 
     def by_headers(
-        self, paths: Sequence[str], dataset: str | None, channel_kinds: str = ""
+        self,
+        paths: Sequence[str],
+        dataset: str | None,
+        channel_kinds: str = "",
+        has_channel: bool = False,
     ) -> "Inputs":
         """In 3-D if these paths hold only volumes. See `are_flat` in `finding`."""
-        if self.in_3d or stated_ndim(paths, dataset, channel_kinds) != 3:
+        if self.in_3d or stated_ndim(paths, dataset, channel_kinds, has_channel) != 3:
             return self
         return replace(self, in_3d=True, infers_3d=True)
 
@@ -83,7 +87,8 @@ class Inputs:
     def are_flat(self) -> bool:
         """Whether the items are images in formats for volumes."""
         kinds = "biuf" if self.takes_channels else ""
-        return not self.in_3d and stated_ndim(self.paths, self.dataset, kinds) == 2
+        has_channel = self.channel is not None
+        return not self.in_3d and stated_ndim(self.paths, self.dataset, kinds, has_channel) == 2
 
     @property
     def finds_volumes(self) -> bool:
@@ -256,7 +261,7 @@ def takes_inputs(command: options.Command) -> options.Command:
         shared = {each.name: given.pop(each.name) for each in fields(Inputs) if each.name in given}
         inputs = Inputs(**shared, takes_either="in_3d" in shared)
         if inputs.takes_either:
-            inputs = inputs.by_headers(inputs.paths, inputs.dataset)
+            inputs = inputs.by_headers(inputs.paths, inputs.dataset, "", inputs.channel is not None)
         try:
             click.get_current_context().exit(command(inputs, **given))
         except OptionError as error:

@@ -1,7 +1,7 @@
 """Zarr, OME-Zarr and HDF5, which hold named arrays in chunks."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ def open_zarr(path: str, selection: Selection) -> Volume:
         node = root[chosen_dataset(list(_images_in(root)), selection)]
     if hasattr(node, "shape"):
         stated = getattr(node.metadata, "dimension_names", None)
-        axes = named_axes(node.shape, selection, stated or node.attrs.get("_ARRAY_DIMENSIONS", ()))
+        axes = _axes(node.shape, selection, stated or node.attrs.get("_ARRAY_DIMENSIONS", ()))
         return _volume(Layout("Zarr", shape_of(axes), Geometry()), node, axes, selection)
 
     image = _ome(node)["multiscales"][0]
@@ -100,10 +100,18 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
             stated = [each["key"] for each in json.loads(array.attrs["axistags"])["axes"]]
         sizes = array.attrs.get("element_size_um", ())
         geometry = Geometry.of_sizes([0, *sizes][-3:], "um") if len(sizes) in (2, 3) else Geometry()
-        axes = named_axes(array.shape, selection, stated)
+        axes = _axes(array.shape, selection, stated, has_depth=len(sizes) == 3)
         volume = _volume(Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
         volume.file = on_error.pop_all()
     return volume
+
+
+def _axes(
+    shape: Sequence[int], selection: Selection, stated: Sequence[object], has_depth: bool = False
+) -> dict[str, int]:
+    has_depth = has_depth or "z" in (str(name).lower() for name in stated)
+    is_image = selection.of_image and not has_depth and sum(size > 1 for size in shape) == 3
+    return named_axes(shape, selection, stated, 2 if is_image else 3)
 
 
 def _volume(layout: Layout, array: Any, axes: dict[str, int], selection: Selection) -> Volume:
