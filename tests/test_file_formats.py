@@ -205,6 +205,23 @@ class TestOtherFormats:
             assert refusal(name, dataset="raw").option == "--channel"
             assert np.array_equal(read(name, dataset="/raw", channel=1), BYTES)
 
+    def test_a_virtual_array_needs_its_files(self):
+        os.makedirs("in/parts")
+        layout = h5py.VirtualLayout((2, *VALUES.shape), VALUES.dtype)
+        with h5py.File("in/parts/b.h5", "w") as part, h5py.File("in/a.h5", "w") as file:
+            part["own"] = file["own"] = VALUES
+            for at, name in enumerate([".", "parts/b.h5"]):
+                layout[at] = h5py.VirtualSource(name, "own", VALUES.shape)
+            file.create_virtual_dataset("both", layout)
+        assert np.array_equal(read("in/a.h5", dataset="both", channel=1), VALUES)
+        os.remove("in/parts/b.h5")
+        assert "b.h5 is missing" in str(refusal("in/a.h5", dataset="both", channel=1))
+
+    def test_an_odd_voxel_size_is_no_damage(self):
+        with h5py.File("a.h5", "w") as file:
+            file.create_dataset("a", data=VALUES).attrs["element_size_um"] = 0.5
+        assert np.array_equal(read("a.h5"), VALUES)
+
     def test_the_labels_of_an_ome_zarr_image(self):
         ome_zarr("a.zarr")
         zarr.open_group("a.zarr/labels", mode="w")

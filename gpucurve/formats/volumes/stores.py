@@ -11,6 +11,7 @@ import numpy as np
 
 from gpucurve.core.arrays import Array
 from gpucurve.formats.geometry import Geometry, converted, unit_named
+from gpucurve.formats.input_files import require_data_file
 from gpucurve.formats.volume import Layout, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library, named_axes
 
@@ -94,16 +95,28 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
         ]
         volumes = [name for name in arrays if found[name].ndim > 2 and not selection.dataset]
         array = file[chosen_dataset(volumes or arrays, selection)]
+        _require_sources(array)
         stated = [each.label for each in array.dims]
         # These two attributes are ilastik's and Fiji's.
         if "axistags" in array.attrs:
             stated = [each["key"] for each in json.loads(array.attrs["axistags"])["axes"]]
-        sizes = array.attrs.get("element_size_um", ())
+        sizes = np.ravel(array.attrs.get("element_size_um", ()))
         geometry = Geometry.of_sizes([0, *sizes][-3:], "um") if len(sizes) in (2, 3) else Geometry()
         axes = _axes(array.shape, selection, stated, has_depth=len(sizes) == 3)
         volume = _volume(Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
         volume.file = on_error.pop_all()
     return volume
+
+
+def _require_sources(array: Any) -> None:
+    """HDF5 gives blank voxels for any file of a virtual array that it cannot find."""
+    folder = Path(array.file.filename).parent
+    for source in array.virtual_sources() if array.is_virtual else ():
+        # "." is the file itself, and "%b" stands for a number. The rest is HDF5's own search.
+        name = source.file_name
+        is_found = Path(name).is_file() or (folder / Path(name).name).is_file()
+        if not (name == "." or "%" in name or is_found):
+            require_data_file(str(folder / name))
 
 
 def _axes(
