@@ -322,7 +322,7 @@ def test_a_mask_in_the_ignored_value_is_not_scored_as_empty(more, ending):
     assert (result.status, result.column("dice")) == (1, ["0.0", "0.0", "", ""])
     assert all("drop --per-label and --group" in each for each in result.column("error")[2:])
     assert not any(gpucurve(*run, "--within", "w", "--foreground", "light").column("error"))
-    assert not any(gpucurve("compare", "p", "t", "--ignore", 0, *more).column("error"))
+    assert not any(gpucurve("compare", "p", "t", "--ignore", 0, "--per-label").column("error"))
 
 
 def test_a_prediction_of_other_labels_beside_void_is_scored():

@@ -117,6 +117,26 @@ def test_a_prediction_in_the_ignored_value_is_refused(gpu):
     assert result.out == gpucurve(*run, "--device", "cpu").out
 
 
+def test_a_label_is_not_sought_in_a_mask(gpu):
+    make_inputs()
+    run = ("compare", "masks", "maps", "--label", 1, "--ignore", 255, "--workers", 1)
+    save("masks/4.png", load("maps/4.png") % 255)
+    result = gpucurve(*run, "--device", "cuda", before=gpu)
+    assert {row["file"] for row in result.rows if row["dice"]} == {"masks/4.png"}
+    assert result.out == gpucurve(*run, "--device", "cpu").out
+
+
+def test_small_labels_among_soft_masks_are_not_cut(gpu):
+    for index in range(30):
+        soft = ndimage.gaussian_filter(255.0 * (field(index) > 0), 1.5).astype(np.uint8)
+        save(f"soft/{index}.png", soft // 8 if index == 7 else soft)
+    save("soft/9.png", np.uint8([0, 9, 30])[np.digitize(field(9), [0, 0.001])] * (field(3) > 0))
+    result = gpucurve("measure", "soft", "--workers", 1, "--device", "cuda", before=gpu)
+    rows = {row["file"]: row for row in result.rows}
+    assert rows["soft/7.png"]["area"] == "0" != rows["soft/9.png"]["area"]
+    assert result.out == gpucurve("measure", "soft", "--device", "cpu").out
+
+
 # `auto` takes the GPU from the first file on, which after so many images starts to lose pixels.
 FAULTY = """
 from gpucurve.batch import gpu_check, planning

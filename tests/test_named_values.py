@@ -57,6 +57,34 @@ def test_void_is_the_truths(route, predicted, truth, options):
     assert set(found) == {("", 1)}
 
 
+@pytest.mark.parametrize("route", ["files", "batches", "volumes"])
+@pytest.mark.parametrize("options", ["--label 1", "--label 1 --ignore 255", "--group a=1"])
+@pytest.mark.parametrize("predicted", [MASK * 255, soft(MASK)], ids=["white", "soft"])
+def test_a_label_is_not_sought_in_a_mask(route, options, predicted):
+    names = {"files": ("p/0.png", "t/0.png"), "volumes": ("p.nii", "t.nii")}.get(route, "pt")
+    for name, pixels in (("p", predicted), ("t", MASK)):
+        copies(name, 30, pixels)
+        nibabel.save(nibabel.Nifti1Image(np.dstack([pixels] * 4), np.eye(4)), f"{name}.nii")
+    how = {"before": LARGE_JOB * (route == "batches")}
+    result = gpucurve("compare", *names, *options.split(), **how)
+    assert result.status == 1
+    assert set(result.column("dice")) == {""}
+    if options == "--label 1":
+        assert all("pass --threshold" in error for error in result.column("error"))
+        assert set(scores(*names, "--label", 1, "--threshold", 127, **how)) == {("", 1)}
+
+
+def test_a_class_that_was_missed_is_scored():
+    save("t.png", edged(CLASSES, 255))
+    save("other.png", CLASSES // 2 * 2)
+    save("void.png", edged(0 * MASK, 255))
+    for name in ("other.png", "void.png"):
+        assert scores(name, "t.png", "--label", 1, "--ignore", 255) == [("", 0)]
+    assert "no prediction has any" in gpucurve("compare", "other.png", "t.png", "--label", 1).err
+    save("mask.png", MASK)
+    assert gpucurve("compare", "mask.png", "t.png", "--label", 255).status == 1
+
+
 def test_an_ignored_value_is_a_predicted_cell_but_no_class():
     truth = save("t.png", edged(CLASSES, 255))
     for cells in (np.uint8([0, 7, 255])[CLASSES], np.uint8([0, 99, 255])[CLASSES], load(truth)):

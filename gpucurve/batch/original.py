@@ -72,6 +72,9 @@ class Original(NamedTuple):
     void_at: Bits | None = None
     keeps_void: bool = False
     reading_truth: str | None = None
+    # For telling a mask from labels: its values if it has at most two, and as in `Reading`.
+    few_values: tuple[Tone, ...] = ()
+    may_be_soft: bool = False
 
     def beside_truth(self, truth: Original) -> Original:
         """Of a pair, whose labels the truth names."""

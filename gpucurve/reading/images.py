@@ -33,6 +33,8 @@ class Reading(NamedTuple):
     is_label_map: bool = False
     # The file's one or two different pixels, void aside. Empty if it has more.
     tones: tuple[Tone, ...] = ()
+    # Its census is that of a soft mask, although options may have taken it for labels.
+    may_be_soft: bool = False
 
 
 def read_picture_by(
@@ -95,10 +97,16 @@ def reading_of(
         rule, has_labels = named_rule(options, form, facts.partly_clear), False
     else:
         rule, has_labels = rule_of(convention, options, form, facts), convention.is_label_map
+    may_be_soft = bool(options.labels or options.per_label) and _may_be_soft(facts)
     if options.per_label:
-        return Reading(rule._replace(name="labels"), True, facts.tones)
+        return Reading(rule._replace(name="labels"), True, facts.tones, may_be_soft)
     has_labels |= bool(facts.tones) and rule.name == "labels"
-    return Reading(rule, has_labels and rule.name in ("labels", "index"), facts.tones)
+    return Reading(rule, has_labels and rule.name in ("labels", "index"), facts.tones, may_be_soft)
+
+
+def _may_be_soft(facts: Facts) -> bool:
+    has_fractions = facts.scale == 1 and not facts.tones
+    return has_fractions or (facts.strong and bool(facts.scale) and not facts.stray)
 
 
 def readings_for(folder: FolderReading, form: Form, census: Census) -> list[Reading | None]:

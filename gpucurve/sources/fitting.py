@@ -19,6 +19,7 @@ from gpucurve.core.errors import ImageError
 from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment, require_same_place
+from gpucurve.reading.census import SMALL
 
 _COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
 # As --label and --ignore give them.
@@ -168,6 +169,20 @@ def _shared_geometry(
     if not stating and spacing == "file":
         raise ImageError("neither header gives a pixel size", "pass it as --spacing", "--spacing")
     return stating[0] if stating else theirs.geometry
+
+
+def may_be_mask_for(prediction: Original, sought: Values) -> bool:
+    """Whether it looks like a mask whose foreground is none of the labels that are sought.
+
+    Small labels beside white, or the reverse, are far likelier a mask than a class that was missed.
+    """
+    numbers = [each for each in sought if not isinstance(each, str)]
+    if not numbers or len(numbers) < len(sought) or prediction.form.palette:
+        return False
+    white, values = prediction.form.white or 255, {max(tone[:3]) for tone in prediction.few_values}
+    if max(numbers) < min(SMALL, white):
+        return prediction.may_be_soft or values - {0} in ({255}, {white})
+    return numbers == [255] and values - {0} == {1}
 
 
 def fit_as_they_are(ours: Original, theirs: Original) -> bool:

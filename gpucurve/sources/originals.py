@@ -19,7 +19,8 @@ def original_of(
     reading: Reading, form: Form, options: ReadingOptions, as_labels: bool, keeps_values: bool
 ) -> Original:
     """Without seeing the pixels, so the void's samples are known only if it has one value."""
-    rule, original = reading.rule, Original(reading.rule.name, form)
+    rule = reading.rule
+    original = Original(rule.name, form, few_values=reading.tones, may_be_soft=reading.may_be_soft)
     if keeps_values:
         ignore = rules.ignored_in(form, options)
         original = original._replace(ignore=ignore, void=_only_void(form, rule), keeps_void=True)

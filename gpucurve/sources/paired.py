@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -22,9 +23,11 @@ from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
 from gpucurve.sources.fitting import (
     Member,
     Names,
+    Values,
     are_matched_by_colour,
     fitted,
     matched,
+    may_be_mask_for,
     namesakes,
 )
 from gpucurve.sources.pictures import Wanted
@@ -34,6 +37,7 @@ from gpucurve.sources.png_pairs import PngPairs
 Role = Literal["truth", "intensity", "within"]
 _NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
 _ALL_LABELS = Wanted(ReadingOptions("nonzero", ignore=("none",), per_label=True))
+_AS_IT_LOOKS = Wanted(ReadingOptions(ignore=("none",)))
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Paired(ItemSource):
     role: Role
     ignores_geometry: bool = False
     names: Names = Names.EITHER
+    # The labels that --label and --group pick from a prediction.
+    sought: Values = ()
 
     @property
     def files(self) -> FileSource:
@@ -128,7 +134,7 @@ class Paired(ItemSource):
         read, theirs = next(self.second.pieces(partners, context._replace(on_gpu=True)), ([], None))
         if read != partners or not (isinstance(ours, PngLoad) and isinstance(theirs, PngLoad)):
             return None
-        return PngPairs(ours, theirs) if ours.batch[:2] == theirs.batch[:2] else None
+        return PngPairs(ours, theirs, self.sought) if ours.batch[:2] == theirs.batch[:2] else None
 
     def outside_of(self, entry: Entry, context: Context) -> Bits:
         """What the mask of --within leaves out of one item, for Otsu's level and for streams."""
@@ -163,9 +169,12 @@ class Paired(ItemSource):
                 if again:
                     one = again
                 how = self.role, self.ignores_geometry, self.files.spacing
-                if mask := self._ignored_mask(entry, one, context):
+                ignored = self._ignored_mask(entry, one, context)
+                missed = None if again or ignored else self._missed_mask(entry, one, context)
+                if mask := ignored or missed:
                     mask = mask.without(outside(entry)) if outside else mask
-                    _require_in_void(*fitted(one._replace(items=mask, place=0), other, *how))
+                    sides = fitted(one._replace(items=mask, place=0), other, *how)
+                    _require_in_void(*sides, is_missed=bool(missed))
                 one, other = fitted(one, other, *how)
                 if self.role == "truth":
                     by_colour = bool(again and other.original.form.palette)
@@ -179,6 +188,14 @@ class Paired(ItemSource):
             kept, ones, others = zip(*group, strict=True)
             first = replace(_picked(ones), geometry=ones[0].geometry)
             yield list(kept), self._with(first, _picked(others))
+
+    def _missed_mask(self, entry: Entry, ours: Member, context: Context) -> Items | None:
+        """The foreground of a prediction, if it is a mask in which labels are sought in vain."""
+        if may_be_mask_for(ours.original, self.sought):
+            with suppress(ImageError):
+                mask = _read(self.files, entry, _AS_IT_LOOKS, context)
+                return mask.items if mask.original.reading.startswith("light") else None
+        return None
 
     def _ignored_mask(self, entry: Entry, ours: Member, context: Context) -> Items | None:
         """The non-zero pixels of a prediction, if --ignore has made void of them all."""
@@ -263,16 +280,21 @@ def _read(source: FileSource, entry: Entry, wanted: Wanted, context: Context) ->
     return Member.of(found[0], 0, alone)
 
 
-def _require_in_void(ignored: Member, truth: Member) -> None:
-    """A mask saved as 0 and 255 must not be scored as empty because 255 is the truth's void."""
-    on, void = ignored.alone.masks, truth.alone.void
-    if (on if void is None else on & ~void).words.any():
-        cause = "its only non-zero value is one that --ignore makes void"
-        remedy = "drop --per-label and --group to score a mask, or save it with the truth's values"
-        if void is not None and truth.alone.have_only_void()[0]:
-            cause += ", as is its truth's"
-            remedy = f"give --ignore only the value of void; if it has that, {remedy}"
-        raise ImageError(cause, remedy, "--per-label")
+def _require_in_void(mask: Member, truth: Member, is_missed: bool) -> None:
+    """A mask of 0 and 255 must not be scored as empty, as 255 is void or is not asked for."""
+    on, void = mask.alone.masks, truth.alone.void
+    if not (on if void is None else on & ~void).words.any():
+        return
+    if is_missed:
+        cause = "it is a mask, and its foreground is none of the labels that are asked for"
+        remedy = "pass --threshold to cut it, with --label for the truth's foreground"
+        raise ImageError(cause, remedy, "--threshold")
+    cause = "its only non-zero value is one that --ignore makes void"
+    remedy = "drop --per-label and --group to score a mask, or save it with the truth's values"
+    if void is not None and truth.alone.have_only_void()[0]:
+        cause += ", as is its truth's"
+        remedy = f"give --ignore only the value of void; if it has that, {remedy}"
+    raise ImageError(cause, remedy, "--per-label")
 
 
 def _picked(sides: Sequence[Member]) -> Items:

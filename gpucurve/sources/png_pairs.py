@@ -11,7 +11,7 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Load, Loaded, Operation
-from gpucurve.sources.fitting import fit_as_they_are, namesakes
+from gpucurve.sources.fitting import Values, fit_as_they_are, may_be_mask_for, namesakes
 from gpucurve.sources.png_load import PngLoad, in_parts
 
 
@@ -21,13 +21,15 @@ class PngPairs(Load[Items]):
 
     ours: PngLoad
     theirs: PngLoad
+    # As in `Paired`.
+    sought: Values = ()
 
     @property
     def kind(self) -> Hashable:
         return self.ours.kind, self.theirs.kind
 
     def part(self, items: slice) -> PngPairs:
-        return PngPairs(self.ours.part(items), self.theirs.part(items))
+        return PngPairs(self.ours.part(items), self.theirs.part(items), self.sought)
 
     def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
         ours, theirs = self.ours.read(device), self.theirs.read(device)
@@ -44,6 +46,7 @@ class PngPairs(Load[Items]):
             for file, own in originals[0].items()
             if (truths := originals[1].get(file))
             and fit_as_they_are(own, truths)
+            and not may_be_mask_for(own, self.sought)
             and (not named or namesakes(own, truths, named) == named)
         ]
         if not kept:

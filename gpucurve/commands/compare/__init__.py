@@ -26,7 +26,7 @@ from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.targets import refusals
 from gpucurve.operations.scores.options import SCORES, Scoring
 from gpucurve.reading.questions import Question
-from gpucurve.sources.fitting import Names
+from gpucurve.sources.fitting import Names, Values
 from gpucurve.sources.paired import Paired
 
 Writer = Callable[[Iterable[Row]], object]
@@ -218,7 +218,9 @@ def compare(
             series = inputs.partnered(series, ours.groups, predicted_suffix)
         shown = our_side.shown._replace(unit=has_unit, label=has_labels)
         job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
-        means = ScoreSummary(how, job.columns, bool(set(inputs.ignore) - {"none"}))
+        means = ScoreSummary(
+            how, job.columns, bool(set(inputs.ignore) - {"none"}), bool(inputs.labels)
+        )
 
         def table(path: str | None, flag: str, names: tuple[str, ...]) -> Writer | None:
             if path is None:
@@ -292,11 +294,12 @@ def _source(
         void = inputs.ignore if inputs.threshold is None else ()
         wanted = replace(wanted, options=replace(wanted.options, ignore=()), truths_void=void)
     ours = replace(ours, wanted=wanted, role="prediction", selection=selection)
-    return inputs.source(Paired(ours, theirs, "truth", names=_names_in(labels, groups)))
+    named = (*labels, *(label for group in (groups or {}).values() for label in group))
+    names = _names_in(named, groups)
+    return inputs.source(Paired(ours, theirs, "truth", names=names, sought=named))
 
 
-def _names_in(labels: Iterable[float | str], groups: NamedGroups | None) -> Names:
-    named = [*labels, *(label for group in (groups or {}).values() for label in group)]
+def _names_in(named: Values, groups: NamedGroups | None) -> Names:
     if any(isinstance(label, str) for label in named):
         return Names.COLOURS if groups else Names.EITHER
     return Names.NUMBERS if named else Names.EITHER

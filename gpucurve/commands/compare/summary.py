@@ -63,7 +63,10 @@ class Tally:
 class ScoreSummary:
     """It keeps a few numbers for each score of each label, and no rows."""
 
-    def __init__(self, how: Scoring, columns: tuple[str, ...], ignores: bool) -> None:
+    def __init__(
+        self, how: Scoring, columns: tuple[str, ...], ignores: bool, seeks_labels: bool = False
+    ) -> None:
+        self._seeks_labels = seeks_labels
         self._how, self._names, self._ignores = how, how.averaged, ignores
         self._at = {name: at for at, name in enumerate(columns)}
         self._scores_of = itemgetter(*map(columns.index, self._names))
@@ -158,6 +161,9 @@ class ScoreSummary:
         theirs = {label for label, tally in tallies.items() if tally.true}
         if absent := set(how.groups or ()) - ours - theirs:
             yield f"no file has any label of --group {_some(absent)}, so its scores are perfect"
+        if (self._seeks_labels or how.groups) and bool(ours) != bool(theirs):
+            side = "truth" if ours else "prediction"
+            yield f"no {side} has any label that was asked for; are both sides numbered alike?"
         ours, theirs = ours - self._beside, theirs - self._beside
         if how.per_label and ours and theirs and ours.isdisjoint(theirs):
             yield (
