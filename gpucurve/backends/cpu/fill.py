@@ -12,28 +12,59 @@ from gpucurve.core.compiling import inline, jit
 from gpucurve.core.connectivity import Connectivity
 
 OUTSIDE = ZERO
+# In a word. Real membranes have under two.
+NOISY_RUNS = 4
+# Below these shares of the pixels, a random background is all small pockets: with edge
+# neighbours, and with corners too.
+PERCOLATION = (0.55, 0.37)
 
 
 def fill(curves: Bits, conn: Connectivity) -> Bits:
-    filled = np.empty_like(curves.words)
-    _fill(curves.words, last_word_mask(curves.width), conn.corners_of_each(np, len(filled)), filled)
+    filled, is_noise = np.empty_like(curves.words), np.ones(len(curves), bool)
+    job = curves.words, last_word_mask(curves.width), conn.corners_of_each(np, len(curves)), filled
+    if _fill(*job, is_noise, True)[1]:
+        from gpucurve.backends.cpu.rim import flood_rims
+
+        flood_rims(*job, is_noise)
+        _fill(*job, is_noise, False)
     return Bits(filled, curves.width)
 
 
 def count_holes(curves: Bits, conn: Connectivity) -> Array:
-    corners = conn.corners_of_each(np, len(curves))
-    return _fill(curves.words, last_word_mask(curves.width), corners, curves.words[:0])
+    words, corners = curves.words, conn.corners_of_each(np, len(curves))
+    every = np.ones(len(curves), bool)
+    return _fill(words, last_word_mask(curves.width), corners, words[:0], every, False)[0]
 
 
 @jit(allocates=True)
-def _fill(curves: Array, last_mask: np.uint64, curve_corners: Array, filled: Array) -> Array:
-    """Paint each image's holes into `filled`, or if that is empty, count them."""
-    holes = np.zeros(len(curves), np.int64)
+def _fill(
+    curves: Array,
+    last_mask: np.uint64,
+    curve_corners: Array,
+    filled: Array,
+    to_do: Array,
+    leaves_noise: bool,
+) -> tuple[Array, int]:
+    """Count the holes of the images that are `to_do`, and paint them unless `filled` is empty.
+
+    Also returns how many are still to do.
+    """
+    holes, left = np.zeros(len(curves), np.int64), 0
     for image in range(len(curves)):
+        if not to_do[image]:
+            continue
         curve = curves[image]
         # Those of the background.
         corners = ZERO if curve_corners[image] else ONE
-        parent = np.empty(_most_nodes(curve), np.uint32)
+        most_nodes = _most_nodes(curve)
+        if (
+            leaves_noise
+            and most_nodes > NOISY_RUNS * curve.size
+            and _is_dense(curve, last_mask, corners)
+        ):
+            left += 1
+            continue
+        to_do[image], parent = False, np.empty(most_nodes, np.uint32)
         nodes = _join_runs(curve, last_mask, corners, parent)
         # A parent is smaller than its child, so one ascending pass points every node at its root.
         roots = 0
@@ -44,7 +75,16 @@ def _fill(curves: Array, last_mask: np.uint64, curve_corners: Array, filled: Arr
         holes[image] = roots
         if filled.size:
             _paint(curve, last_mask, parent, filled[image])
-    return holes
+    return holes, left
+
+
+@inline
+def _is_dense(curve: Array, last_mask: np.uint64, corners: np.uint64) -> bool:
+    words, area = curve.reshape(-1), ZERO
+    for index in range(len(words)):
+        area += popcount(words[index])
+    pixels = len(curve) * (64 * (curve.shape[1] - 1) + popcount(last_mask))
+    return bool(1 - area / pixels < PERCOLATION[corners])
 
 
 @inline
