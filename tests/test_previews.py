@@ -3,10 +3,15 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy import ndimage
+from skimage.morphology import thin
 
 import gpucurve
 from gpucurve.backends.choice import on_its_device
+from gpucurve.backends.cpu import CpuBackend
 from gpucurve.operations import preview
+from gpucurve.operations.arguments import as_batch
+from gpucurve.operations.fill import thinning
 from gpucurve.operations.fill.leaks import has_leaks
 from gpucurve.operations.fill.open_ends import open_ends
 from tests.commands import gpucurve as command
@@ -28,8 +33,32 @@ def test_rings_mark_open_ends_but_spare_small_cells(run):
 def test_open_ends_where_true_is_the_byte_255_or_1(run):
     line = np.zeros((1, 9, 30), np.uint8)
     line[0, 4, 5:12], line[0, 4, 12:20] = 255, 1
-    columns = run(lambda strokes: open_ends(strokes).column, line.view(bool))
+
+    def columns_of(strokes):
+        with as_batch(strokes) as batch:
+            return open_ends(batch.backend, strokes).column
+
+    columns = run(columns_of, line.view(bool))
     assert columns.tolist() == [5, 19]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_each_label_thins_as_scikit_image_thins_it_alone(compiled, monkeypatch):
+    monkeypatch.setattr(thinning, "repays_numba", lambda seconds: compiled)
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(70, 130)), 3)
+    labels = np.digitize(field, [-0.05, 0, 0.05])
+    for strokes in (labels, labels == 1):
+        lines = thinning.Lines(CpuBackend(), strokes[None])
+        thin_ones = [thin(strokes == each, 16) for each in np.unique(strokes)[1:]]
+        neighbours = [
+            ndimage.convolve(each * 1, np.ones((3, 3)), mode="constant") for each in thin_ones
+        ]
+        tips = np.zeros(strokes.shape, bool)
+        tips[lines.places(lines.tips)[1:]] = True
+        assert not (tips & ~np.any(thin_ones, axis=0)).any()
+        for line, count in zip(thin_ones, neighbours, strict=True):
+            assert tips[line & (count <= 2)].all()
+        assert tips.sum() > 10
 
 
 def test_a_long_row_of_dashes_takes_memory_in_proportion():

@@ -66,7 +66,7 @@ def preview_indices(curves: Array, filled: Array) -> Array:
         inside = backend.pack(filled & ~curves)
         # A ring would cover much of a cell that it does not fit in.
         roomy = grow_square(~grow_square(~inside, RING_RADIUS), RING_RADIUS)
-        ends, tips = open_ends(curves), xp.zeros(curves.shape, bool)
+        ends, tips = open_ends(backend, curves), xp.zeros(curves.shape, bool)
         tips[ends.image, ends.row, ends.column] = ~ends.is_on_edge
         rings = rings_round(backend.pack(tips)) & (roomy | ~inside)
         indices: Array = xp.where(filled, np.uint8(INSIDE), np.uint8(OUTSIDE))

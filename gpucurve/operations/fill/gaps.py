@@ -34,7 +34,7 @@ def find_bridges(
     `strokes` has shape (images, height, width), and `walls` is as `wall_margins` gives it.
     """
     xp, (_, height, width) = namespace(strokes), strokes.shape
-    ends = open_ends(strokes, dots=True)
+    ends = open_ends(backend, strokes, dots=True)
     if not len(ends.image):
         return
     is_end = xp.zeros(strokes.shape, bool)

@@ -20,8 +20,8 @@ from gpucurve.operations.arguments import (
     require_choice,
 )
 from gpucurve.operations.fill.enclosing import Enclosed, Enclosure, enclose
-from gpucurve.operations.fill.open_ends import THINNING_ROUNDS
 from gpucurve.operations.fill.segment import parse_walls
+from gpucurve.operations.fill.thinning import THINNING_ROUNDS
 from gpucurve.operations.morphology import grow, grow_square
 
 # The number of all background that is no cell. It is the greatest, so it loses every tie.

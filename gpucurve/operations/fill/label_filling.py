@@ -11,7 +11,7 @@ from gpucurve.core.label_runs import plain_labels
 from gpucurve.core.runs import Grid, Runs
 from gpucurve.operations.fill.enclosing import Enclosure, bridges_of, connectivity_of, wall_margins
 from gpucurve.operations.fill.gaps import Bridges
-from gpucurve.operations.fill.open_ends import NEIGHBOURS
+from gpucurve.operations.fill.thinning import NEIGHBOURS
 
 
 def fill_labels(
