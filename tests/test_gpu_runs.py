@@ -1,6 +1,7 @@
 """Files that a GPU decodes give the CPU's rows and masks, and `auto` goes by what it measures."""
 
 import os
+import shutil
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -169,6 +170,38 @@ def test_pairs_are_decoded_side_by_side(backend):
         assert on_gpu.out == on_cpu.out
         assert sum(map(bool, on_gpu.column("error"))) == 1
         assert os.path.getsize("decoded") == files
+
+
+@pytest.mark.parametrize(
+    ("line", "folders"),
+    [
+        ("measure in/grey --within disc.png", 1),
+        ("measure in/grey --within disc.tif", 1),
+        ("measure in/grey --within small.png", 0),
+        ("objects in/labels --within in/bit", 2),
+        ("clean in/labels --within disc.png --min-size 9 -o out", 1),
+        ("clean in/grey --within in/bit --min-size 9 -o out", 2),
+        ("compare in/labels in/labels --per-label --within in/bit", 3),
+    ],
+)
+def test_files_are_decoded_within_their_masks(backend, line, folders):
+    for form in ("grey", "labels"):
+        make_folder(form)
+    for index, name in enumerate(os.listdir("in/grey")):
+        save(f"in/bit/{name}", blobs(50 + index))
+    save("disc.png", blobs(99))
+    save("disc.tif", blobs(99))
+    save("small.png", blobs(99)[1:])
+    before = LARGE_JOB + COUNTING + (EMULATING if "emulator" in backend.name else "")
+    Path("decoded").write_text("")
+    found = []
+    for device in ("cpu", "cuda"):
+        result = gpucurve(*line.split(), "--device", device, "--workers", 1, before=before)
+        outputs = {name: load(f"out/{name}").tolist() for name in files_under("out")}
+        found.append((result.out, outputs))
+        shutil.rmtree("out", ignore_errors=True)
+    assert found[0] == found[1]
+    assert folders * (FILES - 1) <= os.path.getsize("decoded") <= folders * FILES
 
 
 def test_auto_moves_over_in_the_middle_of_a_run(backend):

@@ -16,6 +16,8 @@ from gpucurve.formats.geometry import Geometry
 
 # What an operation takes for each pixel of a label map, however plain that is.
 PLAIN_LABEL_BYTES = 16
+# The host's, or a device's.
+Unpack = Callable[[Bits], Array]
 
 
 class Content(NamedTuple):
@@ -122,8 +124,12 @@ class Items:
         pixels, count = _joined([part.pixels for part in parts]), sum(p.count for p in parts)
         return replace(parts[0], pixels=pixels, count=count, void=void, beside=beside)
 
-    def without(self, outside: Bits) -> Items:
-        """With these pixels void too, on the host. Plain values stay as they are."""
+    def within(self, inside: Bits, keeps_whole: bool, unpack: Unpack = unpack) -> Items:
+        items = self.without(~inside, unpack)
+        return replace(items, beside={"whole": self}) if keeps_whole else items
+
+    def without(self, outside: Bits, unpack: Unpack = unpack) -> Items:
+        """With these pixels void too. Plain values stay as they are, and greys are on the host."""
         pixels = self.pixels
         if isinstance(pixels, Bits):
             pixels = pixels & ~outside
@@ -133,7 +139,7 @@ class Items:
             greys = pixels.astype(np.result_type(pixels, np.float32))
             pixels = np.where(unpack(outside), np.nan, greys)
         void = outside if self.void is None else self.void | outside
-        beside = {role: each.without(outside) for role, each in self.beside.items()}
+        beside = {role: each.without(outside, unpack) for role, each in self.beside.items()}
         return replace(self, pixels=pixels, void=void, beside=beside)
 
     def bytes_for(self, worst_pixel: float) -> float:

@@ -31,8 +31,8 @@ from gpucurve.sources.fitting import (
     namesakes,
 )
 from gpucurve.sources.pictures import Wanted
-from gpucurve.sources.png_load import PngLoad
-from gpucurve.sources.png_pairs import PngPairs
+from gpucurve.sources.png_load import PngFiles, PngLoad
+from gpucurve.sources.png_pairs import PngPairs, PngsWithin
 
 Role = Literal["truth", "intensity", "within"]
 _NOUNS = {"truth": "truth", "intensity": "raw image", "within": "mask for --within"}
@@ -97,7 +97,8 @@ class Paired(ItemSource):
     def pieces(self, entries: list[Entry], context: Context) -> Iterator[Piece]:
         # The first item holds memory for both. A partner that asked for more could deadlock.
         beside = context._replace(budget=Budget(None), on_gpu=False, sink=None, outside=None)
-        decodes_on_gpu = self.role == "truth" and self.files.spacing != "file"
+        # Raw images are measured on the host, and take it far longer than their masks.
+        decodes_on_gpu = self.role != "intensity" and self.files.spacing != "file"
         context = context._replace(on_gpu=context.on_gpu and decodes_on_gpu)
         if self.role == "within":
             context = context._replace(outside=partial(self.outside_of, context=beside))
@@ -128,13 +129,30 @@ class Paired(ItemSource):
         ours: Load[Items],
         readings: dict[int, FolderReading],
         context: Context,
-    ) -> PngPairs | None:
-        """None unless the truths make one batch of PNG files too, of the same size."""
+    ) -> PngFiles | None:
+        """None unless the partners, of their size, are one batch of PNG files too, or one mask."""
+        assert isinstance(ours, PngFiles)
         partners = [self._partner_of(entry, readings, context) for entry in entries]
+        is_shared = self.role == "within" and len({each.path for each in partners}) == 1
+        if is_shared:
+            del partners[1:]
         read, theirs = next(self.second.pieces(partners, context._replace(on_gpu=True)), ([], None))
-        if read != partners or not (isinstance(ours, PngLoad) and isinstance(theirs, PngLoad)):
+        size = entries[0].height, entries[0].width
+        if read != partners or theirs is None:
             return None
-        return PngPairs(ours, theirs, self.sought) if ours.batch[:2] == theirs.batch[:2] else None
+        if isinstance(theirs, PngLoad):
+            fits = (theirs.batch.height, theirs.batch.width) == size
+        else:
+            assert isinstance(theirs, Items)
+            is_plain = Member.of(theirs, 0, read[0]).layout.is_plain_image
+            fits = is_shared and is_plain and theirs.pixels.shape == (1, *size)
+        if not fits:
+            return None
+        if self.role == "within":
+            return PngsWithin(ours, theirs, self.files.wanted.keeps_values)
+        assert isinstance(ours, PngLoad)
+        assert isinstance(theirs, PngLoad)
+        return PngPairs(ours, theirs, self.sought)
 
     def outside_of(self, entry: Entry, context: Context) -> Bits:
         """What the mask of --within leaves out of one item, for Otsu's level and for streams."""
@@ -231,9 +249,7 @@ class Paired(ItemSource):
 
     def _with(self, ours: Items, theirs: Items) -> Items:
         if self.role == "within":
-            inside = ours.without(~theirs.masks)
-            is_kept = self.files.wanted.keeps_values
-            return replace(inside, beside={"whole": ours}) if is_kept else inside
+            return ours.within(theirs.masks, self.files.wanted.keeps_values)
         return replace(ours, beside={**ours.beside, self.role: theirs})
 
     def _partner_of(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,10 +29,26 @@ from gpucurve.sources.originals import keeps_every_value
 from gpucurve.sources.pictures import Wanted
 
 
-@dataclass(frozen=True)
-class PngLoad(Load[Items]):
+class PngFiles(Load[Items]):
     """A file that is damaged, ambiguous or unlike its folder is handed back, for a closer look."""
 
+    @abstractmethod
+    def read(self, device: Device) -> Loaded[Items] | None:
+        """The files that need no closer look, if any."""
+
+    @abstractmethod
+    def part(self, items: slice) -> PngFiles: ...
+
+    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
+        """All are decoded at once, however few the operation can take."""
+        if loaded := self.read(device):
+            for part in parts_for(operation, loaded.data, device):
+                items = loaded.data.part(part)
+                yield Loaded(loaded.which[part], items, loaded.originals[part], items.content)
+
+
+@dataclass(frozen=True)
+class PngLoad(PngFiles):
     batch: PngBatch
     folder: FolderReading
     wanted: Wanted
@@ -45,13 +62,7 @@ class PngLoad(Load[Items]):
     def part(self, items: slice) -> PngLoad:
         return replace(self, batch=self.batch.part(items))
 
-    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
-        """All are decoded at once, however few the operation can take."""
-        if loaded := self.read(device):
-            yield from in_parts(loaded, device, operation)
-
     def read(self, device: Device) -> Loaded[Items] | None:
-        """The files that need no closer look, if any."""
         backend, batch = device.backend, self.batch
         decoded = device.codec.decode(batch)
         groups = self._by_form(decoded.sound)
@@ -128,14 +139,6 @@ class PngLoad(Load[Items]):
         if wanted.keeps_values and reading.rule.void:
             return original.void is not None and bool(as_labels or reading.tones)
         return True
-
-
-def in_parts(
-    loaded: Loaded[Items], device: Device, operation: Operation[Any]
-) -> Iterator[Loaded[Items]]:
-    for part in parts_for(operation, loaded.data, device):
-        items = loaded.data.part(part)
-        yield Loaded(loaded.which[part], items, loaded.originals[part], items.content)
 
 
 def _labels(

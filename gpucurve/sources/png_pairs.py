@@ -1,22 +1,21 @@
-"""Predictions and their truths as PNG files, which a GPU decodes side by side."""
+"""PNG files beside their truths or their masks for --within, which a GPU decodes side by side."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
-from gpucurve.batch.job import Load, Loaded, Operation
+from gpucurve.batch.job import Loaded
 from gpucurve.sources.fitting import Values, fit_as_they_are, may_be_mask_for, namesakes
-from gpucurve.sources.png_load import PngLoad, in_parts
+from gpucurve.sources.png_load import PngFiles, PngLoad
 
 
 @dataclass(frozen=True)
-class PngPairs(Load[Items]):
+class PngPairs(PngFiles):
     """Files of one size, in the same order. A pair is handed back if either of its files is."""
 
     ours: PngLoad
@@ -31,10 +30,10 @@ class PngPairs(Load[Items]):
     def part(self, items: slice) -> PngPairs:
         return PngPairs(self.ours.part(items), self.theirs.part(items), self.sought)
 
-    def onto(self, device: Device, operation: Operation[Any]) -> Iterator[Loaded[Items]]:
+    def read(self, device: Device) -> Loaded[Items] | None:
         ours, theirs = self.ours.read(device), self.theirs.read(device)
         if not ours or not theirs:
-            return
+            return None
         originals = [dict(zip(each.which, each.originals, strict=True)) for each in (ours, theirs)]
         named = self.ours.wanted.named
         if named and ours.data.void is not None:
@@ -50,13 +49,45 @@ class PngPairs(Load[Items]):
             and (not named or namesakes(own, truths, named) == named)
         ]
         if not kept:
-            return
-        predicted, truth = (
-            each.data.picked(device.upload(np.searchsorted(each.which, kept)))
-            if len(kept) < each.data.count
-            else each.data
-            for each in (ours, theirs)
-        )
+            return None
+        predicted, truth = _only(device, ours, kept), _only(device, theirs, kept)
         pairs = [originals[0][file].beside_truth(originals[1][file]) for file in kept]
-        loaded = Loaded(kept, replace(predicted, beside={"truth": truth}), pairs)
-        yield from in_parts(loaded, device, operation)
+        return Loaded(kept, replace(predicted, beside={"truth": truth}), pairs)
+
+
+@dataclass(frozen=True)
+class PngsWithin(PngFiles):
+    ours: PngFiles
+    # A mask for each, or one for all, which the host has read.
+    masks: PngLoad | Items
+    keeps_whole: bool
+
+    @property
+    def kind(self) -> Hashable:
+        return self.ours.kind, self.masks.kind
+
+    def part(self, items: slice) -> PngsWithin:
+        masks = self.masks if isinstance(self.masks, Items) else self.masks.part(items)
+        return PngsWithin(self.ours.part(items), masks, self.keeps_whole)
+
+    def read(self, device: Device) -> Loaded[Items] | None:
+        if not (ours := self.ours.read(device)):
+            return None
+        masks: Loaded[Items] | None
+        if isinstance(self.masks, Items):
+            firsts = device.upload(np.zeros(len(ours.which), int))
+            masks = Loaded(ours.which, self.masks.moved_to(device).picked(firsts))
+        else:
+            masks = self.masks.read(device)
+        if not masks or not (kept := sorted({*ours.which} & {*masks.which})):
+            return None
+        inside = _only(device, masks, kept).masks
+        items = _only(device, ours, kept).within(inside, self.keeps_whole, device.backend.unpack)
+        originals = dict(zip(ours.which, ours.originals, strict=True))
+        return Loaded(kept, items, [originals[file] for file in kept])
+
+
+def _only(device: Device, loaded: Loaded[Items], files: list[int]) -> Items:
+    if len(files) == loaded.data.count:
+        return loaded.data
+    return loaded.data.picked(device.upload(np.searchsorted(loaded.which, files)))
