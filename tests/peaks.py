@@ -63,8 +63,6 @@ def worst_image(name, side):
             return (y + x) % 2 == 0
         case "dots":
             return (y % 2 == 0) & (x % 2 == 0)
-        case "grid":
-            return (y % 2 == 0) | (x % 2 == 0)
         case "row":
             return (np.arange(side * side) % 2 == 0)[None]
         case "label noise":

@@ -179,3 +179,13 @@ def test_thick_walls_and_batches_of_labels_take_few_launches(cupy, counting):
         gpucurve.segment_labels(labels)
     assert counts.launches <= 120
     assert counts.waits <= 8
+
+
+@pytest.mark.usefixtures("here")
+def test_dense_black_walls_are_not_taken_for_the_cells():
+    walls = np.zeros((90, 90), bool)
+    walls[2::5] = walls[:, 2::5] = True
+    save("a.png", ~walls)
+    line = "segment", "a.png", "--instances", "--walls", ALL_WALLS
+    assert "--foreground dark" in command(*line).rows[0]["error"]
+    assert command(*line, "--foreground", "dark").column("objects") == [str(19 * 19)]

@@ -598,3 +598,15 @@ class TestOneGrid:
         assert "--ignore-geometry" in gpucurve("compare", "p.nii", "t.nii").err
         result = gpucurve("compare", "p.nii", "t.nii", "--ignore-geometry")
         assert list(map(float, result.column("dice"))) == [1]
+
+
+def test_the_hdf5_of_itk_has_its_geometry():
+    image = SimpleITK.GetImageFromArray(np.uint8(np.arange(60).reshape(3, 4, 5) % 7 == 0))
+    image.SetSpacing((0.5, 0.8, 2))
+    image.SetOrigin((1, 2, 3))
+    image.SetDirection((0, 0, 1, 1, 0, 0, 0, 1, 0))
+    SimpleITK.WriteImage(image, "a.h5")
+    (row,) = gpucurve("clean", "a.h5", "--min-size", 1, "-o", "out").rows
+    cleaned = SimpleITK.ReadImage(row["output"])
+    for part in ("GetSpacing", "GetOrigin", "GetDirection"):
+        assert getattr(cleaned, part)() == pytest.approx(getattr(image, part)())

@@ -9,6 +9,7 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 from skimage.filters import threshold_otsu
+from skimage.segmentation import expand_labels
 
 import gpucurve as library
 from gpucurve.core.bits import unpack
@@ -492,3 +493,48 @@ def test_a_softmax_is_read_by_its_greatest_channel():
     assert "--channel" in gpucurve("compare", "logits.npy", "truth.npy", "--3d", "--per-label").err
     one = ("--3d", "--channel", 2, "--threshold", 3, "--label", 2)
     assert gpucurve("compare", "logits.npy", "truth.npy", *one).column("dice") == ["1.0"]
+
+
+@pytest.mark.parametrize("parcels", [250, 255])
+def test_a_thin_atlas_that_reaches_full_scale_is_not_cut(parcels):
+    shell = abs(np.linalg.norm(np.indices((48,) * 3) - 24, axis=0) - 19.5) < 0.5
+    seeds, places = np.zeros(shell.size, np.uint8), np.flatnonzero(shell)
+    seeds[np.random.default_rng(0).choice(places, parcels, replace=False)] = range(1, parcels + 1)
+    np.save("atlas.npy", expand_labels(seeds.reshape(shell.shape), 30) * shell)
+    assert "--per-label" in gpucurve("volume", "atlas.npy").rows[0]["error"]
+    assert len(gpucurve("volume", "atlas.npy", "--per-label").rows) == parcels
+
+
+def test_thin_tubes_with_partial_voxels_are_cut():
+    noise = np.random.default_rng(0).normal(size=(2, 96, 96, 96))
+    fields = ndimage.gaussian_filter(noise, 5, axes=(1, 2, 3))
+    tubes = np.hypot(*fields) < 0.3 * fields.std()
+    soft = np.rint(255 * tubes.reshape((32, 3) * 3).mean(axis=(1, 3, 5))).astype(np.uint8)
+    np.save("tubes.npy", soft)
+    assert np.array_equal(library.read_volume("tubes.npy").voxels, soft > 127)
+
+
+@pytest.mark.parametrize("colours", [[0, 128, 255], [(0, 0, 0), (255, 0, 0), (0, 255, 0)]])
+def test_classes_in_a_jpeg_are_not_cut_unasked(colours):
+    seeds = np.zeros((128, 128), np.uint8)
+    seeds[tuple(np.random.default_rng(0).integers(5, 123, (2, 30)))] = [1, 2, 2] * 10
+    classes = expand_labels(seeds, 9)
+    save("a.jpg", np.uint8(colours)[classes], quality=95)
+    assert "lossy compression has blurred" in gpucurve("measure", "a.jpg").rows[0]["error"]
+    assert (library.read_mask("a.jpg", threshold=40) == (classes > 0)).mean() > 0.98
+    save("one.jpg", np.uint8(colours)[2 * (classes > 0)], quality=95)
+    assert (library.read_mask("one.jpg") == (classes > 0)).mean() > 0.98
+
+
+@pytest.mark.parametrize("depth", [3, 4])
+def test_a_few_slices_of_labels_are_not_taken_for_colours(depth):
+    slices = np.stack([boxes((index + 2, 5, 5, 15, 15 + index)) for index in range(depth)])
+    tifffile.imwrite("a.tif", slices, photometric="rgb", planarconfig="separate")
+    assert "photometric='minisblack'" in gpucurve("objects", "a.tif").rows[0]["error"]
+
+
+def test_otsu_gives_each_wide_integer_its_own_bin():
+    scan = np.random.default_rng(0).normal([[-900], [40_000]], 9000, (9, 2, 500)).astype(np.int32)
+    np.save("a.npy", scan)
+    (row,) = gpucurve("volume", "a.npy", "--threshold", "otsu").rows
+    assert row["reading"] == f"light>{threshold_otsu(scan)}"

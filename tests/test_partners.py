@@ -1,5 +1,7 @@
 """What each side of a pair reads: a raw image's values, a softmax's classes, and named arrays."""
 
+import os
+
 import nibabel
 import numpy as np
 import pytest
@@ -236,3 +238,72 @@ def test_geotiffs_placed_by_control_points_must_share_them():
     assert dice("a.tif b.tif") == dice("a.tif far.tif --ignore-geometry") == {"1.0"}
     refused = run("compare a.tif far.tif")
     assert (refused.status, "--ignore-geometry" in refused.err) == (1, True)
+
+
+@pytest.mark.parametrize("masks", ["d/a_cp_masks.png", "copies"])
+def test_a_mask_among_the_raw_images_is_not_its_own(masks):
+    save("d/a.tif", CLASSES * np.uint16(700))
+    for folder in ("d", "copies"):
+        save(f"{folder}/a_cp_masks.png", CLASSES)
+    assert means(f"{masks} --intensity d") == [700]
+
+
+def test_a_grey_image_may_be_its_own_raw_image():
+    save("d/a.png", CLASSES)
+    save("d/a_dapi.png", CLASSES * np.uint8(100))
+    assert means("d/a_dapi.png --threshold 50 --intensity d") == [100]
+
+
+def test_folders_of_arrays_with_channels():
+    for folder in ("raw", "p"):
+        os.mkdir(folder)
+    save("m/a.png", CLASSES)
+    np.save("raw/a.npy", np.uint16([CLASSES * 3, CLASSES * 5]))
+    assert means("m --intensity raw") == [3, 5]
+    np.save("p/a.npy", np.eye(3, dtype=np.float32)[CLASSES])
+    assert run("compare p m --per-label").column("dice") == ["1.0", "1.0"]
+
+
+@pytest.mark.parametrize("floor", [0, 0.1])
+def test_a_label_is_not_sought_in_one_channel(floor):
+    np.save("p.npy", np.float32([each == CLASSES for each in range(3)]) * (1 - 3 * floor) + floor)
+    save("t.png", CLASSES)
+    line = "compare p.npy t.png --channel 2 --label 2"
+    assert "pass --threshold" in run(line).rows[0]["error"]
+    assert run(f"{line} --threshold 0.5").column("dice") == ["1.0"]
+
+
+def test_instances_match_whether_they_are_numbers_or_colours():
+    save("p.png", CLASSES * np.uint16(300))
+    save("t.png", np.uint8([[0, 0, 0], [9, 200, 3], [200, 0, 50]])[CLASSES])
+    assert run("compare p.png t.png --instances").column("matched") == ["2"]
+
+
+def test_the_only_instance_of_a_label_map_is_one_though_in_pieces():
+    save("maps/a.png", CLASSES)
+    save("maps/b.png", np.minimum(CLASSES, 1))
+    save("masks/b.png", CLASSES > 0)
+    assert run("compare maps maps --instances").column("objects") == ["2", "1"]
+    (row,) = run("compare masks/b.png masks/b.png --instances").rows
+    assert row["objects"] == "2"
+
+
+def test_the_advice_for_label_maps_keeps_the_labels_apart():
+    """Labels of two pixels, in reading order, look like a ramp."""
+    save("a.png", np.arange(2000, dtype=np.uint16).repeat(2).reshape(40, 100))
+    assert "for label maps --per-label" in run("objects a.png").rows[0]["error"]
+    assert len(run("objects a.png --per-label").rows) == 1999
+    line = "compare a.png a.png --instances"
+    assert "for label maps --foreground nonzero" in run(line).rows[0]["error"]
+    assert run(f"{line} --foreground nonzero").column("matched") == ["1999"]
+
+
+@pytest.mark.parametrize("depth", [44, 20])
+def test_an_array_from_nibabel_is_not_scored_transposed(depth):
+    voxels = np.stack([CLASSES[:, :44]] * depth)
+    nibabel.save(nibabel.Nifti1Image(voxels.T, np.eye(4)), "t.nii")
+    array = nibabel.load("t.nii").get_fdata()
+    np.save("p.npy", array)
+    assert "array.T" in run("compare p.npy t.nii --per-label").rows[0]["error"]
+    np.save("p.npy", array.T)
+    assert run("compare p.npy t.nii --per-label").column("dice") == ["1.0", "1.0"]

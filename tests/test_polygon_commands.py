@@ -549,3 +549,14 @@ def test_coded_geojson_is_not_painted_onto_a_system_of_the_maps_own():
     run("outline coded -o shapes")
     run("rasterize shapes --like coded -o same")
     assert "reproject" in run("rasterize shapes --like own -o other", 1).out
+
+
+def test_a_cleaned_geotiff_of_one_bit_stays_0_and_1():
+    mask = np.pad(np.ones((4, 4), np.uint8), 6)
+    with rasterio.open(
+        "a.tif", "w", "GTiff", 16, 16, 1, "EPSG:32616", UTM, "uint8", nbits=1
+    ) as file:
+        file.write(mask, 1)
+    (row,) = gpucurve("clean", "a.tif", "--min-size", 2, "-o", "out").rows
+    with rasterio.open(row["output"]) as file:
+        assert np.array_equal(file.read(1), mask)

@@ -50,9 +50,10 @@ class Segment(Operation[Items]):
 
     @property
     def notes(self) -> Mapping[str, str]:
+        remedy = "a larger --close-gaps" if self.how.close_gaps else "--close-gaps"
+        remedy += ", and see --preview" if self.how.walls else " or --walls"
         return {
-            "open": "thin strokes enclose nothing in {count} ({files}); "
-            "try --close-gaps or --walls",
+            "open": "thin strokes enclose nothing in {count} ({files}); try " + remedy,
             "dark_lines": "only thin dark lines were filled in {count} ({files}); "
             "if those lines are the outlines, pass --foreground dark",
         }
@@ -67,7 +68,7 @@ class Segment(Operation[Items]):
         if self.instances or how.even_odd or how.method.endswith("-net"):
             return 60
         if self.previews:
-            return 40
+            return 45
         if how.max_hole is not None or how.ndim == 3:
             return 20
         return 2 if how.walls else 1
@@ -240,11 +241,11 @@ def segment(
     if instances:
         chosen["instances"] = True
     repairs = Enclosure(close_gaps=how.close_gaps, walls=how.walls)
-    source = inputs.source(
-        inputs.files(
-            label_maps="merged", keeps_values=inputs.per_label, repairs=repairs, for_segment=True
-        )
-    )
+    reading: dict[str, Any] = {"repairs": repairs, "for_segment": True}
+    if instances:
+        # Walls seldom cover more than their cells do.
+        reading["most_white"] = 1 / 2
+    source = inputs.source(inputs.files("shapes", "merged", inputs.per_label, **reading))
     writes_numbers = instances or inputs.per_label
     return destination.run(inputs, source, operation, chosen, may_need_tiff=writes_numbers).status
 

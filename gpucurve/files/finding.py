@@ -74,12 +74,14 @@ def walk(
     endings: tuple[str, ...] = (*EXTENSIONS, *VOLUME_FILES),
     dataset: str | None = None,
     leave_out: Callable[[list[str]], object] = lambda paths: None,
+    has_channels: bool = False,
 ) -> Iterator[Group]:
     """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path.
 
-    `leave_out` is told of the files that are passed over as volumes.
+    `leave_out` is told of the files that are passed over as volumes. With `has_channels`, an array
+    of three axes is an image too.
     """
-    arrange = partial(_in_images, endings, dataset, leave_out)
+    arrange = partial(_in_images, endings, dataset, leave_out, has_channels)
     for path in map(as_text, paths):
         if os.path.isdir(path):
             yield from walk_folder(path, len(paths) > 1, skip, endings, arrange)
@@ -185,6 +187,7 @@ def _in_images(
     endings: tuple[str, ...],
     dataset: str | None,
     leave_out: Callable[[list[str]], object],
+    has_channels: bool,
     place: Subfolder,
     listing: FolderContents,
 ) -> Contents:
@@ -212,7 +215,7 @@ def _in_images(
     items = [name for name in arrays if name[-4:].lower() != ".npz"] or arrays
     if len(others) < len(files):
         items = []
-    elif items and (has_headers or is_image_array(folder + items[0])):
+    elif items and (has_headers or has_channels or is_image_array(folder + items[0])):
         unwanted.difference_update(arrays if has_headers else items)
     volumes = unwanted.difference(set(arrays).difference(items))
     leave_out([folder + name for name in others if name in volumes])

@@ -50,13 +50,13 @@ def stated_ndim(
     return 2 if next(sample, False) and all(sample) else 3
 
 
-def holds_volume(path: str) -> bool:
+def holds_volume(path: str, has_channels: bool = False) -> bool:
     """Going by its name and its shape. A TIFF's name does not tell."""
     if not path.lower().endswith((".npy", ".npz")):
         return is_volume_name(os.path.basename(path)) and not any(are_flat([path], None))
     from gpucurve.formats.volumes.numpy_files import is_image_array
 
-    return not is_image_array(path)
+    return not (has_channels or is_image_array(path))
 
 
 def file_names(paths: Sequence[str]) -> Iterator[str]:

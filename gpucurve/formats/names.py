@@ -24,7 +24,7 @@ VOLUME_FILES = (*ONLY_VOLUMES, ".npy", ".npz")
 RAW_ENDINGS = (".raw", ".raw.gz", ".vol", ".img", ".img.gz")
 UNREAD_FILES = (
     *RAW_ENDINGS,
-    ".zarr.zip",
+    *(".zarr.zip", ".vtk"),
     *(".aim", ".am", ".czi", ".dm3", ".dm4", ".em", ".ims", ".isq", ".lif", ".mnc", ".nd2", ".vti"),
 )
 _ENDINGS = (*VOLUME_FILES, *UNREAD_FILES, *TIFF_ENDINGS, *EXTENSIONS, ".gz")

@@ -176,6 +176,8 @@ class TiffFile(ImageFile):
 
         has_alpha = samples.shape[-1] == colours + 1 > 1 and page.extrasamples != _UNSPECIFIED
         white = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else None
+        if is_rgb and white and page.is_shaped and page.axes == "SYX" and not self.mark:
+            _require_colours(samples, white)
         alpha = samples[..., -1] if has_alpha else None
         tones = samples[..., :3] if is_rgb else samples[..., 0]
         if (palette := palette_of(page)) is not None:
@@ -218,6 +220,15 @@ def _colour_channels(page: Any) -> int:
         return 3 if page.samplesperpixel in (3, 4) else 0
     has_alpha = page.samplesperpixel == 2 and page.extrasamples != _UNSPECIFIED
     return 1 if page.samplesperpixel == 1 or has_alpha or page.photometric not in _GREY else 0
+
+
+def _require_colours(planes: Array, white: int) -> None:
+    """Unless told, tifffile stores three or four slices as the planes of one colour image."""
+    if 1 < planes.max() < white / 4 and (planes != planes[..., :1]).any():
+        raise ImageError(
+            "its planes are stored as colours, but are dark enough to be slices of labels",
+            "save slices with photometric='minisblack', or colours with the channels last",
+        )
 
 
 def _require_decodable(page: Any, file_size: int) -> None:

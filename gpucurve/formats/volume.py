@@ -46,6 +46,8 @@ class Layout(NamedTuple):
     qform: tuple[Geometry, ...] = ()
     # Of an image in a format for volumes: the volume of one slice that its file holds.
     stored: "Layout | None" = None
+    # Of a NumPy array.
+    is_fortran: bool = False
 
     @property
     def is_plain_image(self) -> bool:

@@ -16,8 +16,6 @@ from gpucurve.reading.questions import Question
 from gpucurve.reading.rules import BLACK, Colour, luma, mark_to_follow, palette_style
 
 Side: TypeAlias = Literal["light", "dark", "alpha", "index"]
-# Membranes are 76 to 80% white. Black text, plants and tracings are 85 to 94%.
-WHITE_FOLDER = 0.85
 
 
 class Convention(NamedTuple):
@@ -61,9 +59,7 @@ class Convention(NamedTuple):
         return self.question is not None and self.question.option == "--foreground"
 
 
-def convention_of(
-    sample: Sequence[Evidence], options: ReadingOptions, white_folder: float = WHITE_FOLDER
-) -> Convention:
+def convention_of(sample: Sequence[Evidence], options: ReadingOptions) -> Convention:
     form = sample[0].form
     if marked := mark_to_follow(form, options):
         kind = Kind.LABELS if marked.name == "labels" else Kind.TWO_VALUES
@@ -84,7 +80,7 @@ def convention_of(
     stated = _stated_side(form, options, _white_shares(sample)[1])
     shapes = [each for each in shapes if each.kind is not Kind.PHOTOGRAPH]
     white, border = _white_shares([each for each in sample if each.kind is not Kind.PHOTOGRAPH])
-    is_white = bool(shapes) and (white >= white_folder or border >= WHITE_BORDER)
+    is_white = bool(shapes) and (white >= options.most_white or border >= WHITE_BORDER)
     drawings = sum(each.is_drawing for each in shapes)
     is_drawings = 2 * drawings > len(shapes) or (drawings > 0 and is_white)
     masks = sum(each.white < 1 / 2 for each in shapes)
@@ -260,10 +256,13 @@ def _soft_values(shapes: Sequence[Evidence], side: Side, is_drawings: bool) -> C
     step = (high - low) / (4 if is_drawings or would_break else 2)
     level = high - step if is_dark else low + step
     unsure = sum(each.kind not in (Kind.TWO_VALUES, Kind.LABELS) for each in shapes)
+    question = None if is_strong else questions.TOO_FAINT
+    if 4 * sum(each.has_blurred_classes for each in soft) >= len(soft):
+        question = questions.BLURRED_CLASSES
     return Convention(
         side,
         Kind.SOFT,
-        None if is_strong else questions.TOO_FAINT,
+        question,
         scale=scale,
         level=float(f"{level:.6g}") if "float" in soft[0].form.dtype else int(level),
         is_blend=is_blend,

@@ -22,6 +22,7 @@ from gpucurve.reading.kinds import (
     Kind,
     are_whole,
     classify,
+    has_blurred_classes,
     have_cliffs,
     is_one_shape,
     telling_rows,
@@ -50,6 +51,7 @@ class Evidence:
     # Its values are flat, as labels are, but belong to one white shape.
     is_one_shape: bool = False
     has_cliffs: bool = False
+    has_blurred_classes: bool = False
     has_large_labels: bool = False
     has_stray_255: bool = False
     # The shares of all pixels and of the border that are white.
@@ -176,6 +178,9 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
         evidence.has_cliffs = bool(
             have_cliffs(plane[None], step[step > 0].min(initial=scale // 4))[0]
         )
+    is_on_black = max(evidence.darkest) < scale / 8 and not is_bright
+    if sample.lossy and evidence.kind is Kind.SOFT and is_on_black and not options.for_segment:
+        evidence.has_blurred_classes = has_blurred_classes(sample, scale)
     evidence.values, evidence.is_whole = rules.listed([sample]), are_whole(sample)
     if not has_white:
         return None

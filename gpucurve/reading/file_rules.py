@@ -24,8 +24,12 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
     elif options.threshold is not None and not convention.asks_for_side:
         assert not isinstance(options.threshold, str)
         rule = _threshold_rule(convention, form, options.threshold)
-    elif convention.question:
-        raise convention.question.error()
+    elif question := convention.question:
+        if (options.for_instances or options.for_segment) and question.option == "--threshold":
+            # Objects and strokes are all that is not 0. There, --per-label would mean classes.
+            remedy = question.remedy.replace("--per-label", "--foreground nonzero")
+            question = question._replace(remedy=remedy)
+        raise question.error()
     elif side == "alpha" and _is_an_empty_mask(convention, options, form, facts):
         rule = rules.constant(False, "light")
     elif side == "alpha":

@@ -188,6 +188,22 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
     return bool((by_low & by_high)[between].mean() >= 9 / 10)
 
 
+def has_blurred_classes(sample: Picture, scale: float) -> bool:
+    """As the JPEG of a label map on black has: a grey plateau, or patches of several hues."""
+    colours = np.atleast_3d(sample.rgb()) / np.float32(scale)
+    strength = colours.max(axis=2)
+    around, shown = np.array(_neighbourhood(strength)), np.count_nonzero(strength > 1 / 8)
+    is_flat = (np.ptp(around, axis=0) < 1 / 8) & (strength > 1 / 8)
+    counts = np.histogram(strength[is_flat], 16, (0, 1))[0]
+    eighths = counts[:-1] + counts[1:]
+    plateaus = eighths[2:-3] > np.maximum(shown / 10, 3 * (eighths[:-5] + eighths[4:-1]))
+    if plateaus.any() and strength.max() > 7 / 8:
+        return True
+    hues = colours[is_flat] / strength[is_flat, None]
+    is_unlike = abs(hues - np.median(hues, axis=0)).max(axis=1) > 1 / 3 if len(hues) else False
+    return bool(np.count_nonzero(is_unlike) > shown / 20)
+
+
 def have_cliffs(planes: Array, step: float = 1) -> Array:
     """For each image: whether flat patches meet with a leap, as labels do.
 

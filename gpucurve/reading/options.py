@@ -33,6 +33,9 @@ class ReadingOptions:
     for_segment: bool = False
     # Numbered objects may fill their image, and leave no background.
     for_instances: bool = False
+    # From this share of white on, the side is in doubt. Membranes are 76 to 80% white. Black text,
+    # plants and tracings are 85 to 94%.
+    most_white: float = 0.85
 
     def __post_init__(self) -> None:
         require_choice("foreground", self.foreground, FOREGROUNDS)

@@ -21,7 +21,7 @@ class Question(NamedTuple):
 
 
 WHICH_SIDE = Question(
-    "the images are white all round or nearly all over, so they may be black shapes, open "
+    "the images are white all round or for the most part, so they may be black shapes, open "
     "outlines (which segment closes with --close-gaps) or masks with holes",
     "pass --foreground dark or --foreground light",
     "--foreground",
@@ -39,15 +39,20 @@ NO_ALPHA = Question(
 )
 NOT_A_MASK = Question(
     "the images have many levels, and are not clearly masks",
-    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --foreground nonzero",
+    "pass --threshold (`gpucurve sweep` tries them all), or for label maps --per-label",
     "--threshold",
 )
 TOO_FAINT = NOT_A_MASK._replace(
     cause="the images are soft, and never reach three quarters of full scale",
     remedy=NOT_A_MASK.remedy + "; for a dark shape on grey, pass --foreground dark",
 )
+BLURRED_CLASSES = Question(
+    "the images look like classes that lossy compression has blurred",
+    "pass --label '#rrggbb' with --tolerance, or --threshold for one mask of them all",
+    "--threshold",
+)
 SOFT_OR_LABELS = Question(
-    "its whole numbers may be soft values that never reach full scale, or labels ({values})",
+    "its whole numbers may be soft values, or labels ({values})",
     "pass --threshold, or --per-label",
     "--threshold",
 )

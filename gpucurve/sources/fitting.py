@@ -32,6 +32,8 @@ class Names(Enum):
     EITHER = auto()
     NUMBERS = auto()
     COLOURS = auto()
+    # Instances match by their overlap.
+    NONE = auto()
 
 
 class Member(NamedTuple):
@@ -100,7 +102,7 @@ def fitted(
 
 def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tuple[Member, Member]:
     """A prediction and its truth, with the same value for the same segment or colour."""
-    if not _are_labels(ours) or not _are_labels(theirs):
+    if names is Names.NONE or not _are_labels(ours) or not _are_labels(theirs):
         return ours, theirs
     form = theirs.original.form
     by_colour |= names is Names.COLOURS and bool(form.palette and ours.original.form.palette)
@@ -171,7 +173,7 @@ def _shared_geometry(
     return stating[0] if stating else theirs.geometry
 
 
-def may_be_mask_for(prediction: Original, sought: Values) -> bool:
+def may_be_mask_for(prediction: Original, sought: Values, is_channel: bool = False) -> bool:
     """Whether it looks like a mask whose foreground is none of the labels that are sought.
 
     Small labels beside white, or the reverse, are far likelier a mask than a class that was missed.
@@ -181,7 +183,9 @@ def may_be_mask_for(prediction: Original, sought: Values) -> bool:
         return False
     white, values = prediction.form.white or 255, {max(tone[:3]) for tone in prediction.few_values}
     if max(numbers) < min(SMALL, white):
-        return prediction.may_be_soft or values - {0} in ({255}, {white})
+        is_soft = prediction.may_be_soft or any(value % 1 for value in values)
+        is_one_hot = is_channel and values == {0, 1} and 1 not in numbers
+        return is_soft or is_one_hot or values - {0} in ({255}, {white})
     return numbers == [255] and values - {0} == {1}
 
 

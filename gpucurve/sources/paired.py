@@ -209,7 +209,7 @@ class Paired(ItemSource):
 
     def _missed_mask(self, entry: Entry, ours: Member, context: Context) -> Items | None:
         """The foreground of a prediction, if it is a mask in which labels are sought in vain."""
-        if may_be_mask_for(ours.original, self.sought):
+        if may_be_mask_for(ours.original, self.sought, self.files.selection.channel is not None):
             with suppress(ImageError):
                 mask = _read(self.files, entry, _AS_IT_LOOKS, context)
                 return mask.items if mask.original.reading.startswith("light") else None

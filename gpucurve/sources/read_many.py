@@ -126,7 +126,7 @@ def read_masks(
             for entry, original in zip(read, answer.originals, strict=False):
                 entry.was_read_as(original)
             words.update(zip(read, answer.results.columns["words"], strict=True))
-    with in_keywords():
+    with in_keywords(gives_masks=True):
         _require_all_alike(entries)
     masks = Bits(np.stack([words[entry] for entry in entries]), entries[0].width or 0)
     return target.backend.unpack(target.upload(masks))

@@ -160,18 +160,23 @@ def read_volume(
 
 
 @contextmanager
-def in_keywords() -> Iterator[None]:
+def in_keywords(gives_masks: bool = False) -> Iterator[None]:
     """A file's message names the command's flags, which here are keywords."""
     try:
         yield
     except ImageError as error:
+        if gives_masks:
+            error.remedy = error.remedy.replace("--per-label", "--foreground nonzero")
         error.spell_as_keywords()
         raise
 
 
 def _read_alone(path: Path, options: ReadingOptions, max_pixels: int) -> Items:
     use_numba = repays_numba(0)
-    with in_keywords(), open_item(os.fspath(path), 2, Selection(), max_pixels, use_numba) as image:
+    with (
+        in_keywords(gives_masks=not options.per_label),
+        open_item(os.fspath(path), 2, Selection(), max_pixels, use_numba) as image,
+    ):
         return read_image(image.slice_at(0), FolderReading(options, {}), Wanted(options))[0]
 
 

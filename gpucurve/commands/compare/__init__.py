@@ -217,7 +217,9 @@ def compare(
         if inputs.partners:
             series = inputs.partnered(series, ours.groups, predicted_suffix)
         shown = our_side.shown._replace(unit=has_unit, label=has_labels)
-        job = Job(source, Compare(how, shown, bool(sink), matches_file is not None), sink)
+        knows_labels = not inputs.finds_volumes and inputs.foreground != "nonzero"
+        operation = Compare(how, shown, bool(sink), matches_file is not None, knows_labels)
+        job = Job(source, operation, sink)
         means = ScoreSummary(
             how, job.columns, bool(set(inputs.ignore) - {"none"}), bool(inputs.labels)
         )
@@ -284,6 +286,9 @@ def _source(
     labels = inputs.labels if inputs.threshold is None else ()
     tolerance = inputs.tolerance if labels else None
     files = partial(inputs.files, label_maps=asks, for_instances=instances)
+    if instances and inputs.foreground == "nonzero" and not inputs.merge_labels:
+        # Each value that is not 0 is an instance, whatever the file looks like.
+        files = partial(files, per_label=True)
     ours, theirs = files(labels=labels, tolerance=tolerance), files(threshold=None)
     # Within one file, a name that both sides shared would score an array against itself.
     shares = truth_dataset is None and len(set(map(identity, inputs.paths))) > 1
@@ -295,7 +300,7 @@ def _source(
         wanted = replace(wanted, options=replace(wanted.options, ignore=()), truths_void=void)
     ours = replace(ours, wanted=wanted, role="prediction", selection=selection)
     named = (*labels, *(label for group in (groups or {}).values() for label in group))
-    names = _names_in(named, groups)
+    names = _names_in(named, groups) if inputs.per_label or not instances else Names.NONE
     return inputs.source(Paired(ours, theirs, "truth", names=names, sought=named))
 
 

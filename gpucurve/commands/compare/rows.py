@@ -30,6 +30,8 @@ class Compare(Operation[Items]):
     shown: Shown
     previews: bool = False
     lists_matches: bool = False
+    # An image is read as labels only if it, or its folder, shows several.
+    knows_labels: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,7 +53,9 @@ class Compare(Operation[Items]):
         ours, void = data.pixels, truth.void
         if void is not None:
             ours = ours & ~void if isinstance(ours, Bits) else ours * backend.unpack(~void)
-        comparison = Comparison(how, backend, ours, truth.pixels, data.depth, void, data.spacing)
+        comparison = Comparison(
+            how, backend, ours, truth.pixels, data.depth, void, data.spacing, self.knows_labels
+        )
         columns = comparison.table()._asdict()
         if comparison.label is not None:
             columns["image"] = comparison.item

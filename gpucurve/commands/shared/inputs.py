@@ -136,9 +136,11 @@ class Inputs:
         if self.finds_volumes:
             return list(walk_volumes(self.paths, skip))
         volumes: list[str] = []
-        groups = list(walk(self.paths, skip, dataset=self.dataset, leave_out=volumes.extend))
+        has_channels = self.takes_channels or self.channel is not None
+        how: dict[str, Any] = {"dataset": self.dataset, "has_channels": has_channels}
+        groups = list(walk(self.paths, skip, leave_out=volumes.extend, **how))
         paths = (group.folder + name for group in groups for name in group.names)
-        if all(map(self._is_volume, paths)):
+        if all(holds_volume(path, has_channels) for path in paths):
             raise RunError(self._why_no_images())
         if volumes and not self.quiet:
             note = f"left out, as not images: {len(volumes)} ({_listed(volumes)})"
@@ -168,11 +170,6 @@ class Inputs:
     def read(self) -> list[Group]:
         """All that the run reads, and so must not replace."""
         return [*self.groups, *(group for each in self.partners.values() for group in each)]
-
-    def _is_volume(self, path: str) -> bool:
-        """An array may be an image, or have one as a channel."""
-        has_channels = self.takes_channels or self.channel is not None
-        return not (has_channels and path.lower().endswith((".npy", ".npz"))) and holds_volume(path)
 
     def _why_no_images(self) -> str:
         message = f"no images (PNG, TIFF, BMP, GIF or JPEG) found in {_listed(self.paths)}"
@@ -239,7 +236,8 @@ class Inputs:
         ours = Side.of(items, self.stem_of, suffix, "")
         for role, groups in self.partners.items():
             theirs = Side.of(groups, self.stem_of, "", "")
-            series = with_partners_of(f"--{role}", getattr(self, role), series, ours, theirs)
+            path, are_masks = getattr(self, role), self.threshold is None
+            series = with_partners_of(f"--{role}", path, series, ours, theirs, are_masks)
         return series
 
     @property

@@ -89,7 +89,7 @@ class Mask:
             tones = _ZERO_AND_ONE
         elif self.bits:
             tones = BLACK_AND_WHITE
-        elif ndim == 2 and not original.ignore:
+        elif ndim == 2 and not original.ignore and not (layout.header and layout.header.geo_tags):
             tones = tones.in_whole_bytes()
         form = tones.form
         if any(tones.off) or form.palette or form.has_alpha or original.ignore:

@@ -1,7 +1,9 @@
 """Which file goes with each item: its truth, its raw image, or its mask to stay within."""
 
+import filecmp
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -29,9 +31,9 @@ def is_one_item(path: str, side: Side) -> bool:
 
 
 def with_partners_of(
-    option: str, path: str, series: list[Series], ours: Side, theirs: Side
+    option: str, path: str, series: list[Series], ours: Side, theirs: Side, are_masks: bool
 ) -> list[Series]:
-    """`theirs` are the files under the option's `path`.
+    """`theirs` are the files under the option's `path`. Ours `are_masks`, or else cut from greys.
 
     Either name may add a suffix, as a_mask does to a. Spare partners do no harm.
     """
@@ -39,16 +41,31 @@ def with_partners_of(
     if is_one_item(path, theirs) and (option == "--within" or len(ours.keys) == 1):
         only = partner_for(next(iter(theirs.keys)), None)
         return _with_partners(series, lambda item: only)
-    pairs = [(match.truth, match.predicted, match.failure) for match in pair_by_name(theirs, ours)]
-    pairs += pair_by_name(ours, theirs)
-    found = {
-        _path(ours, item): partner_for(partner, None)
-        for item, partner, failure in pairs
-        if item and partner and not failure
-    }
+    files = _by_name(ours, theirs)
+    if are_masks:
+        # Cellpose leaves a_cp_masks.png beside a.tif, and a mask is not its own partner.
+        taken = set(ours.keys.values())
+        spare = {file: key for file, key in theirs.keys.items() if key not in taken}
+        for item, other in _by_name(ours, theirs._replace(keys=spare)).items():
+            if item in files and _are_same(_path(ours, item), _path(theirs, files[item])):
+                files[item] = other
+    found = {_path(ours, item): partner_for(file, None) for item, file in files.items()}
     error = ImageError(f"no one file of {option} has its name", "name them alike", option)
     missing = Partner(None, NO_FOLDER, Failure.of(error))
     return _with_partners(series, lambda item: found.get(item, missing))
+
+
+def _by_name(ours: Side, theirs: Side) -> dict[File, File]:
+    pairs = [(match.truth, match.predicted, match.failure) for match in pair_by_name(theirs, ours)]
+    pairs += pair_by_name(ours, theirs)
+    return {item: partner for item, partner, failure in pairs if item and partner and not failure}
+
+
+def _are_same(one: str, other: str) -> bool:
+    """One file, or a copy of it."""
+    with suppress(OSError):
+        return identity(one) == identity(other) or filecmp.cmp(one, other, shallow=False)
+    return False
 
 
 def series_of_pairs(

@@ -19,6 +19,7 @@ DIRECTION_TOLERANCE = 2e-3
 ORIGIN_TOLERANCE = 0.1
 # In degrees: under a pixel across a map of 50,000.
 BEARING_TOLERANCE = 1e-3
+_TRANSPOSE = "an array's axes must be Z, Y and X, so save one from nibabel as array.T"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Al
         grid = alignment(_as_sheet(ours), _as_sheet(theirs), ignore_geometry)
         return grid._replace(geometry=grid.geometry.of_image())
     both_state = _states_geometry(ours) and _states_geometry(theirs)
+    if not ignore_geometry and ours.shape == theirs.shape[::-1] and _may_be_reversed(ours, theirs):
+        cause = "the array is in Fortran order, as nibabel's are, so its axes may be reversed"
+        remedy = f"{_TRANSPOSE}, or if they are right pass --ignore-geometry"
+        raise ImageError(cause, remedy, "--ignore-geometry")
     by_headers = both_state and not ignore_geometry
     moves = _by_either_transform(ours, theirs) if by_headers else _voxel_by_voxel(ours, theirs)
     shape = tuple(size + sum(pad) for size, pad in zip(ours.shape, moves[0].padding, strict=True))
@@ -129,9 +134,16 @@ def _states_geometry(layout: Layout) -> bool:
     return geometry.spacing is not None and not (is_default and geometry.origin is None)
 
 
+def _may_be_reversed(*sides: Layout) -> bool:
+    has_header = any(each.geometry.spacing for each in sides)
+    return has_header and any(each.is_fortran for each in sides)
+
+
 def _voxel_by_voxel(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     if ours.shape != theirs.shape:
         remedy = "resample one, as even --ignore-geometry needs one shape"
+        if ours.shape == theirs.shape[::-1]:
+            remedy = _TRANSPOSE
         raise _differs("shapes", _product(ours.shape), _product(theirs.shape), remedy)
     return Move(), Move()
 

@@ -32,7 +32,7 @@ from gpucurve.formats.volumes.streams import UNDECODED, ByteSource, read_exactly
 _FORMATS = {".mha": "MetaImage", ".mhd": "MetaImage", ".gipl": "GIPL", ".gipl.gz": "GIPL"}
 _READERS = {"MetaImage": "MetaImageIO", "GIPL": "GiplImageIO", "DICOM": "GDCMImageIO"}
 # ITK's axes run to the left, to the back and up.
-_SIGNS = np.array([-1, -1, 1])
+ITK_SIGNS = np.array([-1, -1, 1])
 # In slices. Positions are rounded decimals, but a missing slice moves one by a third or more.
 POSITION_TOLERANCE = 0.15
 _MARK_KEY = "gpucurve"
@@ -164,7 +164,7 @@ def _describe(path: str, name: str) -> _Described:
     affine = np.zeros((4, 3))
     affine[:kept, :kept], affine[3, :kept] = (direction * spacing).T, origin
     mark, placing = tags.get(_MARK_KEY, ""), (spacing, origin, direction.ravel().tolist())
-    affine *= 1 if name == "GIPL" else _SIGNS
+    affine *= 1 if name == "GIPL" else ITK_SIGNS
     return _Described(axes, dtype, affine[2::-1], affine[3], mark, placing)
 
 

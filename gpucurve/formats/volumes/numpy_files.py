@@ -108,6 +108,7 @@ def _open(header: _Header, selection: Selection, ndim: int, mark: str) -> Volume
     if not header.is_fortran:
         return StoredVolume(layout, voxels, selection, mark)
     voxels.source.require_room(voxels.offset, voxels.length)
+    layout = layout._replace(is_fortran=ndim == 3)
     volume = ArrayVolume(layout, partial(_gather, voxels), voxels.dtype, axes, selection, axes["Z"])
     volume.mark, volume.block_bytes, volume.random_access = mark, GATHERED_BYTES, False
     return volume

@@ -14,6 +14,7 @@ from gpucurve.formats.geometry import Geometry, converted, unit_named
 from gpucurve.formats.input_files import require_data_file
 from gpucurve.formats.volume import Layout, Selection, Volume, shape_of
 from gpucurve.formats.volumes.arrays import ArrayVolume, chosen_dataset, library, named_axes
+from gpucurve.formats.volumes.itk import ITK_SIGNS
 
 
 def open_zarr(path: str, selection: Selection) -> Volume:
@@ -102,10 +103,17 @@ def open_hdf5(path: str, selection: Selection) -> Volume:
             stated = [each["key"] for each in json.loads(array.attrs["axistags"])["axes"]]
         sizes = np.ravel(array.attrs.get("element_size_um", ()))
         geometry = Geometry.of_sizes([0, *sizes][-3:], "um") if len(sizes) in (2, 3) else Geometry()
+        if array.name.startswith("/ITKImage/") and len(array.parent["Spacing"]) == 3:
+            sizes, geometry = array.parent["Spacing"][()], _itk_geometry(array.parent)
         axes = _axes(array.shape, selection, stated, has_depth=len(sizes) == 3)
         volume = _volume(Layout("HDF5", shape_of(axes), geometry), array, axes, selection)
         volume.file = on_error.pop_all()
     return volume
+
+
+def _itk_geometry(image: Any) -> Geometry:
+    steps = image["Directions"][()] * image["Spacing"][()][:, None] * ITK_SIGNS
+    return Geometry.placed(steps[::-1], image["Origin"][()] * ITK_SIGNS, "mm", is_anatomical=True)
 
 
 def _require_sources(array: Any) -> None:

@@ -34,6 +34,8 @@ from gpucurve.operations.scores.tiles import means_over_tiles
 class Comparison:
     """Each side is masks or label maps of shape (slices, height, width), and is 0 in `void`.
 
+    With `knows_labels`, an array is a label map even if it has only one value.
+
     Attributes
     ----------
     pairs
@@ -51,6 +53,7 @@ class Comparison:
         depth: int | None = None,
         void: Bits | None = None,
         spacing: tuple[float, ...] | None = None,
+        knows_labels: bool = False,
     ) -> None:
         self.how, self._void, self._spacing = how, void, spacing or (1.0,) * how.ndim
         grid, conn = Grid.of(truth.shape, how.ndim, depth), Connectivity.of(how.conn)
@@ -67,6 +70,9 @@ class Comparison:
             masks = stacked(_packed(backend, predicted), _packed(backend, truth))
         else:
             self._numbered = runs_of_both(backend, grid, predicted, truth)
+            self._are_labels = [
+                knows_labels and not isinstance(side, Bits) for side in (predicted, truth)
+            ]
             masks = painted(backend, self._numbered[0])
         self.pairs = PackedPairs(backend, conn, grid, masks)
         self.item = namespace(masks.words).arange(grid.images)
@@ -81,7 +87,7 @@ class Comparison:
             found = parts.joined.owners, parts.images(), parts.numbers()
         else:
             runs, values = self._numbered
-            found = numbered_instances(backend, pairs.conn, runs, values)
+            found = numbered_instances(backend, pairs.conn, runs, values, self._are_labels)
         owners, masks, numbers = map(backend.download, found)
         return InstanceMatching(on_host(backend, runs), owners, masks, numbers, self.how.iou)
 

@@ -4,6 +4,7 @@ The device finds the instances, as runs. One walk along those on the host lists 
 that overlap, and the rest is done with that short table.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -24,15 +25,19 @@ NO_PARTNER = -1
 
 
 def numbered_instances(
-    backend: Backend, conn: Connectivity, runs: Runs, values: Array
+    backend: Backend, conn: Connectivity, runs: Runs, values: Array, are_labels: Sequence[bool]
 ) -> tuple[Array, Array, Array]:
     """From the runs of label maps: each run's instance, and each instance's map and label.
 
-    A map of one value is a mask, whose instances are its connected parts, numbered from 1.
+    A map of one value is a mask, whose instances are its connected parts, numbered from 1,
+    unless the predictions or the truths are known to be label maps, as `are_labels` says of each.
     """
     xp, images = namespace(values), runs.images
     owners, masks, numbers = group_runs(images, runs.grid.images, values)
     is_mask = sum_by(masks, runs.grid.images) == 1
+    for side, is_known in zip(by_side(is_mask), are_labels, strict=True):
+        if is_known:
+            side[:] = False
     if not is_mask.any():
         return owners, masks, numbers
     parts = Components.of_runs(backend, runs, conn)

@@ -1,39 +1,43 @@
 """Otsu's threshold, from a histogram, so that a volume need not be held."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from gpucurve.core.arrays import Array
 
-# As scikit-image has them for floats. Whole numbers of up to 16 bits each get their own.
-BINS = 256
+# As scikit-image has them for floats. Whole numbers each get their own, if there are not too many.
+BINS, MOST_WHOLE_LEVELS = 256, 2**22
 
 
 def otsu_of(parts: Callable[[], Iterable[Array]]) -> float:
     """`parts` gives the values that are not void. Floats and wide integers take two passes."""
-    counts, least, greatest = np.zeros(2**16, np.int64), np.inf, -np.inf
-    levels: Array | None = None
+    counts, least, greatest, are_whole = np.zeros(2**16, np.int64), np.inf, -np.inf, True
     for values in parts():
-        if values.dtype.kind in "iu" and values.itemsize <= 2:
+        are_whole &= values.dtype.kind in "iu"
+        if are_whole and values.itemsize <= 2:
             first = np.iinfo(values.dtype).min
-            levels = np.arange(first, first + len(counts))
-            counts += np.bincount(values.ravel().astype(np.int32) - first, minlength=len(counts))
+            counts += _counts_from(first, len(counts), values)
         elif (finite := values[np.isfinite(values)]).size:
             least, greatest = min(least, finite.min().item()), max(greatest, finite.max().item())
-    if levels is not None and counts.any():
-        used = np.flatnonzero(counts)
-        least, greatest, span = levels[used[0]], levels[used[-1]], slice(used[0], used[-1] + 1)
-        counts, levels = counts[span], levels[span]
-    elif least < greatest:
-        counts = np.sum([np.histogram(each, BINS, (least, greatest))[0] for each in parts()], 0)
-        edges = np.linspace(least, greatest, BINS + 1)
-        levels = (edges[:-1] + edges[1:]) / 2
-    if levels is None or not least < greatest:
+    if counts.any():
+        return float(otsu_level(counts, first + np.arange(len(counts))))
+    if not least < greatest:
         # One value, or none: nothing lies above it.
         return float(greatest) if np.isfinite(greatest) else 0
-    return float(f"{otsu_level(counts, levels):.7g}")
+    if are_whole and greatest - least < MOST_WHOLE_LEVELS:
+        levels = np.arange(least, greatest + 1)
+        counts = reduce(np.add, (_counts_from(int(least), len(levels), each) for each in parts()))
+        return float(otsu_level(counts, levels))
+    counts = np.sum([np.histogram(each, BINS, (least, greatest))[0] for each in parts()], 0)
+    edges = np.linspace(least, greatest, BINS + 1)
+    return float(f"{otsu_level(counts, (edges[:-1] + edges[1:]) / 2):.7g}")
+
+
+def _counts_from(first: int, levels: int, values: Array) -> Array:
+    return np.bincount(values.ravel().astype(np.int64) - first, minlength=levels)
 
 
 def otsu_level(counts: Array, levels: Array) -> Any:
