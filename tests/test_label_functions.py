@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage.measure import euler_number
+from skimage.measure import label as skimage_label
 
 import gpucurve
 from gpucurve.operations.arguments import as_batch
@@ -142,3 +143,14 @@ def test_a_batch_asks_little_of_a_gpu(cupy, counting, name, options):
         getattr(gpucurve, name)(maps, **options)
     assert counts.launches <= 120
     assert counts.waits <= 8
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.int64])
+@pytest.mark.parametrize("shape", [(1, 1, 65), (2, 3, 63), (2, 5, 64), (1, 1, 200), (3, 40, 129)])
+def test_runs_of_labels_across_words_and_beyond_the_first_room(dtype, shape):
+    maps = np.random.default_rng(0).integers(0, 3, shape).astype(dtype)
+    # The first rows promise few runs.
+    maps[0, : shape[1] // 2] = 1
+    expected = [skimage_label(each.astype(int), connectivity=2) for each in maps]
+    for order in "CF":
+        assert np.array_equal(gpucurve.label_labels(maps.copy(order)).labels, expected)

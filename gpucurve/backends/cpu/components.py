@@ -117,9 +117,9 @@ def _join(
 
 @inline
 def first_ending_after(bounds: Array, run: np.uint64, position: int) -> np.uint64:
-    # It is seldom more than two runs on, and fixed steps mispredict no branch.
-    run += ONE if bounds[run, 1] <= position else ZERO
-    run += ONE if bounds[run, 1] <= position else ZERO
+    # It is seldom more than two runs on. Those are looked at side by side, and with no branch.
+    following = min(run + ONE, U(len(bounds) - 1))
+    run += U(bounds[run, 1] <= position) + U(bounds[following, 1] <= position)
     while bounds[run, 1] <= position:
         run += ONE
     return run

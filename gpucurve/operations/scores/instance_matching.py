@@ -15,7 +15,6 @@ from gpucurve.core.backend import Backend
 from gpucurve.core.compiling import quickest
 from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
-from gpucurve.core.label_planes import group_labels
 from gpucurve.core.runs import Runs, sum_by
 from gpucurve.core.table import Table
 from gpucurve.operations.scores.counts import AP_THRESHOLDS, InstanceCounts
@@ -122,8 +121,9 @@ class InstanceMatching:
     def _matches_from_a_half(self) -> Array:
         """Rivals are then the two halves of one instance, and the first takes it."""
         matches = np.flatnonzero(self.ious >= 0.5)
-        for side in (self.ours, self.theirs):
-            matches = matches[np.unique(side[matches], return_index=True)[1]]
+        if (self.ious == 0.5).any():
+            for side in (self.ours, self.theirs):
+                matches = matches[np.unique(side[matches], return_index=True)[1]]
         return matches
 
     @cached_property
@@ -149,8 +149,9 @@ def _shared_pixels(runs: Runs, owners: Array, instances: int) -> tuple[Array, Ar
     found[0] = NO_PARTNER
     owners = owners.astype(np.int32, copy=False)
     count = quickest(_list_overlaps, len(runs))(runs.bounds, owners, truths, latest, found)
-    entries, ours, theirs = group_labels(found[1:count, 0], found[1:count, 1])
-    return ours, theirs, sum_by(entries, len(ours), found[1:count, 2])
+    ours, theirs, shared = found[1:count].T
+    pairs, entries = np.unique(ours * instances + theirs, return_inverse=True)
+    return *np.divmod(pairs, max(instances, 1)), sum_by(entries, len(pairs), shared)
 
 
 def _list_overlaps(bounds: Array, owners: Array, truths: int, latest: Array, found: Array) -> int:

@@ -184,7 +184,8 @@ def group_runs(images: Array, count: int, values: Array) -> tuple[Array, Array, 
     room = most + 1
     if most > np.iinfo(values.dtype).max or count * room > 4 * len(values):
         return group_labels(images, values)
-    keys, is_used = images * room + values.astype(np.int64), xp.zeros(count * room + 1, bool)
+    keys, is_used = images * room, xp.zeros(count * room + 1, bool)
+    xp.add(keys, values, out=keys, casting="unsafe", dtype=np.int64)
     # One place on, so that the running sum counts the groups before each key.
     is_used[1:][keys] = True
     image, label = xp.divmod(xp.flatnonzero(is_used[1:]), room)
