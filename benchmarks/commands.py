@@ -117,7 +117,7 @@ def time_command(
     command: str,
     load: Load,
     scratch: folders.Scratch,
-    turns: int,
+    options: argparse.Namespace,
 ) -> None:
     inputs, rivals, reader = load.folder(load.count), load.peers[command], "as it is"
     if load.peers is not CC3D and command != "sweep":
@@ -130,7 +130,10 @@ def time_command(
         trial = load.folder(load.count // TRIAL_SHARE)
         rivals = [min(rivals, key=lambda peer: theirs(trial, peer).seconds)]
     times: dict[str, list[float]] = {key: [] for key in ("ours", *rivals)}
-    for _ in range(turns):
+    floors = []
+    for _ in range(options.repeats):
+        if options.floors and load.peers is not CC3D:
+            floors.append(runs.floor_seconds(command, inputs, scratch))
         ours = runs.ours(command, inputs, scratch, "--device", "cpu")
         times["ours"].append(ours.seconds)
         for peer in rivals:
@@ -138,7 +141,8 @@ def time_command(
             runs.require_same(f"{name}, {peer}", ours, run)
             times[peer].append(run.seconds)
     medians = {key: statistics.median(each) for key, each in times.items()}
-    report.add(name, medians.pop("ours"), medians, peer_reads=reader)
+    more = {"floor_seconds": statistics.median(floors)} if floors else {}
+    report.add(name, medians.pop("ours"), medians, peer_reads=reader, **more)
 
 
 def time_peerless(report: harness.Report, scratch: folders.Scratch, count: int) -> None:
@@ -154,6 +158,7 @@ def time_peerless(report: harness.Report, scratch: folders.Scratch, count: int) 
 def main() -> None:
     parser = folders.parser(__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="report the median of this many")
+    parser.add_argument("--floors", action="store_true", help="also only read, inflate and write")
     parser.add_argument("--all", action="store_true", help="more families, forms and commands")
     parser.add_argument("--folder", type=Path, action="append", help="time these PNGs instead")
     parser.add_argument("--side", type=int, default=256, help="tile each folder's files to this")
@@ -178,7 +183,7 @@ def main() -> None:
                         some = load.folder(max(load.count // TRIAL_SHARE, 1))
                         runs.ours(command, some, scratch, "--device", "cpu")
                         warm.add((command, in_3d))
-                    time_command(report, name, command, load, scratch, options.repeats)
+                    time_command(report, name, command, load, scratch, options)
         if options.all:
             time_peerless(report, scratch, 10 if options.tiny else 100_000)
     report.finish()

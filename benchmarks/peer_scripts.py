@@ -54,6 +54,30 @@ def for_volumes(options):
     return process
 
 
+def at_the_floor(options):
+    """No peer, but what any tool must do: read and inflate, and write a file of a few bytes."""
+    from imagecodecs import deflate_decode
+
+    rows = np.empty(2**26, np.uint8)
+
+    def process(name):
+        with open(f"{options.folder}/{name}", "rb", buffering=0) as file:
+            data = file.read()
+        at, parts = 8, []
+        while at < len(data):
+            length = int.from_bytes(data[at : at + 4])
+            if data[at + 4 : at + 8] == b"IDAT":
+                parts.append(data[at + 8 : at + 8 + length])
+            at += length + 12
+        deflate_decode(b"".join(parts), out=rows)
+        if options.output:
+            with open(f"{options.output}/{name}", "wb", buffering=0) as file:
+                file.write(data[:200])
+        return name
+
+    return process
+
+
 def rows(name, result):
     if isinstance(result, int):
         return f"{name},{result}"
@@ -70,7 +94,10 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     names = sorted(os.listdir(arguments.folder))
     are_images = names[0].endswith(".png")
-    process_file = for_images(arguments) if are_images else for_volumes(arguments)
+    if arguments.function == "floor":
+        process_file = at_the_floor(arguments)
+    else:
+        process_file = for_images(arguments) if are_images else for_volumes(arguments)
 
     def task(name):
         """A pool can send only a function of the module."""

@@ -80,6 +80,12 @@ def theirs(command: str, peer: str, inputs: Path, scratch: Scratch, *more: objec
     return Run(seconds, totals, "")
 
 
+def floor_seconds(command: str, inputs: Path, scratch: Scratch) -> float:
+    """Of a pool that only reads, inflates and writes."""
+    output = ("--output", scratch.output()) if command.split()[0] in WRITERS else ()
+    return _timed(inputs, *PEER_SCRIPTS, "floor", inputs, *output)[0]
+
+
 def require_same(name: str, one: Run, other: Run) -> None:
     harness.require_agreement(name, one.results and one.results == other.results)
 
