@@ -189,3 +189,13 @@ def test_dense_black_walls_are_not_taken_for_the_cells():
     line = "segment", "a.png", "--instances", "--walls", ALL_WALLS
     assert "--foreground dark" in command(*line).rows[0]["error"]
     assert command(*line, "--foreground", "dark").column("objects") == [str(19 * 19)]
+
+
+@pytest.mark.usefixtures("here")
+def test_nothing_leaks_within_four_walls():
+    walls = grains(1, 0, 300)
+    walls[100:200, 280:] = True
+    save("a.png", walls)
+    result = command("segment", "a.png", "--instances", "--walls", ALL_WALLS)
+    assert result.status == 0
+    assert "enclose nothing" not in result.err

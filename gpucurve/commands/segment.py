@@ -134,7 +134,9 @@ class Segment(Operation[Items]):
             area = backend.area(curves)
             # "auto" takes 4 only for Jordan curves, which are closed.
             in_doubt = area * (conn != 4) if how.conn == "auto" else area
-            hints["open"] = has_leaks(backend, curves, filled, in_doubt)
+            # Within four walls, there is no outside to leak to.
+            if len(how.walls) < 4:
+                hints["open"] = has_leaks(backend, curves, filled, in_doubt)
             if self.doubts_side:
                 hints["dark_lines"] = has_only_dark_lines(backend, curves, area)
         return hints
