@@ -12,6 +12,7 @@ import folders
 import harness
 import memory
 import numpy as np
+import real_masks
 import runs
 from pycocotools import mask
 
@@ -61,9 +62,21 @@ def coco_file(count: int, seed: int) -> list[bytes]:
     return [json.dumps(document).encode()]
 
 
-def coco_path(scratch: folders.Scratch, count: int) -> Path:
-    make = partial(coco_file, count, scratch.seed)
-    return next(scratch.folder(f"coco-{count}", 1, make, ".json").iterdir())
+def repeated_coco(real: Path, count: int) -> list[bytes]:
+    """The images of a real file, over and over."""
+    document, images, annotations = json.loads(real.read_bytes()), [], []
+    for index in range(count):
+        image = document["images"][index % len(document["images"])]
+        images.append(image | {"id": index, "file_name": f"{index:012}.jpg"})
+        for each in document["annotations"]:
+            if each["image_id"] == image["id"]:
+                annotations.append(each | {"image_id": index, "id": len(annotations)})
+    return [json.dumps(document | {"images": images, "annotations": annotations}).encode()]
+
+
+def coco_path(scratch: folders.Scratch, count: int, real: Path | None = None) -> Path:
+    make = partial(repeated_coco, real, count) if real else partial(coco_file, count, scratch.seed)
+    return next(scratch.folder(f"coco-{real and real.stem}-{count}", 1, make, ".json").iterdir())
 
 
 def pngs(make: Callable[[int], np.ndarray], count: int = 1) -> Callable[[], list[bytes]]:
@@ -83,8 +96,10 @@ def sample(folder: Path, pattern: str, read: Callable[[Path], object]) -> object
     return [path.name for path in paths], [read(path) for path in paths[:: len(paths) // 40 + 1]]
 
 
-def rasterize(report: harness.Report, name: str, scratch: folders.Scratch, count: int) -> None:
-    path = coco_path(scratch, count)
+def rasterize(
+    report: harness.Report, name: str, scratch: folders.Scratch, count: int, real: Path | None
+) -> None:
+    path = coco_path(scratch, count, real)
     seconds, ours = timed(scratch, *runs.GPUCURVE, "rasterize", path, "-o")
     peer, theirs = timed(scratch, *PEERS, "pycocotools", path)
     pixels = partial(sample, pattern="*.png", read=lambda png: cv2.imread(png, -1).tobytes())
@@ -92,14 +107,18 @@ def rasterize(report: harness.Report, name: str, scratch: folders.Scratch, count
     report.add(name, seconds, {"pycocotools": peer})
 
 
-def outline(report: harness.Report, name: str, scratch: folders.Scratch, count: int) -> None:
+def outline(
+    report: harness.Report, name: str, scratch: folders.Scratch, count: int, real: Path | None
+) -> None:
     def labels(path: Path) -> list[int]:
         """The peers' vertices differ from ours, but their objects do not."""
         features = json.loads(path.read_bytes())["features"]
         return sorted(each["properties"]["label"] for each in features)
 
     cells = pngs(lambda index: families.cells(1024, 500, scratch.seed + index), min(count, 32))
-    maps, peers = scratch.folder("cells", count, cells), {}
+    if real:
+        cells = partial(real_masks.tiled_files, real, 512)
+    maps, peers = scratch.folder(f"cells-{real and real.name}", count, cells), {}
     seconds, ours = timed(scratch, *runs.GPUCURVE, "outline", maps, "--device", "cpu", "-o")
     for peer in ("findContours", "rasterio"):
         peers[peer], theirs = timed(scratch, *PEERS, peer, maps)
@@ -145,16 +164,22 @@ def growth(
 def main() -> None:
     parser = folders.parser(__doc__)
     parser.add_argument("--megabytes", type=int, default=500, help="of the large COCO file")
+    parser.add_argument("--coco", type=Path, help="also rasterize the images of this file")
+    parser.add_argument("--maps", type=Path, help="also outline this folder's grey label maps")
     options = parser.parse_args()
     report, less = harness.Report(options), 50 if options.tiny else 1
     size = max(options.megabytes // less**2, 1)
     cases = {
-        "rasterize, 5000 images of COCO's kind": partial(rasterize, count=5000 // less),
-        "outline, 1000 maps of 500 cells": partial(outline, count=1000 // less),
+        "rasterize, 5000 images of COCO's kind": partial(rasterize, count=5000 // less, real=None),
+        "outline, 1000 maps of 500 cells": partial(outline, count=1000 // less, real=None),
         "rasterize, memory for a large COCO file": partial(large_file, size=size),
         "a million objects": partial(growth, make=memory.dots, side=1000 // less),
         "ten million vertices": partial(growth, make=one_long_outline, side=3900 // less),
     }
+    for command, real in ((rasterize, options.coco), (outline, options.maps)):
+        for count in (10, 5000) if real else ():
+            name = f"{command.__name__}, {count} real of {real.name}"
+            cases[name] = partial(command, count=count, real=real)
     with folders.scratch(options) as scratch:
         for name, case in cases.items():
             if report.wants(name):
