@@ -152,5 +152,5 @@ def test_runs_of_labels_across_words_and_beyond_the_first_room(dtype, shape):
     # The first rows promise few runs.
     maps[0, : shape[1] // 2] = 1
     expected = [skimage_label(each.astype(int), connectivity=2) for each in maps]
-    for order in "CF":
-        assert np.array_equal(gpucurve.label_labels(maps.copy(order)).labels, expected)
+    for stored in maps, maps.copy("F"), maps.repeat(2, axis=2)[..., ::2]:
+        assert np.array_equal(gpucurve.label_labels(stored).labels, expected)

@@ -21,11 +21,13 @@ PIXELS_A_RUN = 16
 
 def list_labels(labels: Array, grid: Grid) -> tuple[Runs, Array]:
     pixels, changes = as_unsigned(labels), None
-    if not pixels.flags.c_contiguous:
+    if pixels.flags.c_contiguous:
+        flat = pixels.reshape(-1)
+    else:
         # In the memory order of the labels, so that only bits are ever transposed.
         differs = np.empty_like(pixels, bool)
         np.not_equal(pixels[..., 1:], pixels[..., :-1], out=differs[..., 1:])
-        changes = pack(differs).words
+        changes, flat = pack(differs).words, np.empty(0, pixels.dtype)
     rows, row, count = len(pixels) * grid.height, 0, 0
     bounds, values = np.empty((0, 2), np.int64), np.empty(0, pixels.dtype)
     columns = np.empty(grid.width + 64, np.uint64)
@@ -34,7 +36,7 @@ def list_labels(labels: Array, grid: Grid) -> tuple[Runs, Array]:
         room = count * rows // row * 9 // 8 if row else pixels.size // PIXELS_A_RUN
         room += grid.width + 1
         bounds, values = (_with_room(each[:count], room) for each in (bounds, values))
-        row, count = _list(pixels, changes, grid.layout, row, count, columns, bounds, values)
+        row, count = _list(pixels, flat, changes, grid.layout, row, count, columns, bounds, values)
     return Runs(grid, bounds[: require_numberable(count)]), values[:count].view(labels.dtype)
 
 
@@ -47,6 +49,7 @@ def _with_room(found: Array, room: int) -> Array:
 @jit(allocates=False)
 def _list(
     pixels: Array,
+    flat: Array,
     changes: Array | None,
     layout: Layout,
     first_row: int,
@@ -57,7 +60,6 @@ def _list(
 ) -> tuple[int, int]:
     """Go on from a row of the batch while there is room. Returns the next row, and the count."""
     depth, height, width, volume, layer, row = layout
-    flat = pixels.reshape(-1) if changes is None else pixels[0, 0]
     used, (index, y) = U(count), divmod(first_row, height)
     corner = (index // depth << volume) + (index % depth << layer)
     while index < len(pixels) and used + U(width) < U(len(values)):
