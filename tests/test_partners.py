@@ -170,8 +170,6 @@ def test_a_softmax_may_have_a_border_without_data(nodata, count):
 def test_stacks_still_ask_for_3d(name, dtype):
     store(name, (DEEP == 1).astype(dtype))
     assert "--3d" in run(f"compare {name} {name}").err
-    save("m.png", MASK)
-    assert "--3d" in run(f"objects m.png --intensity {name}").err
 
 
 def store_named(name, **arrays):
@@ -307,3 +305,54 @@ def test_an_array_from_nibabel_is_not_scored_transposed(depth):
     assert "array.T" in run("compare p.npy t.nii --per-label").rows[0]["error"]
     np.save("p.npy", array.T)
     assert run("compare p.npy t.nii --per-label").column("dice") == ["1.0", "1.0"]
+
+
+@pytest.mark.parametrize("masks", ["d/a_masks.png d/b_masks.png", "copies"])
+def test_a_mask_whose_raw_image_is_missing_gets_an_error(masks):
+    save("d/a.ome.tif", CLASSES * np.uint16(700))
+    for path in ("d/a_masks.png", "d/b_masks.png", "copies/a_masks.png", "copies/b_masks.png"):
+        save(path, CLASSES)
+    result = run(f"objects {masks} --intensity d")
+    assert result.column("intensity_mean") == ["700.0", "1400.0", ""]
+    assert "--intensity-suffix" in result.rows[-1]["error"]
+
+
+def test_partners_that_add_a_suffix_of_their_own():
+    for name in "ab":
+        save(f"d/{name}_masks.png", CLASSES)
+        save(f"d/{name}_img.png", CLASSES * np.uint8(90))
+        save(f"d/{name}_roi.png", MASK)
+    masks = "d/a_masks.png d/b_masks.png"
+    assert all(run(f"objects {masks} --intensity d").column("error"))
+    assert means(f"{masks} --intensity d --intensity-suffix _img") == [90]
+    assert run(f"objects {masks} --within d --within-suffix _roi").column("label") == ["1", "1"]
+
+
+def test_soft_masks_may_be_their_own_raw_images():
+    for name in "ab":
+        save(f"d/{name}.png", MASK * np.uint8(200))
+    assert means("d --intensity d") == [200]
+
+
+def test_a_raw_image_of_forty_channels():
+    save("m.png", CLASSES)
+    raw = np.arange(40, dtype=np.uint16)[:, None, None] * CLASSES
+    tifffile.imwrite("raw.tif", raw, imagej=True, metadata={"axes": "CYX"})
+    assert means("m.png --intensity raw.tif") == list(range(40))
+
+
+def test_a_coloured_background_is_not_taken_for_an_instance():
+    save("p.png", np.uint8([[68, 1, 84], [33, 145, 140], [253, 231, 37]])[CLASSES])
+    save("t.png", CLASSES)
+    assert "--foreground nonzero" in run("compare p.png t.png --instances").rows[0]["error"]
+    assert run("compare p.png p.png --instances --foreground nonzero").column("matched") == ["3"]
+
+
+@pytest.mark.parametrize(
+    ("predicted", "option"), [(~MASK, "--foreground dark"), (MASK + np.uint8(1), "--label 2")]
+)
+def test_the_truth_may_be_read_in_its_own_way(predicted, option):
+    save("p.png", predicted)
+    save("t.png", MASK)
+    assert "--truth-foreground auto" in run("compare p.png t.png").rows[0]["error"]
+    assert run(f"compare p.png t.png {option} --truth-foreground auto").column("dice") == ["1.0"]

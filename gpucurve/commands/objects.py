@@ -89,6 +89,7 @@ def _channels_of_raw_images(inputs: Inputs, series: Sequence[Series]) -> int:
     help="Add each object's values in this raw image. A folder of them is paired by name.",
 )
 @options.dataset_of("intensity", "the raw image's file")
+@options.suffix_of("intensity")
 @click.option(
     "--plot",
     metavar="FILE",

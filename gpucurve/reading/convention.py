@@ -228,7 +228,8 @@ def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side
         return found._replace(question=questions.UNDECLARED_VOID.about(stray.name, stray.values))
     are_small = all(each.reach[0] >= 1 and each.reach[1] < SMALL for each in flat)
     needs_zero = is_labels or (are_small and options.foreground == "auto" and not form.own)
-    needs_zero &= not (is_labels and options.for_instances)
+    # Numbered cells may fill their image. Of coloured ones, one colour may be the background.
+    needs_zero &= not (is_labels and options.for_instances and not form.is_colour)
     if needs_zero and not has_zero and side != "index" and not options.per_label:
         first = flat[0]
         return found._replace(question=questions.NO_BACKGROUND.about(first.name, first.values))

@@ -171,14 +171,15 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
 
     is_bright = (plane > plane.flat[low] / 2 + plane.flat[high] / 2).mean() > 1 / 2
     has_white = min(evidence.brightest) > scale * 3 / 4 > 0
-    evidence.kind = classify(sample, scale, bool(has_white and is_bright))
+    is_on_white = bool(has_white and is_bright)
+    evidence.kind = classify(sample, scale, is_on_white)
     evidence.is_one_shape = has_white and evidence.kind in FLAT and is_one_shape(sample, scale)
     if evidence.kind in FLAT and plane.flat[high] < scale / 4:
         step = np.diff(np.sort(plane, axis=None, kind="stable"))
         evidence.has_cliffs = bool(
             have_cliffs(plane[None], step[step > 0].min(initial=scale // 4))[0]
         )
-    is_on_black = max(evidence.darkest) < scale / 8 and not is_bright
+    is_on_black = max(evidence.darkest) < scale / 8 and not is_on_white
     if sample.lossy and evidence.kind is Kind.SOFT and is_on_black and not options.for_segment:
         evidence.has_blurred_classes = has_blurred_classes(sample, scale)
     evidence.values, evidence.is_whole = rules.listed([sample]), are_whole(sample)

@@ -25,7 +25,7 @@ def rule_of(convention: Convention, options: ReadingOptions, form: Form, facts: 
         assert not isinstance(options.threshold, str)
         rule = _threshold_rule(convention, form, options.threshold)
     elif question := convention.question:
-        if (options.for_instances or options.for_segment) and question.option == "--threshold":
+        if options.for_instances or (options.for_segment and question.option == "--threshold"):
             # Objects and strokes are all that is not 0. There, --per-label would mean classes.
             remedy = question.remedy.replace("--per-label", "--foreground nonzero")
             question = question._replace(remedy=remedy)

@@ -31,7 +31,7 @@ class ReadingOptions:
     repairs: Enclosure = Enclosure()  # noqa: RUF009
     # Soft outlines may be cut lower than a half, so that they stay closed.
     for_segment: bool = False
-    # Numbered objects may fill their image, and leave no background.
+    # Its values number objects, which may leave no background.
     for_instances: bool = False
     # From this share of white on, the side is in doubt. Membranes are 76 to 80% white. Black text,
     # plants and tracings are 85 to 94%.

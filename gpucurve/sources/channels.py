@@ -12,7 +12,6 @@ import numpy as np
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection, Volume
-from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 
 # Half floats hold three digits.
 SUM_TOLERANCE = 0.02
@@ -69,8 +68,8 @@ def _as_channels(opened: Opener, chosen: Selection, as_values: bool) -> Volume |
     with suppress(ImageError), ExitStack() as unless_kept:
         stack = unless_kept.enter_context(opened(chosen._replace(channel=None, time=None), 3))
         image, first = _StackAsImage(stack), stack.slice_at(0).planes()
-        most = MOST_UNNAMED_CHANNELS if as_values else MOST_CLASSES * (first.dtype.kind == "f")
-        if first.shape[-1] == 1 and image.channels <= most:
+        may_be_channels = first.shape[-1] == 1 and (as_values or first.dtype.kind == "f")
+        if may_be_channels and image.channels <= MOST_CLASSES:
             unless_kept.pop_all()
             return image
     return None

@@ -41,6 +41,7 @@ CPU_BATCH_BYTES, GPU_BATCH_BYTES = 2**21, 2**24
 DECODING_FACTOR, ROW_BYTES = 3, 80
 # Bytes for each voxel: of a mask and its copies at one bit, and of an output's numbers.
 PACKED, NUMBERED = 1 / 2, 5
+_FOR_BOTH_SIDES = ("--foreground", "--label")
 ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
 
 
@@ -234,6 +235,10 @@ class FileSource(ItemSource):
                 with failing(entry), self.opened(entry, context) as volume:
                     if not self.passes_over(entry, volume, context):
                         yield from self._alone(entry, volume, folder, wanted, context)
+                failure = entry.failure
+                if self.role == "prediction" and failure and failure.option in _FOR_BOTH_SIDES:
+                    remedy = f"{failure.remedy}; if the truths differ, add --truth-foreground auto"
+                    entry.failure = failure._replace(remedy=remedy)
 
     def passes_over(self, entry: Entry, volume: Volume, context: Context) -> bool:
         if self.skips_bytes:

@@ -89,15 +89,18 @@ def fitted(
         raise ImageError(kind, ours=_size(ours), theirs=_size(theirs))
     if role != "truth":
         return ours, theirs
-    if _are_opposite(ours.original.reading, theirs.original.reading):
+    return ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing)), theirs
+
+
+def require_same_side(ours: Original, theirs: Original) -> None:
+    if _are_opposite(ours.reading, theirs.reading):
         raise ImageError(
             "it reads as {ours}, but its truth as {theirs}",
             "pass --foreground light or --foreground dark to read both one way",
             "--foreground",
-            ours=ours.original.reading,
-            theirs=theirs.original.reading,
+            ours=ours.reading,
+            theirs=theirs.reading,
         )
-    return ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing)), theirs
 
 
 def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tuple[Member, Member]:

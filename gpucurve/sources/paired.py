@@ -29,6 +29,7 @@ from gpucurve.sources.fitting import (
     matched,
     may_be_mask_for,
     namesakes,
+    require_same_side,
 )
 from gpucurve.sources.pictures import Wanted
 from gpucurve.sources.png_load import PngFiles, PngLoad
@@ -195,6 +196,11 @@ class Paired(ItemSource):
                     _require_in_void(*sides, is_missed=bool(missed))
                 one, other = fitted(one, other, *how)
                 if self.role == "truth":
+                    if (
+                        self.files.wanted.options.foreground
+                        == self.second.wanted.options.foreground
+                    ):
+                        require_same_side(one.original, other.original)
                     by_colour = bool(again and other.original.form.palette)
                     one, other = matched(one, other, self.names, by_colour)
                     entry.was_read_as(one.original.beside_truth(other.original))

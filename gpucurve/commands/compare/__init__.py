@@ -25,7 +25,9 @@ from gpucurve.files.naming import Naming
 from gpucurve.files.pairing import Side, pair_by_name, pair_in_order
 from gpucurve.files.targets import refusals
 from gpucurve.operations.scores.options import SCORES, Scoring
+from gpucurve.reading.options import FOREGROUNDS
 from gpucurve.reading.questions import Question
+from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.fitting import Names, Values
 from gpucurve.sources.paired import Paired
 
@@ -128,6 +130,11 @@ def _parse_penalty(text: str) -> float | str:
     help="Take only the predictions whose names end in this, and pair by the rest.",
 )
 @click.option("--truth-suffix", metavar="TEXT", default="", help="The same for the truths.")
+@click.option(
+    "--truth-foreground",
+    type=click.Choice(FOREGROUNDS),
+    help="Read the truths so, and leave --foreground and --label to the predictions.",
+)
 @options.dataset_of("truth", "a truth's file, if not that of --dataset")
 @options.report_file
 @click.option(
@@ -155,6 +162,7 @@ def compare(
     pair: str,
     predicted_suffix: str,
     truth_suffix: str,
+    truth_foreground: str | None,
     truth_dataset: str | None,
     summary_file: str | None,
     preview: str | None,
@@ -190,7 +198,7 @@ def compare(
         groups={name: _numbers(each) for name, each in groups.items()} if groups else None,
         **scoring,
     )
-    source = _source(inputs, instances, truth_dataset, groups)
+    source = _source(inputs, instances, truth_foreground, truth_dataset, groups)
 
     skipped = [preview] if preview else []
     our_side = replace(inputs, paths=[predicted], skip=[truth, *skipped], takes_channels=True)
@@ -217,7 +225,9 @@ def compare(
         if inputs.partners:
             series = inputs.partnered(series, ours.groups, predicted_suffix)
         shown = our_side.shown._replace(unit=has_unit, label=has_labels)
-        knows_labels = not inputs.finds_volumes and inputs.foreground != "nonzero"
+        knows_labels = not (
+            inputs.finds_volumes or "nonzero" in (inputs.foreground, truth_foreground)
+        )
         operation = Compare(how, shown, bool(sink), matches_file is not None, knows_labels)
         job = Job(source, operation, sink)
         means = ScoreSummary(
@@ -279,17 +289,29 @@ def _preview_sink(path: str, inputs: Inputs, walked: list[Group], conn: int) -> 
 
 
 def _source(
-    inputs: Inputs, instances: bool, truth_dataset: str | None, groups: NamedGroups | None
+    inputs: Inputs,
+    instances: bool,
+    truth_foreground: str | None,
+    truth_dataset: str | None,
+    groups: NamedGroups | None,
 ) -> Source[Items]:
     """--threshold is for a model's output. Beside it, --label is for the truth alone."""
     asks: Any = "each" if instances else CLASSES_OR_OBJECTS
     labels = inputs.labels if inputs.threshold is None else ()
     tolerance = inputs.tolerance if labels else None
     files = partial(inputs.files, label_maps=asks, for_instances=instances)
-    if instances and inputs.foreground == "nonzero" and not inputs.merge_labels:
-        # Each value that is not 0 is an instance, whatever the file looks like.
-        files = partial(files, per_label=True)
-    ours, theirs = files(labels=labels, tolerance=tolerance), files(threshold=None)
+
+    def side(foreground: str, **reading: Any) -> FileSource:
+        if instances and foreground == "nonzero" and not inputs.merge_labels:
+            # Each value that is not 0 is an instance, whatever the file looks like.
+            reading["per_label"] = True
+        return files(foreground=foreground, **reading)
+
+    ours = side(inputs.foreground, labels=labels, tolerance=tolerance)
+    if truth_foreground:
+        theirs = side(truth_foreground, threshold=None, labels=(), tolerance=None)
+    else:
+        theirs = side(inputs.foreground, threshold=None)
     # Within one file, a name that both sides shared would score an array against itself.
     shares = truth_dataset is None and len(set(map(identity, inputs.paths))) > 1
     theirs = theirs.as_partner("truth", inputs.dataset if shares else truth_dataset, shares)

@@ -61,6 +61,8 @@ class Inputs:
     intensity: str | None = None
     intensity_dataset: str | None = None
     within_dataset: str | None = None
+    intensity_suffix: str = ""
+    within_suffix: str = ""
     # An array's third axis may be channels, as in a prediction or a raw image.
     takes_channels: bool = False
     paths: Sequence[str] = ()
@@ -179,6 +181,8 @@ class Inputs:
         remedy = "; for volumes, " + ("pass --3d" if self.takes_either else "use `gpucurve volume`")
         if any(name.lower().endswith(DICOM_ENDINGS) for name in volumes):
             remedy += "; DICOM files in one folder are a series, unless named, as by FOLDER/*.dcm"
+        if any(name.lower().endswith(".npy") for name in volumes):
+            remedy += "; for images with channels, pass --channel"
         return remedy if volumes else ""
 
     def files(
@@ -233,9 +237,13 @@ class Inputs:
         from gpucurve.commands.shared.partners import with_partners_of
         from gpucurve.files.pairing import Side
 
-        ours = Side.of(items, self.stem_of, suffix, "")
+        def stem_of(name: str) -> str:
+            return self.stem_of(name).removesuffix(".ome")
+
+        ours = Side.of(items, stem_of, suffix, "")
+        suffixes = {"intensity": self.intensity_suffix, "within": self.within_suffix}
         for role, groups in self.partners.items():
-            theirs = Side.of(groups, self.stem_of, "", "")
+            theirs = Side.of(groups, stem_of, suffixes.get(role, ""), f"{role}_suffix")
             path, are_masks = getattr(self, role), self.threshold is None
             series = with_partners_of(f"--{role}", path, series, ours, theirs, are_masks)
         return series

@@ -80,6 +80,11 @@ def dataset_of(role: str, whose: str) -> Callable[[Command], Command]:
     return click.option(f"--{role}-dataset", metavar="NAME", help=f"The array to read of {whose}.")
 
 
+def suffix_of(role: str) -> Callable[[Command], Command]:
+    text = f"Take only the files of --{role} whose names end in this, and pair by the rest."
+    return click.option(f"--{role}-suffix", metavar="TEXT", default="", help=text)
+
+
 INPUT = _PresentPath()
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False)
 OUTPUT_FOLDER = click.Path(file_okay=False, readable=False)
@@ -188,6 +193,7 @@ parts = together(
     ),
     click.option("--dataset", metavar="NAME", help="Read this array of a file that has several."),
     dataset_of("within", "the file of --within"),
+    suffix_of("within"),
     click.option(
         "--ignore-geometry",
         is_flag=True,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpucurve.batch.entries import Folder, Series, folders_of, series_of
 from gpucurve.core.errors import Failure, ImageError
-from gpucurve.files.finding import identity
+from gpucurve.files.finding import Identity, identity
 from gpucurve.files.pairing import File, Match, Side, pair_by_name
 
 NO_FOLDER = Folder("", [])
@@ -41,16 +41,12 @@ def with_partners_of(
     if is_one_item(path, theirs) and (option == "--within" or len(ours.keys) == 1):
         only = partner_for(next(iter(theirs.keys)), None)
         return _with_partners(series, lambda item: only)
-    files = _by_name(ours, theirs)
-    if are_masks:
-        # Cellpose leaves a_cp_masks.png beside a.tif, and a mask is not its own partner.
-        taken = set(ours.keys.values())
-        spare = {file: key for file, key in theirs.keys.items() if key not in taken}
-        for item, other in _by_name(ours, theirs._replace(keys=spare)).items():
-            if item in files and _are_same(_path(ours, item), _path(theirs, files[item])):
-                files[item] = other
+    files = _beside_masks(ours, theirs) if are_masks else _by_name(ours, theirs)
     found = {_path(ours, item): partner_for(file, None) for item, file in files.items()}
-    error = ImageError(f"no one file of {option} has its name", "name them alike", option)
+    remedy = "name them alike"
+    if option != "--like":
+        remedy += f", or give what their names end in as {option}-suffix"
+    error = ImageError(f"no one file of {option} has its name", remedy, option)
     missing = Partner(None, NO_FOLDER, Failure.of(error))
     return _with_partners(series, lambda item: found.get(item, missing))
 
@@ -61,10 +57,33 @@ def _by_name(ours: Side, theirs: Side) -> dict[File, File]:
     return {item: partner for item, partner, failure in pairs if item and partner and not failure}
 
 
-def _are_same(one: str, other: str) -> bool:
-    """One file, or a copy of it."""
+def _beside_masks(ours: Side, theirs: Side) -> dict[File, File]:
+    """Cellpose leaves a_cp_masks.png beside a.tif. A mask is no partner where there are others."""
+    own = set(_places(ours).values())
+    others = {file for file, place in _places(theirs).items() if place not in own}
+    files = _by_name(ours, _only(theirs, others) if others else theirs)
+    # The masks may have been copied from there.
+    spare = _by_name(ours, _only(theirs, others.difference(files.values())))
+    if any(_is_copy(ours, item, theirs, files.get(item)) for item in spare):
+        copies = {file for item, file in files.items() if _is_copy(ours, item, theirs, file)}
+        return _by_name(ours, _only(theirs, others - copies))
+    return files
+
+
+def _places(side: Side) -> dict[File, tuple[Identity | None, str]]:
+    folders = [identity(group.folder) for group in side.groups]
+    return {file: (folders[file.group], file.name) for file in side.keys}
+
+
+def _only(side: Side, files: set[File]) -> Side:
+    return side._replace(keys={file: key for file, key in side.keys.items() if file in files})
+
+
+def _is_copy(ours: Side, item: File, theirs: Side, file: File | None) -> bool:
+    if file is None or file.name != item.name:
+        return False
     with suppress(OSError):
-        return identity(one) == identity(other) or filecmp.cmp(one, other, shallow=False)
+        return filecmp.cmp(_path(ours, item), _path(theirs, file), shallow=False)
     return False
 
 
