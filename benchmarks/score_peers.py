@@ -87,7 +87,7 @@ def volumes(paths, with_shapes):
     return row
 
 
-def by_bincount(predicted, truth, sparse=False):
+def by_bincount(predicted, truth, sparse=False, holes=False):
     """The columns of `compare_instances`. Only the pairs that occur get an IoU."""
     count = int(truth.max()) + 1
     keys = predicted.astype(np.intp).ravel()
@@ -121,7 +121,7 @@ def by_bincount(predicted, truth, sparse=False):
         ("merges", ours, their_sizes[theirs]),
     ):
         row[name] = np.maximum(np.bincount(holders[2 * shared > sizes]) - 1, 0).sum()
-    if truth.ndim == 2:
+    if holes and truth.ndim == 2:
         row["holes"], row["holes_truth"] = (counts(side != 0)[1] for side in (predicted, truth))
     return {name: float(value) for name, value in row.items()}
 
@@ -136,10 +136,11 @@ def counts(mask):
 def instances(path):
     """StarDist and Cellpose are timed at one threshold, and so give fewer columns than we do."""
     predicted, truth = np.load(path)
-    peers = {"bincount": lambda: by_bincount(predicted, truth)}
-    peers["bincount of runs"] = lambda: by_bincount(predicted, truth, sparse=True)
-    scores = by_bincount(predicted, truth)
-    assert scores == peers["bincount of runs"]()
+    peers = {"bincount": partial(by_bincount, predicted, truth)}
+    peers["bincount of runs"] = partial(by_bincount, predicted, truth, sparse=True)
+    scores = by_bincount(predicted, truth, holes=True)
+    assert scores == peers["bincount of runs"](holes=True)
+    with_holes = {name: median_seconds(partial(run, holes=True)) for name, run in peers.items()}
     if truth.max() <= MOST_DENSE_CELLS:
         from cellpose.metrics import average_precision
         from stardist.matching import matching
@@ -152,7 +153,8 @@ def instances(path):
         names["pq"] = "panoptic_quality"
         scores |= {ours: float(getattr(found[0], theirs)) for ours, theirs in names.items()}
         scores["ap"] = float(np.mean([each.accuracy for each in found]))
-    return {"scores": scores, "seconds": {name: median_seconds(run) for name, run in peers.items()}}
+    seconds = {name: median_seconds(run) for name, run in peers.items()}
+    return {"scores": scores, "seconds": seconds, "with holes": with_holes}
 
 
 def cropped(predicted, truth):
@@ -225,7 +227,7 @@ def class_rows(paths):
 def cell_rows(paths):
     import cv2
 
-    row = by_bincount(*(cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths))
+    row = by_bincount(*(cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths), holes=True)
     return [[row[name] for name in ("matched", "merges", "ap", "holes", "dice")]]
 
 

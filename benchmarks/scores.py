@@ -110,7 +110,8 @@ def instances(name, pair, options, report, folder):
     peer = output_of(options.peer_python, PEERS, "instances", folder / "pair.npy")
     ours = partial(gpucurve.compare_instances, *pair, ndim=pair[0].ndim)
     harness.require_agreement(name, agree(ours()._asdict(), peer["scores"]))
-    report.add(name, harness.median_seconds(ours), peer["seconds"])
+    report.add(name, harness.median_seconds(partial(ours, instances_only=True)), peer["seconds"])
+    report.add(f"{name}, with holes", harness.median_seconds(ours), peer["with holes"])
 
 
 def distances(name, pair, spacing, options, report, folder):

@@ -132,6 +132,16 @@ def test_matches_list_every_object(run):
         assert dice == pytest.approx(2 * (ours & theirs).sum() / (size + theirs.sum()))
 
 
+def test_the_scores_of_instances_alone(run):
+    pair = pairs_of_cells(2)
+    whole = run(gpucurve.compare_instances, *pair)._asdict()
+    alone = run(gpucurve.compare_instances, *pair, instances_only=True)._asdict()
+    assert whole.keys() - alone.keys() == {"holes", "holes_truth", "holes_error", "euler_error"}
+    assert all(np.array_equal(alone[name], whole[name]) for name in alone)
+    with pytest.raises(ValueError, match="instances_only would leave out the scores"):
+        gpucurve.compare_instances(*pair, instances_only=True, scores="hd95")
+
+
 def test_nothing_to_match(run):
     blank = np.zeros((4, 4), np.uint8)
     assert run(gpucurve.compare_instances, blank, blank).pq == 1

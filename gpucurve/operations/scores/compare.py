@@ -164,6 +164,7 @@ def compare_instances(
     ignore: Values = None,
     penalty: Penalty = "diagonal",
     nsd_distance: float = 1.0,
+    instances_only: bool = False,
 ) -> Table:
     """Match the predicted instances of each image with the true ones, one to one.
 
@@ -176,6 +177,8 @@ def compare_instances(
         The least IoU of a match. Under 0.5, this needs the extra `scores`.
     conn, scores, spacing, ndim, ignore, penalty, nsd_distance
         As for `compare`.
+    instances_only
+        Give only `dice` and the fields listed below, which is quicker.
 
     Returns
     -------
@@ -196,8 +199,11 @@ def compare_instances(
     how = Scoring.checked(
         conn, ndim, scores=scores, penalty=penalty, nsd_distance=nsd_distance, iou=iou
     )
+    if instances_only and how.scores:
+        raise OptionError("{instances_only} would leave out the {scores}")
     with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
-        return _fields(comparison).map(batch.shaped)
+        fields = Table(comparison.instance_columns()) if instances_only else _fields(comparison)
+        return fields.map(batch.shaped)
 
 
 def match_instances(

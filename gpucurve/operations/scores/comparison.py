@@ -38,8 +38,6 @@ class Comparison:
 
     Attributes
     ----------
-    pairs
-        One for each item, or for each label or group of each item.
     item, label
         For each row: its image or volume, and its label. Groups' names are on the host.
     """
@@ -57,39 +55,50 @@ class Comparison:
     ) -> None:
         self.how, self._void, self._spacing = how, void, spacing or (1.0,) * how.ndim
         grid, conn = Grid.of(truth.shape, how.ndim, depth), Connectivity.of(how.conn)
+        self._backend, self._conn, self._grid = backend, conn, grid
+        self._sides, self._knows_labels = (predicted, truth), knows_labels
         self.label: Array | None = None
-        if how.has_labels:
-            runs, values = runs_of_both(backend, grid, predicted, truth)
-            if how.groups:
-                runs, self.item, self.label = by_group(runs, values, how.groups, how.per_label)
-            else:
-                runs, self.item, self.label = by_label(runs, values)
-            self.pairs = Pairs(backend, conn, runs)
-            return
-        if how.iou is None:
-            masks = stacked(_packed(backend, predicted), _packed(backend, truth))
+        if how.has_labels or how.iou is not None:
+            self._runs, self._values = both = runs_of_both(backend, grid, predicted, truth)
+        if how.groups:
+            self._runs, self.item, self.label = by_group(*both, how.groups, how.per_label)
+        elif how.per_label:
+            self._runs, self.item, self.label = by_label(*both)
         else:
-            self._numbered = runs_of_both(backend, grid, predicted, truth)
-            self._are_labels = [
-                knows_labels and not isinstance(side, Bits) for side in (predicted, truth)
-            ]
-            masks = painted(backend, self._numbered[0])
-        self.pairs = PackedPairs(backend, conn, grid, masks)
-        self.item = namespace(masks.words).arange(grid.images)
+            xp = namespace(truth.words if isinstance(truth, Bits) else truth)
+            self.item = xp.arange(grid.images)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """One for each item, or for each label or group of each item."""
+        backend = self._backend
+        if self.how.has_labels:
+            return Pairs(backend, self._conn, self._runs)
+        if self.how.iou is None:
+            masks = stacked(*(_packed(backend, side) for side in self._sides))
+        else:
+            masks = painted(backend, self._runs)
+        return PackedPairs(backend, self._conn, self._grid, masks)
 
     @cached_property
     def instances(self) -> InstanceMatching:
         """The values of label maps, or the connected parts of masks, labels or groups."""
         assert self.how.iou is not None
-        pairs, backend = self.pairs, self.pairs.backend
+        backend, runs = self._backend, self._runs
         if self.how.has_labels:
-            runs, parts = pairs.runs, pairs.objects
+            parts = self.pairs.objects
             found = parts.joined.owners, parts.images(), parts.numbers()
         else:
-            runs, values = self._numbered
-            found = numbered_instances(backend, pairs.conn, runs, values, self._are_labels)
+            are_labels = [self._knows_labels and not isinstance(side, Bits) for side in self._sides]
+            found = numbered_instances(backend, self._conn, runs, self._values, are_labels)
         owners, masks, numbers = map(backend.download, found)
         return InstanceMatching(on_host(backend, runs), owners, masks, numbers, self.how.iou)
+
+    def instance_columns(self) -> dict[str, Array]:
+        names = "objects", "objects_truth", "objects_error", *OF_INSTANCES
+        columns = {name: getattr(self.instances.counts, name) for name in names}
+        columns["dice"] = self.instances.pixel_counts().dice
+        return {name: self._backend.upload(values) for name, values in columns.items()}
 
     def table(self) -> Table:
         """The columns of `how`, on the device, with a row for each of `item`."""
@@ -107,8 +116,7 @@ class Comparison:
         for name in how.of_shapes:
             columns[name] = getattr(shapes, name)
         if how.iou is not None:
-            for name in ("objects", "objects_truth", "objects_error", *OF_INSTANCES):
-                columns[name] = pairs.backend.upload(getattr(self.instances.counts, name))
+            columns |= self.instance_columns()
         # A blank pair may stand in where there is no label.
         rows = slice(len(self.item))
         return Table({name: columns[name][rows] for name in how.columns})

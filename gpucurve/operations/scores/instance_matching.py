@@ -17,7 +17,7 @@ from gpucurve.core.components import Components
 from gpucurve.core.connectivity import Connectivity
 from gpucurve.core.runs import Runs, sum_by
 from gpucurve.core.table import Table
-from gpucurve.operations.scores.counts import AP_THRESHOLDS, InstanceCounts
+from gpucurve.operations.scores.counts import AP_THRESHOLDS, InstanceCounts, PixelCounts
 from gpucurve.operations.scores.pairs import by_side, group_runs, sizes_of
 
 NO_PARTNER = -1
@@ -81,6 +81,11 @@ class InstanceMatching:
         objects = by_side(sum_by(self.masks, masks))
         return InstanceCounts(*objects, matched, splits, merges, iou_sum, matched_at)
 
+    def pixel_counts(self) -> PixelCounts:
+        masks = self.runs.grid.images
+        shared = sum_by(self.masks[self.ours], masks // 2, self.shared)
+        return PixelCounts(*by_side(sum_by(self.masks, masks, self.sizes)), shared)
+
     @cached_property
     def partners(self) -> Array:
         """For each instance: the one that it matches, or `NO_PARTNER`."""
@@ -121,8 +126,8 @@ class InstanceMatching:
     def _matches_from_a_half(self) -> Array:
         """Rivals are then the two halves of one instance, and the first takes it."""
         matches = np.flatnonzero(self.ious >= 0.5)
-        if (self.ious == 0.5).any():
-            for side in (self.ours, self.theirs):
+        for side in (self.ours, self.theirs):
+            if np.bincount(side[matches]).max(initial=0) > 1:
                 matches = matches[np.unique(side[matches], return_index=True)[1]]
         return matches
 
