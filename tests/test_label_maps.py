@@ -135,6 +135,20 @@ def test_a_label_map_that_the_samples_missed_among_soft_masks(count, step, befor
     assert [index for index, error in enumerate(errors) if "label map" in error] == [0]
 
 
+@pytest.mark.parametrize("among", [0, 20])
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_a_soft_tile_may_flicker_next_to_white_or_black(is_inside, among):
+    """A model's sure regions round to 254 and 255 in patches. Its edge crosses just a corner."""
+    patches = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(256, 256)), 3) > 0.05
+    edge = np.clip(np.hypot(*np.indices((256, 256))) / 6 - 2, 0, 1)
+    tile = np.uint8(np.where(edge < 1, 1 + 253 * edge, 254 + patches))
+    tile = tile if is_inside else 255 - tile
+    copies("in", among, ndimage.gaussian_filter(boxes((255, 5, 5, 45, 45)), 2))
+    save("in/tile.png", tile)
+    run = gpucurve("measure", "in", "--foreground", "light")
+    assert run.column("area")[-1] == str((tile > 127).sum())
+
+
 def test_labels_without_a_background_are_offered_per_label():
     save("a.png", CELLS + 92)
     assert "(it has 92, 93, 94); pass --per-label" in gpucurve("measure", "a.png").err

@@ -62,7 +62,7 @@ def telling_rows(picture: Picture) -> Picture:
 def classify(sample: Picture, scale: float, on_white: bool) -> Kind:
     """`scale` is full scale, or 0 if nothing states it."""
     texture = Texture(sample, scale, on_white)
-    if are_whole(sample):
+    if are_whole(sample) and not texture.ramps_from_black_to_white():
         if texture.has_faint_terraces():
             return Kind.EITHER
         if texture.has_flat_patches() or texture.has_steady_strokes() or texture.has_several_hues():
@@ -94,6 +94,13 @@ class Texture:
         # JPEG rings round both of its true levels.
         least, most = (1 / 16, 5 / 6) if sample.lossy else (1 / 32, 31 / 32)
         self._is_grey = ((self._strength > least) & (self._strength < most)).mean() > 2 / 5
+
+    def ramps_from_black_to_white(self) -> bool:
+        """As a model's edges do. Its sure regions round to flat patches, which are no labels."""
+        white = self._scale * NEARLY_WHITE
+        if self._has_few or not 0 < white <= self._plane.max():
+            return False
+        return self._ramps or _run_shares(self._plane, self._scale - white, white, 0)[1] >= 3 / 4
 
     def has_faint_terraces(self) -> bool:
         """As small labels that lie within each other have, and a faint soft map too."""
