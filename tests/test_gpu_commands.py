@@ -126,6 +126,17 @@ def test_a_label_is_not_sought_in_a_mask(gpu):
     assert result.out == gpucurve(*run, "--device", "cpu").out
 
 
+def test_a_white_truth_is_not_empty_under_a_small_label(gpu):
+    for index in range(20):
+        save(f"ours/{index}.png", np.uint8(field(index) > 0))
+        save(f"truths/{index}.png", np.uint8(field(index) > 0) * (255 if index == 7 else 1))
+    run = ("compare", "ours", "truths", "--label", 1, "--workers", 1)
+    result = gpucurve(*run, "--device", "cuda", before=gpu)
+    assert [row["file"] for row in result.rows if row["dice"] != "1.0"] == ["ours/7.png"]
+    assert "its truth has only black and white" in result.out
+    assert result.out == gpucurve(*run, "--device", "cpu").out
+
+
 def test_small_labels_among_soft_masks_are_not_cut(gpu):
     for index in range(30):
         soft = ndimage.gaussian_filter(255.0 * (field(index) > 0), 1.5).astype(np.uint8)

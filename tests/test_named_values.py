@@ -206,3 +206,14 @@ def test_masks_stay_masks_however_they_are_on(values, dtype):
         save(f"p/{index}.png", MASK)
     assert set(scores("p", "t")) == {("", 1)}
     assert "label" not in gpucurve("objects", "t").rows[0]
+
+
+@pytest.mark.parametrize(
+    ("asked", "with_white"),
+    [(["--label=1"], ["--label=1", "--label=255"]), (["--group=a=1,2"], ["--group=a=1,255"])],
+)
+def test_a_white_truth_is_not_taken_for_empty(asked, with_white):
+    pair = save("p.png", MASK), save("t.png", MASK * 255)
+    (error,) = gpucurve("compare", *pair, *asked).column("error")
+    assert "its truth has only black and white" in error
+    assert [dice for _, dice in scores(*pair, *with_white)] == [1]

@@ -20,6 +20,7 @@ from gpucurve.formats.geometry import Geometry
 from gpucurve.formats.volume import Layout
 from gpucurve.formats.volumes.alignment import alignment, require_same_place
 from gpucurve.reading.census import SMALL
+from gpucurve.reading.options import ReadingOptions
 
 _COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
 # As --label and --ignore give them.
@@ -190,6 +191,14 @@ def may_be_mask_for(prediction: Original, sought: Values, is_channel: bool = Fal
         is_one_hot = is_channel and values == {0, 1} and 1 not in numbers
         return is_soft or is_one_hot or values - {0} in ({255}, {white})
     return numbers == [255] and values - {0} == {1}
+
+
+def may_hide_the_truth(truth: Original, sought: Values, options: ReadingOptions) -> bool:
+    """Whether it has just black and white, and no --ignore says that its white is no foreground."""
+    values = {max(tone[:3]) for tone in truth.few_values} - {0}
+    if options.ignore or values not in ({255}, {truth.form.white or 255}):
+        return False
+    return may_be_mask_for(truth, sought if options.per_label else options.labels)
 
 
 def fit_as_they_are(ours: Original, theirs: Original) -> bool:

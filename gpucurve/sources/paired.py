@@ -14,7 +14,7 @@ from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Load, Size
-from gpucurve.batch.original import PLAIN
+from gpucurve.batch.original import PLAIN, Original
 from gpucurve.core.bits import Bits, pack
 from gpucurve.core.errors import ImageError
 from gpucurve.reading.folder import FolderReading
@@ -28,6 +28,7 @@ from gpucurve.sources.fitting import (
     fitted,
     matched,
     may_be_mask_for,
+    may_hide_the_truth,
     namesakes,
     require_same_side,
 )
@@ -196,11 +197,7 @@ class Paired(ItemSource):
                     _require_in_void(*sides, is_missed=bool(missed))
                 one, other = fitted(one, other, *how)
                 if self.role == "truth":
-                    if (
-                        self.files.wanted.options.foreground
-                        == self.second.wanted.options.foreground
-                    ):
-                        require_same_side(one.original, other.original)
+                    self._require_comparable(one.original, other.original)
                     by_colour = bool(again and other.original.form.palette)
                     one, other = matched(one, other, self.names, by_colour)
                     entry.was_read_as(one.original.beside_truth(other.original))
@@ -212,6 +209,17 @@ class Paired(ItemSource):
             kept, ones, others = zip(*group, strict=True)
             first = replace(_picked(ones), geometry=ones[0].geometry)
             yield list(kept), self._with(first, _picked(others))
+
+    def _require_comparable(self, ours: Original, truth: Original) -> None:
+        options = self.second.wanted.options
+        if may_hide_the_truth(truth, self.sought, options):
+            raise ImageError(
+                "its truth has only black and white, so none of the labels that are asked for",
+                "name 255 among them, or pass --ignore 255 if it is void",
+                "--ignore",
+            )
+        if self.files.wanted.options.foreground == options.foreground:
+            require_same_side(ours, truth)
 
     def _missed_mask(self, entry: Entry, ours: Member, context: Context) -> Items | None:
         """The foreground of a prediction, if it is a mask in which labels are sought in vain."""

@@ -10,7 +10,13 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Loaded
-from gpucurve.sources.fitting import Values, fit_as_they_are, may_be_mask_for, namesakes
+from gpucurve.sources.fitting import (
+    Values,
+    fit_as_they_are,
+    may_be_mask_for,
+    may_hide_the_truth,
+    namesakes,
+)
 from gpucurve.sources.png_load import PngFiles, PngLoad
 
 
@@ -46,6 +52,7 @@ class PngPairs(PngFiles):
             if (truths := originals[1].get(file))
             and fit_as_they_are(own, truths)
             and not may_be_mask_for(own, self.sought)
+            and not may_hide_the_truth(truths, self.sought, self.theirs.wanted.options)
             and (not named or namesakes(own, truths, named) == named)
         ]
         if not kept:
