@@ -217,3 +217,35 @@ def test_a_white_truth_is_not_taken_for_empty(asked, with_white):
     (error,) = gpucurve("compare", *pair, *asked).column("error")
     assert "its truth has only black and white" in error
     assert [dice for _, dice in scores(*pair, *with_white)] == [1]
+
+
+@pytest.mark.parametrize("picking", ["--label=1", "--label=0", "--foreground=nonzero"])
+@pytest.mark.parametrize("void", [255, 9, np.nan])
+def test_a_picked_phase_keeps_the_void_round_its_core(picking, void):
+    core = np.stack([edged(CLASSES.astype("f4" if np.isnan(void) else "u1"), void)] * 4)
+    np.save("core.npy", core)
+    options = (picking,) if np.isnan(void) else (picking, "--ignore", void)
+    assert gpucurve("clean", "core.npy", "--3d", "--min-size", 2, "-o", "out", *options).status == 0
+    (row,) = gpucurve("volume", "out").rows
+    inside = CLASSES[3:]
+    picked = inside > 0 if "nonzero" in picking else inside == int(picking[-1])
+    assert float(row["fraction"]) == pytest.approx(picked.mean(), abs=1e-5)
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB])
+@pytest.mark.parametrize("has_palette", [False, True])
+def test_picked_tiles_are_written_alike_with_void_or_without(has_palette, before):
+    for index, tile in enumerate([edged(CLASSES, 255), CLASSES, MASK * 2, edged(MASK * 2, 255)]):
+        image = Image.fromarray(tile)
+        if has_palette:
+            image.putpalette([*BLACK, *RED, *GREEN, *BLACK * 252, 9, 9, 9])
+        Path("in").mkdir(exist_ok=True)
+        image.save(f"in/{index}.png")
+    options = "--label", 2, "--ignore", 255
+    gpucurve("clean", "in", "--min-size", 2, "-o", "out", *options, before=before)
+    on = 2 if has_palette else 1
+    assert np.array_equal(load("out/0.png"), edged((CLASSES == 2) * on, 255))
+    assert np.array_equal(load("out/2.png"), MASK * on)
+    after = gpucurve("measure", "out", before=before)
+    assert after.column("area") == gpucurve("measure", "in", *options).column("area")
+    assert set(after.column("reading")) == {"light"}

@@ -88,8 +88,7 @@ class Original(NamedTuple):
 
     def in_tones(self, own: Tones | None, options: ReadingOptions) -> Original:
         """With a mask's own values, or with black and white where it has several for a side."""
-        # With --label, tiles that hold no other label would otherwise differ from the rest.
-        if own and not options.labels:
+        if own:
             return self._replace(tones=own, keeps_void=True)
         tones = BLACK_ON_WHITE if options.foreground == "dark" else BLACK_AND_WHITE
         return self._replace(tones=tones, ignore=(), void=None, keeps_void=False)

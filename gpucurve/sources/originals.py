@@ -32,7 +32,7 @@ def original_of(
         off, on = _off_and_on(form, pixels, rule)
         if rule.name in ("light", "index", "nonzero", "labels"):
             label = _label_of(form, on)
-        tones = _tones_of(form, off, on)
+        tones = _tones_of(form, off, on, options)
     original = original._replace(label=label)
     return original.in_tones(tones, options) if keeps_values else original
 
@@ -83,10 +83,13 @@ def _only_void(form: Form, rule: Rule) -> Array | None:
     return low[None].astype(form.dtype) if is_stored.all() else None
 
 
-def _tones_of(form: Form, off_pixels: Array, on_pixels: Array) -> Tones | None:
+def _tones_of(
+    form: Form, off_pixels: Array, on_pixels: Array, options: ReadingOptions
+) -> Tones | None:
     """None if either side has several values."""
     sides = off_pixels, on_pixels
-    if form.lossy or any((side != side[:1]).any() for side in sides):
+    # With --label, tiles that hold no other label would otherwise differ from the rest.
+    if options.labels or form.lossy or any((side != side[:1]).any() for side in sides):
         return None
     off, on = (tuple(side[:1].ravel().tolist()) for side in sides)
     # A file that was on all over shows no background, and an empty one needs no foreground.
@@ -95,28 +98,29 @@ def _tones_of(form: Form, off_pixels: Array, on_pixels: Array) -> Tones | None:
     return Tones(form, off, on or (white if off == black else black))
 
 
-def tones_of_picture(picture: Picture, rule: Rule) -> Tones | None:
+def tones_of_picture(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
     pixels = _samples_of(picture)
     # One pixel of each run shows all that there is.
     differs = np.ones(len(pixels), bool)
     differs[1:] = (pixels[1:] != pixels[:-1]).any(axis=1)
-    return _tones_of(picture.form, *_off_and_on(picture.form, pixels[differs], rule))
+    return _tones_of(picture.form, *_off_and_on(picture.form, pixels[differs], rule), options)
 
 
 def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
-    """Black and white in the file's own type, so that a mask which was cut can keep its void.
+    """Black and white in the file's own type, so that a cut or picked mask can keep its void.
 
     Where either is void, the next free value takes its place. None if there is no void to keep.
     """
     form = picture.form
     is_declared = rule.void and (rules.ignored_in(form, options) or form.nodata)
     has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
-    if not (is_declared or has_nan) or options.name_the_values:
+    if not (is_declared or has_nan):
         return None
     form = form._replace(has_alpha=False, opacity=b"")
-    values = [0, form.white or 1, *range(256 if form.palette else len(rule.void) + 2)]
+    void = rules.void_of(form, options)
+    values = [0, form.white or 1, *range(256 if form.palette else len(void) + 2)]
     greys = [(value,) * form.channels for value in dict.fromkeys(values)]
-    free = [grey for grey in greys if not rules.holds(rule.void, form, grey)]
+    free = [grey for grey in greys if not rules.holds(void, form, grey)]
     # A palette may lack black or white, and gives its darkest and brightest entry.
     ends = rules.darker_first(form, free if form.palette else free[:2])
     dark, light = ends[0], ends[-1]

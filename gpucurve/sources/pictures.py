@@ -97,8 +97,9 @@ class Wanted:
         original = original._replace(ignore=rules.ignored_in(picture.form, self.options))
         # The output of a volume has no alpha, which may be all that tells its two tones apart.
         loses_alpha = ndim == 3 and picture.form.has_alpha
-        tones = None if loses_alpha else originals.tones_of_picture(picture, reading.rule)
-        tones = tones or originals.tones_beside_void(picture, reading.rule, self.options)
+        how = picture, reading.rule, self.options
+        tones = None if loses_alpha else originals.tones_of_picture(*how)
+        tones = tones or originals.tones_beside_void(*how)
         return original.in_tones(tones, self.options)
 
 

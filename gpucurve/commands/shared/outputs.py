@@ -2,6 +2,7 @@
 the way of its input's `Original` just before it writes it.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -95,10 +96,8 @@ class Mask:
         if any(tones.off) or form.palette or form.has_alpha or original.ignore:
             # A grey's alpha is a box's fourth range.
             off = tones.off[:1] * 3 + tones.off[1:] if form.channels == 2 else tones.off
-            is_dark = original.reading.startswith("dark")
-            facts = facts | original.stated(
-                "dark" if is_dark else original.reading.split(">")[0], off
-            )
+            side = re.split("[<>=]", original.reading)[0]
+            facts = facts | original.stated("light" if side == "label" else side, off)
         samples = original.with_void(tones.paint(unpack(self.mask)))
         return encode_item(layout, samples, form, facts, keeps_labels=not self.bits)
 
