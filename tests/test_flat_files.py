@@ -218,6 +218,18 @@ def test_volumes_among_images_are_named():
         assert np.array_equal(read_masks("in"), [MASK])
 
 
+def test_arrays_and_unread_files_among_images_are_named_but_sidecars_are_not():
+    for folder in ("in", "in/cellpose", "in/stack"):
+        save(f"{folder}/a.png", MASK > 0)
+    np.save("in/cellpose/a_seg.npy", {"masks": MASK}), np.save("in/a.npy", MASK)
+    np.save("in/stack/b.npy", np.stack([MASK] * 20))
+    MASK.tofile("in/c.raw"), MASK.tofile("in/d.czi")
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(MASK), "in/e.mhd")
+    result = run("euler in")
+    assert len(result.rows) == 4
+    assert "left out, as not images: 3 (in/c.raw, in/d.czi, in/stack/b.npy)" in result.err
+
+
 @pytest.mark.parametrize("axis", [0, 2])
 @pytest.mark.parametrize("ending", ["h5", "zarr"])
 def test_a_stores_short_axis_may_be_channels(ending, axis):

@@ -9,11 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 from gpucurve.core.arrays import ceil_div
 from gpucurve.core.errors import ImageError, describe
-from gpucurve.formats.input_files import is_zarr
+from gpucurve.formats.input_files import input_files, is_zarr
 from gpucurve.formats.items import open_item
 from gpucurve.formats.names import (
     DICOM_ENDINGS,
     EXTENSIONS,
+    UNREAD_FILES,
     VOLUME_FILES,
     ends_in,
     name_of,
@@ -25,6 +26,7 @@ from gpucurve.formats.volumes.arrays import MOST_UNNAMED_CHANNELS
 _ZEROED = str.maketrans("123456789", "0" * 9)
 ARRAYS = (".npy", ".npz")
 SAMPLED_HEADERS = 8
+_NO_IMAGES = (*VOLUME_FILES, *UNREAD_FILES)
 _STORES = ("HDF5", "Zarr")
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -71,7 +73,7 @@ def identity(path: str) -> Identity | None:
 def walk(
     paths: Sequence[str],
     skip: Sequence[str] = (),
-    endings: tuple[str, ...] = (*EXTENSIONS, *VOLUME_FILES),
+    endings: tuple[str, ...] = (*EXTENSIONS, *_NO_IMAGES),
     dataset: str | None = None,
     leave_out: Callable[[list[str]], object] = lambda paths: None,
     has_channels: bool = False,
@@ -200,24 +202,28 @@ def _in_images(
         name for name in listing.folders if not (ends_in(name, endings) and is_zarr(folder + name))
     }
     files = [name for name in listing.names if name not in folders]
-    others = [name for name in files if name[-4:] != ".png" and ends_in(name, VOLUME_FILES)]
+    others = [name for name in files if name[-4:] != ".png" and ends_in(name, _NO_IMAGES)]
     if not others:
         return in_groups(place, listing)
-    from gpucurve.formats.volumes.numpy_files import is_image_array
+    from gpucurve.formats.volumes.numpy_files import is_image_array, is_volume_array
 
     arrays = [name for name in others if ends_in(name, ARRAYS)]
     dicom = [name for name in others if ends_in(name, DICOM_ENDINGS)]
-    apart = {*arrays, *(dicom if len(dicom) > 1 else ())}
+    unread = [name for name in others if ends_in(name, UNREAD_FILES)]
+    apart = {*arrays, *unread, *(dicom if len(dicom) > 1 else ())}
     headed = [name for name in others if name not in apart]
     has_headers = any(are_flat([folder + name for name in headed], dataset))
     unwanted = set(others).difference(headed if has_headers else ())
     # Archives count only where there is no other array.
     items = [name for name in arrays if name[-4:].lower() != ".npz"] or arrays
     if len(others) < len(files):
-        items = []
+        items = items if items and is_volume_array(folder + items[0]) else []
     elif items and (has_headers or has_channels or is_image_array(folder + items[0])):
         unwanted.difference_update(arrays if has_headers else items)
     volumes = unwanted.difference(set(arrays).difference(items))
+    if unread:
+        data = (path for name in headed for path in input_files(folder + name)[1:])
+        volumes.difference_update(map(os.path.basename, data))
     leave_out([folder + name for name in others if name in volumes])
     names = [name for name in listing.names if name not in unwanted]
     return [

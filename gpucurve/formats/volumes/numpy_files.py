@@ -76,6 +76,13 @@ def is_image_array(path: str) -> bool:
     return False
 
 
+def is_volume_array(path: str) -> bool:
+    """Unlike a pickle, or a damaged file, which is no image either."""
+    with suppress(ImageError, OSError), library_errors():
+        return len(_chosen_header(path, Selection(), 3)[0].shape) > 2 and not is_image_array(path)
+    return False
+
+
 def _read_header(source: ByteSource) -> _Header:
     # NumPy would read all that a header claims before it refused it.
     start = io.BytesIO(source.first(_MOST_HEADER_BYTES))
