@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.filters import threshold_otsu
 from skimage.measure import euler_number
 
 from gpucurve.backends import choice
@@ -205,6 +206,27 @@ def test_choosing_the_foreground(run):
     for function in (measure_volume, measure_volume_labels):
         with pytest.raises(ValueError, match="has fractions"):
             run(function, greys)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_pores_of_a_grey_core(run, order, monkeypatch):
+    monkeypatch.setattr("gpucurve.operations.volumes.counter.CPU_VOXELS", 2**7)
+    disc = np.hypot(*np.ogrid[-9:10, -9:11]) < 8
+    solid = noise((9, *disc.shape), 0.7)
+    greys = np.random.default_rng(0).integers(900, 1100, solid.shape) + 300 * solid
+    greys = np.array(greys * disc, np.uint16, order=order)
+    assert threshold_otsu(greys) < 900 < threshold_otsu(greys[:, disc])
+    wanted = measure_volume(np.where(disc, ~solid, 9), 6, SPACING, ignore=9)
+    assert wanted.fraction == (~solid)[:, disc].mean()
+    for within in (disc, np.stack([disc] * 9)):
+        how = {"threshold": "otsu", "foreground": "dark", "within": within}
+        assert list(run(measure_volume, greys, 6, SPACING, **how)) == pytest.approx(list(wanted))
+    phases = run(measure_volume_labels, 1 + solid, 6, SPACING, within=disc)
+    assert phases.fraction[0] == wanted.fraction
+    with pytest.raises(OptionError, match="within must have shape"):
+        run(measure_volume, greys, within=disc.T)
+    with pytest.raises(OptionError, match="needs a threshold"):
+        run(measure_volume, solid, foreground="dark")
 
 
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (2, 1, 1), (3, 1, 1), (0.5, 1, 1.5)])

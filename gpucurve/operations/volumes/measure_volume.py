@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from gpucurve.core.arrays import Array, namespace
+from gpucurve.core.backend import Backend
+from gpucurve.core.bits import Bits
 from gpucurve.core.errors import OptionError
 from gpucurve.core.table import Table
 from gpucurve.operations.arguments import (
@@ -19,12 +22,15 @@ from gpucurve.operations.arguments import (
     checked_conn,
     checked_spacing,
     has_value,
+    require_choice,
 )
 from gpucurve.operations.volumes.counter import VolumeCounter
-from gpucurve.operations.volumes.slab import Slab
+from gpucurve.operations.volumes.otsu import otsu_of
 
 # A stored array is read in whole chunks, if a layer of them is no larger than this.
 MOST_READ_BYTES = 2**29
+# Each call goes through one volume, and gives each slab with its void.
+Passes: TypeAlias = Callable[[], Iterator[tuple[Batch, Bits | None]]]
 
 
 def measure_volume(
@@ -32,9 +38,11 @@ def measure_volume(
     conn: Literal[6, 26] = 26,
     spacing: Spacing = None,
     *,
-    threshold: float | None = None,
+    threshold: float | Literal["otsu"] | None = None,
+    foreground: Literal["light", "dark"] = "light",
     label: Values = None,
     ignore: Values = None,
+    within: Images | None = None,
 ) -> Table:
     """Measure a volume, a slab at a time.
 
@@ -50,9 +58,14 @@ def measure_volume(
         of the columns after it.
     threshold, label
         The foreground is what lies above `threshold`, or has a value of `label`. With neither it
-        is all that is not zero, and floats with fractions raise ValueError.
+        is all that is not zero, and floats with fractions raise ValueError. "otsu" finds each
+        volume's own level, without its void, in a pass of its own.
+    foreground
+        With "dark", it is what lies at or below `threshold`, such as pores.
     ignore
         The value, or values, of void. It lies outside the specimen, as all beyond the faces does.
+    within
+        A mask of one volume's shape, or of one slice's. All outside it is void.
 
     Returns
     -------
@@ -76,23 +89,35 @@ def measure_volume(
     """
     if threshold is not None and label is not None:
         raise OptionError("{threshold} and {label} each choose the foreground; pass one of them")
-    if threshold is not None and not isinstance(threshold, Real):
-        raise OptionError("{threshold} must be a number, not {value!r}", value=threshold)
+    if not isinstance(threshold, Real | None) and threshold != "otsu":
+        raise OptionError("{threshold} must be a number or 'otsu', not {value!r}", value=threshold)
+    require_choice("foreground", foreground, ("light", "dark"))
+    if foreground == "dark" and threshold is None:
+        raise OptionError("{foreground} dark needs a {threshold}; a mask's zeros are {label} 0")
 
-    def mask_of(slab: Batch) -> Slab:
-        if threshold is not None:
-            return slab.backend.pack(slab.array > threshold)
-        if label is not None:
-            return slab.backend.pack(has_value(slab.array, "label", label))
-        return slab.packed("volume")
+    def count(counter: VolumeCounter, slabs: Passes) -> None:
+        level = otsu_of(lambda: _values_inside(slabs)) if threshold == "otsu" else threshold
+        for slab, void in slabs():
+            if level is not None:
+                is_on = slab.array <= level if foreground == "dark" else slab.array > level
+                counter.add(slab.backend.pack(is_on), void)
+            elif label is not None:
+                counter.add(slab.backend.pack(has_value(slab.array, "label", label)), void)
+            else:
+                counter.add(slab.packed("volume"), void)
 
-    leading, columns = _measure(volume, conn, spacing, ignore, mask_of)
+    leading, columns = _measure(volume, conn, spacing, ignore, within, count)
     del columns["image"], columns["label"]
     return Table(columns).map(lambda column: column.reshape(leading)[()])
 
 
 def measure_volume_labels(
-    labels: Images, conn: Literal[6, 26] = 26, spacing: Spacing = None, *, ignore: Values = None
+    labels: Images,
+    conn: Literal[6, 26] = 26,
+    spacing: Spacing = None,
+    *,
+    ignore: Values = None,
+    within: Images | None = None,
 ) -> Table:
     """`measure_volume` each non-zero value as if it were alone, in ascending order.
 
@@ -100,7 +125,7 @@ def measure_volume_labels(
     ----------
     labels
         Shape (..., depth, height, width). It is read a slab at a time, and never held whole.
-    conn, spacing, ignore
+    conn, spacing, ignore, within
         As for `measure_volume`.
 
     Returns
@@ -111,35 +136,49 @@ def measure_volume_labels(
     >>> measure_volume_labels([[[1, 1, 7, 9]], [[1, 0, 7, 9]]], ignore=9).fraction.round(2).tolist()
     [0.5, 0.33]
     """
-    leading, columns = _measure(labels, conn, spacing, ignore, Batch.label_maps)
+
+    def count(counter: VolumeCounter, slabs: Passes) -> None:
+        for slab, void in slabs():
+            counter.add(slab.label_maps(), void)
+
+    leading, columns = _measure(labels, conn, spacing, ignore, within, count)
     if not leading:
         del columns["image"]
     return Table(columns)
 
 
 def _measure(
-    volume: Images, conn: int, spacing: Spacing, ignore: Values, read: Callable[[Batch], Slab]
+    volume: Images,
+    conn: int,
+    spacing: Spacing,
+    ignore: Values,
+    within: Images | None,
+    count: Callable[[VolumeCounter, Passes], None],
 ) -> tuple[tuple[int, ...], dict[str, Array]]:
     """The batch's shape, and the rows of all its volumes, led by `image` and `label`."""
     conn, sizes = checked_conn(conn, 3), checked_spacing(spacing, 3)
     is_stored = _is_stored(volume)
     # Of a stored array, one voxel shows the type.
     sample = np.asarray(volume[(slice(1),) * len(volume.shape)]) if is_stored else volume
-    with as_batch(sample, item_axes=3, either_way=True) as batch:
-        backend, source = batch.backend, volume if is_stored else batch.array
+    with as_batch(sample, item_axes=3, either_way=within is None) as batch:
+        backend = batch.backend
+        source: Any = volume if is_stored else batch.array
         leading = tuple(source.shape[:-3]) if is_stored else batch.leading
         if batch.transposed and sizes:
             sizes = sizes[::-1]
+        outside = None if within is None else _outside(backend, within, source.shape[-3:])
+
+        def slabs(index: tuple[int, ...], thickness: int) -> Iterator[tuple[Batch, Bits | None]]:
+            for part in _parts(source, thickness):
+                values = source[(*index, part)]
+                values = np.asarray(values) if is_stored else values
+                void = None if outside is None else Bits(outside.words[part].copy(), outside.width)
+                yield _without_void(backend, values, ignore, void)
+
         tables = []
         for index in np.ndindex(source.shape[:-3]):
             counter = VolumeCounter(backend, conn)
-            for values in _slabs(source, index, counter.thickness(*source.shape[-2:])):
-                values, void = np.asarray(values) if is_stored else values, None
-                if ignore is not None:
-                    is_void = has_value(values, "ignore", ignore)
-                    values = namespace(values).where(is_void, values.dtype.type(0), values)
-                    void = backend.pack(is_void)
-                counter.add(read(Batch(backend, values, (), values.shape)), void)
+            count(counter, partial(slabs, index, counter.thickness(*source.shape[-2:])))
             tables.append(counter.table(sizes))
         image = np.repeat(np.arange(len(tables)), [len(table.label) for table in tables])
         rows = tables[0]._make(map(np.concatenate, zip(*tables, strict=True)))
@@ -147,6 +186,36 @@ def _measure(
         kept = slice(0 if 0 in leading else None)
         columns = {"image": image} | rows._asdict()
         return leading, {name: backend.upload(each[kept]) for name, each in columns.items()}
+
+
+def _outside(backend: Backend, within: Images, shape: tuple[int, ...]) -> Bits:
+    """Of each slice. Those of a single image share its memory."""
+    with as_batch(within) as mask:
+        if mask.array.shape not in (shape, shape[1:]):
+            template = "{within} must have shape {image} or {shape}, not {other}"
+            raise OptionError(template, image=shape[1:], shape=shape, other=mask.array.shape)
+        outside = ~mask.packed("within")
+        words = backend.upload(mask.backend.download(outside.words))
+    return Bits(namespace(words).broadcast_to(words, (shape[0], *words.shape[1:])), outside.width)
+
+
+def _without_void(
+    backend: Backend, values: Array, ignore: Values, outside: Bits | None
+) -> tuple[Batch, Bits | None]:
+    """The values with zeros for void, which may be NaN or no label, and where that is."""
+    void = outside
+    if ignore is not None:
+        ignored = backend.pack(has_value(values, "ignore", ignore))
+        void = ignored if void is None else void | ignored
+    if void is not None:
+        values = namespace(values).where(backend.unpack(void), values.dtype.type(0), values)
+    return Batch(backend, values, (), values.shape), void
+
+
+def _values_inside(slabs: Passes) -> Iterator[Array]:
+    for slab, void in slabs():
+        values = slab.array if void is None else slab.array[slab.backend.unpack(~void)]
+        yield slab.backend.download(values)
 
 
 def _is_stored(volume: Any) -> bool:
@@ -157,12 +226,11 @@ def _is_stored(volume: Any) -> bool:
     return len(shape) >= 3 and 0 not in shape
 
 
-def _slabs(source: Any, index: tuple[int, ...], thickness: int) -> Iterator[Array]:
+def _parts(source: Any, thickness: int) -> list[slice]:
     depth, height, width = source.shape[-3:]
     # Dask calls it the one, and Zarr and h5py the other.
     if chunk := getattr(source, "chunksize", None) or getattr(source, "chunks", None):
         layer = chunk[-3] if isinstance(chunk[-3], int) else chunk[-3][0]
         if layer * height * width * source.dtype.itemsize <= MOST_READ_BYTES:
             thickness = math.ceil(thickness / layer) * layer
-    for front in range(0, depth, thickness):
-        yield source[(*index, slice(front, front + thickness))]
+    return [slice(front, front + thickness) for front in range(0, depth, thickness)]
