@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpucurve import read_volume
 from tests.commands import gpucurve, save
 from tests.test_volume_files import read, refusal
 
@@ -21,6 +22,8 @@ CLASS, SYNTAX, SOP_CLASS, SERIES, POSITION = 0x20002, 0x20010, 0x80016, 0x20000E
 SAMPLES, PHOTOMETRIC, FRAMES, BITS_STORED = 0x280002, 0x280004, 0x280008, 0x280101
 INTERCEPT, SLOPE, RESCALE_TYPE, PIXELS = 0x281052, 0x281053, 0x281054, 0x7FE00010
 CT, ENHANCED_CT = "1.2.840.10008.5.1.4.1.1.2", "1.2.840.10008.5.1.4.1.1.2.1"
+X_RAY, CAPTURED_FRAMES = "1.2.840.10008.5.1.4.1.1.1.1", "1.2.840.10008.5.1.4.1.1.7.3"
+SIZES = {0x280030: ("DS", "0.7\\0.5"), 0x180050: ("DS", "2.5")}
 INVERTED = {PHOTOMETRIC: ("CS", "MONOCHROME1")}
 
 
@@ -86,8 +89,8 @@ def test_monochrome1_is_not_inverted(dtype, bits, slope, intercept):
 def test_commands_see_the_stored_values():
     path, mask = write(np.uint16(STORED), INVERTED), save("m.png", STORED[0] > 69)
     assert gpucurve("objects", mask, "--intensity", path).column("intensity_mean") == ["74.5"]
-    assert gpucurve("objects", path, "--threshold", 69).column("area") == ["10.0"]
-    assert gpucurve("objects", path, "--label", 3).column("area") == ["1.0"]
+    assert gpucurve("objects", path, "--threshold", 69).column("area") == ["10"]
+    assert gpucurve("objects", path, "--label", 3).column("area") == ["1"]
 
 
 def test_a_series_of_monochrome1():
@@ -139,3 +142,70 @@ TABLE = {0x283000: ("SQ", [{0x283002: ("US", (80, 0, 16)), 0x283006: ("US", STOR
 )
 def test_what_the_library_would_misread_is_refused(dtype, more, syntax, cause):
     assert cause in str(refusal(write(STORED.astype(dtype), more, syntax)))
+
+
+def series(more=SIZES, is_placed=True):
+    """Four slices whose names are out of order. Returns their values."""
+    os.mkdir("in")
+    for at, name in enumerate("bdac"):
+        elements = {SERIES: ("UI", "1.2"), 0x200013: ("IS", str(at + 1))}
+        if is_placed:
+            elements[POSITION] = ("DS", f"0\\0\\{2.5 * at}")
+            elements[0x200037] = ("DS", "1\\0\\0\\0\\1\\0")
+        write(np.uint16(STORED + at), elements | more, path=f"in/{name}.dcm")
+    return STORED + np.arange(4)[:, None, None]
+
+
+@pytest.mark.parametrize("length", [0, 140, 300, -20])
+@pytest.mark.parametrize("name", ["b.dcm", "d.dcm", "c.dcm"])
+def test_a_damaged_slice_fails_its_series(name, length):
+    series()
+    Path("in", name).write_bytes(Path("in", name).read_bytes()[:length])
+    assert f"{name} is a damaged DICOM slice" in str(refusal("in"))
+
+
+def test_a_report_may_lie_beside_a_series():
+    values = series()
+    data = Path(
+        write(np.uint16(STORED), {SOP_CLASS: ("UI", "1.2.840.10008.5.1.4.1.1.88.11")})
+    ).read_bytes()
+    Path("in/report.dcm").write_bytes(data[: data.index(b"\x28\0\4\0CS")])
+    assert np.array_equal(read("in"), values)
+
+
+def test_slices_with_no_position_go_by_their_numbers():
+    values = series(is_placed=False)
+    assert np.array_equal(read("in"), values)
+    assert read_volume("in", threshold=9).spacing == (2.5, 0.7, 0.5)
+    os.remove("in/d.dcm")
+    assert "not evenly spaced" in str(refusal("in"))
+
+
+@pytest.mark.parametrize("is_placed", [False, True])
+def test_a_series_with_no_pixel_size_is_in_voxels(is_placed):
+    series({}, is_placed)
+    (row,) = gpucurve("volume", "in", "--threshold", -1).rows
+    assert (row["unit"], row["volume"]) == ("unknown", "320.0")
+
+
+def test_sizes_count_wherever_they_are_stated_and_are_never_made_up():
+    def size(command, values, more, column):
+        path = write(np.uint16(values), more)
+        (row,) = gpucurve(command, path, "--threshold", -1, "--spacing", "file").rows
+        return row["error"] or pytest.approx(float(row[column]))
+
+    x_ray = {SOP_CLASS: ("UI", X_RAY)}
+    assert size("measure", STORED, x_ray | SIZES, "area") == 80 * 0.35
+    assert "no pixel size" in size("measure", STORED, x_ray, "area")
+    for kind in (CT, CAPTURED_FRAMES):
+        more, values = {SOP_CLASS: ("UI", kind), FRAMES: ("IS", "2")}, [STORED[0]] * 2
+        assert size("volume", values, more | SIZES, "volume") == 160 * 0.35 * 2.5
+        assert "--spacing" in size("volume", values, more | {0x280030: SIZES[0x280030]}, "volume")
+
+
+def test_each_mask_may_have_a_raw_image_of_its_own():
+    series()
+    for name in "ab":
+        save(f"masks/{name}.png", STORED[0] > 69)
+    means = gpucurve("objects", "masks", "--intensity", "in").column("intensity_mean")
+    assert means == ["76.5", "74.5"]

@@ -218,6 +218,12 @@ def test_volumes_among_images_are_named():
         assert np.array_equal(read_masks("in"), [MASK])
 
 
+def test_numbered_images_that_pass_for_previews_are_named():
+    for at in range(2):
+        save(f"in/z{at}.png", MASK > 0), np.save(f"in/z{at}.npy", np.stack([MASK] * 3))
+    assert "share their names: 2 (in/z0.png, in/z1.png)" in run("volume in").err
+
+
 def test_arrays_and_unread_files_among_images_are_named_but_sidecars_are_not():
     for folder in ("in", "in/cellpose", "in/stack"):
         save(f"{folder}/a.png", MASK > 0)

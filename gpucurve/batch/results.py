@@ -61,7 +61,8 @@ class Results:
             name: device.download(column) if getattr(column, "ndim", 0) else column
             for name, column in columns.items()
         }
-        shared = {"depth": items.depth, "unit": items.geometry.unit if items.geometry else None}
+        unit = items.geometry.unit_of_figures if items.geometry else None
+        shared = {"depth": items.depth, "unit": unit}
         return cls(items.count, shared | on_host, on_host.get("image"))
 
     def one_row_each(self, names: Sequence[str]) -> Iterator[Row]:

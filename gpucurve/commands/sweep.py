@@ -70,7 +70,7 @@ class Sweep(Operation[Items | Slabs]):
             depth, spacing = data.shape[0], data.geometry.spacing or (1.0, 1.0, 1.0)
             values = (slab.values for slab in chain([first], slabs))
             counts = count_curve_of_slabs(backend, values, thresholds, self.conn, self.has_boundary)
-        count, unit = len(counts), data.geometry.unit if data.geometry else None
+        count, unit = len(counts), data.geometry.unit_of_figures if data.geometry else None
         columns = curve_columns(backend.download(counts), spacing).map(np.ravel)._asdict()
         columns |= {"threshold": thresholds.tolist() * count, "voxels": columns["area"]}
         if isinstance(data, Items) and data.spacing:

@@ -38,7 +38,7 @@ class MeasureVolume(Operation[Slabs]):
         if not has_labels:
             # The worker knows a mask's own value.
             del columns["label"]
-        shared = {"depth": data.shape[0], "conn": self.conn, "unit": data.geometry.unit}
+        shared = {"depth": data.shape[0], "conn": self.conn, "unit": data.geometry.unit_of_figures}
         return Results(1, shared | columns, owners)
 
 

@@ -77,13 +77,14 @@ def walk(
     dataset: str | None = None,
     leave_out: Callable[[list[str]], object] = lambda paths: None,
     has_channels: bool = False,
+    has_series: bool = True,
 ) -> Iterator[Group]:
     """Hidden files do not count. A folder in `skip` is a group of no names, unless it is a path.
 
     `leave_out` is told of the files that are passed over as volumes. With `has_channels`, an array
-    of three axes is an image too.
+    of three axes is an image too. Without `has_series`, so is each of a folder's DICOM files.
     """
-    arrange = partial(_in_images, endings, dataset, leave_out, has_channels)
+    arrange = partial(_in_images, endings, dataset, leave_out, has_channels, has_series)
     for path in map(as_text, paths):
         if os.path.isdir(path):
             yield from walk_folder(path, len(paths) > 1, skip, endings, arrange)
@@ -190,6 +191,7 @@ def _in_images(
     dataset: str | None,
     leave_out: Callable[[list[str]], object],
     has_channels: bool,
+    has_series: bool,
     place: Subfolder,
     listing: FolderContents,
 ) -> Contents:
@@ -208,7 +210,7 @@ def _in_images(
     from gpucurve.formats.volumes.numpy_files import is_image_array, is_volume_array
 
     arrays = [name for name in others if ends_in(name, ARRAYS)]
-    dicom = [name for name in others if ends_in(name, DICOM_ENDINGS)]
+    dicom = [name for name in others if has_series and ends_in(name, DICOM_ENDINGS)]
     unread = [name for name in others if ends_in(name, UNREAD_FILES)]
     apart = {*arrays, *unread, *(dicom if len(dicom) > 1 else ())}
     headed = [name for name in others if name not in apart]

@@ -1,8 +1,9 @@
 """Find the volumes under files and folders. A folder of slices is one name."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from gpucurve.core.errors import ImageError
 from gpucurve.files.finding import (
@@ -83,16 +84,22 @@ def file_names(paths: Sequence[str]) -> Iterator[str]:
         yield from (f"{name}.dcm" for name in dicom_among(folder, others)[:1])
 
 
-def walk_volumes(paths: Sequence[str], skip: Sequence[str] = ()) -> Iterator[Group]:
+def walk_volumes(
+    paths: Sequence[str],
+    skip: Sequence[str] = (),
+    leave_out: Callable[[list[str]], object] = lambda paths: None,
+) -> Iterator[Group]:
     """Volume files, TIFF stacks and folders of numbered slices, in natural order.
 
     See `walk` for `skip`. A given folder with none of these is itself the one name, so that opening
-    it says what is wrong.
+    it says what is wrong. `leave_out` is told of images that are passed over as previews, but might
+    be slices.
     """
+    arrange = partial(_in_volumes, leave_out)
     for path in map(_as_name, paths):
         groups, is_folder = [], os.path.isdir(path)
         if is_folder:
-            groups = list(walk_folder(path, len(paths) > 1, skip, ("",), _in_volumes))
+            groups = list(walk_folder(path, len(paths) > 1, skip, ("",), arrange))
         yield from groups
         if not any(group.names for group in groups):
             yield _alone(path, "")._replace(is_named=not is_folder, is_slices=is_folder)
@@ -113,7 +120,9 @@ def _alone(path: str, relative: str) -> Group:
     return Group(path.removesuffix(name), relative, [name], [name] if os.path.islink(bare) else [])
 
 
-def _in_volumes(place: Subfolder, listing: FolderContents) -> Contents:
+def _in_volumes(
+    leave_out: Callable[[list[str]], object], place: Subfolder, listing: FolderContents
+) -> Contents:
     folder = os.path.join(place.path, "")
     own = _alone(place.path, os.path.join(os.path.dirname(place.relative.rstrip(os.sep)), ""))
     links = [os.path.join(own.names[0], name) for name in listing.links]
@@ -134,6 +143,9 @@ def _in_volumes(place: Subfolder, listing: FolderContents) -> Contents:
         volumes.update(name for name in unread if os.path.normpath(folder + name) not in data)
 
     has_slices = are_numbered(list(filter(is_image_name, others)))
+    images = [name for name in files if is_image_name(name) and name not in volumes]
+    if not has_slices and are_numbered(images):
+        leave_out([folder + name for name in images])
     # Folders within a folder of slices hold what was made from them.
     if has_slices and not volumes:
         return [own]

@@ -62,6 +62,11 @@ class Geometry(NamedTuple):
     sheet: "Geometry | None" = None
 
     @property
+    def unit_of_figures(self) -> str:
+        """Without a spacing they are in pixels, whatever unit the header names."""
+        return self.unit if self.spacing else UNKNOWN
+
+    @property
     def skewed_axes(self) -> tuple[Vector, ...] | None:
         """The orientation, if its axes are not square to each other."""
         return self.orientation if self.skew < 1 else None

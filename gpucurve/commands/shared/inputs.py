@@ -65,6 +65,8 @@ class Inputs:
     within_suffix: str = ""
     # An array's third axis may be channels, as in a prediction or a raw image.
     takes_channels: bool = False
+    # Each goes with one item, and so is an image if that is.
+    are_partners: bool = False
     paths: Sequence[str] = ()
     # Folders among them that hold no inputs, such as those of the outputs.
     skip: Sequence[str] = ()
@@ -136,18 +138,24 @@ class Inputs:
         """With a group of no names wherever a folder was skipped."""
         skip = [*self.skip, *self._partner_paths.values()]
         if self.finds_volumes:
-            return list(walk_volumes(self.paths, skip))
+            previews: list[str] = []
+            groups = list(walk_volumes(self.paths, skip, previews.extend))
+            self._name_left_out(previews, "previews of the volumes that share their names")
+            return groups
         volumes: list[str] = []
         has_channels = self.takes_channels or self.channel is not None
         how: dict[str, Any] = {"dataset": self.dataset, "has_channels": has_channels}
+        how["has_series"] = not self.are_partners
         groups = list(walk(self.paths, skip, leave_out=volumes.extend, **how))
         paths = (group.folder + name for group in groups for name in group.names)
         if all(holds_volume(path, has_channels) for path in paths):
             raise RunError(self._why_no_images())
-        if volumes and not self.quiet:
-            note = f"left out, as not images: {len(volumes)} ({_listed(volumes)})"
-            click.echo(note + self._remedy(volumes), err=True)
+        self._name_left_out(volumes, "not images", self._remedy(volumes))
         return groups
+
+    def _name_left_out(self, paths: list[str], what: str, remedy: str = "") -> None:
+        if paths and not self.quiet:
+            click.echo(f"left out, as {what}: {len(paths)} ({_listed(paths)}){remedy}", err=True)
 
     @property
     def groups(self) -> list[Group]:
@@ -157,7 +165,7 @@ class Inputs:
     def partners(self) -> dict[str, list[Group]]:
         """The files of each option that is paired with the items, by the option's name."""
         own = list(filter(os.path.isdir, self.paths))
-        alone = replace(self, skip=own, intensity=None, within=None)
+        alone = replace(self, skip=own, intensity=None, within=None, are_partners=True)
         return {
             role: replace(
                 alone,
