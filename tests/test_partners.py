@@ -356,3 +356,16 @@ def test_the_truth_may_be_read_in_its_own_way(predicted, option):
     save("t.png", MASK)
     assert "--truth-foreground auto" in run("compare p.png t.png").rows[0]["error"]
     assert run(f"compare p.png t.png {option} --truth-foreground auto").column("dice") == ["1.0"]
+
+
+def test_a_white_truth_names_its_own_option():
+    save("p.png", MASK), save("t.png", ~MASK)
+    assert "pass --truth-foreground dark" in run("compare p.png t.png").rows[0]["error"]
+    assert run("compare p.png t.png --truth-foreground dark").column("dice") == ["1.0"]
+
+
+def test_a_truth_read_in_its_own_way_keeps_the_labels_that_are_its_own():
+    save("t.png", CLASSES), save("p.png", CLASSES == 1)
+    for arguments in ("t.png t.png --per-label", "p.png t.png --threshold 0"):
+        result = run(f"compare {arguments} --label 1 --truth-foreground auto")
+        assert result.column("dice") == ["1.0"]

@@ -294,6 +294,8 @@ class Paired(ItemSource):
             remedy = failure.remedy
             if failure.option == "--threshold":
                 remedy = "save it as a mask" + (", or pass --label" if self.role == "truth" else "")
+            elif failure.option == "--foreground" and self.role == "truth":
+                remedy = remedy.replace("--foreground", "--truth-foreground")
             kind = f"its {_NOUNS[self.role]} {{path}}: {{cause}}"
             error = ImageError(kind, remedy, path=partner.path, cause=failure.cause)
             error.kind += failure.kind

@@ -133,7 +133,7 @@ def _parse_penalty(text: str) -> float | str:
 @click.option(
     "--truth-foreground",
     type=click.Choice(FOREGROUNDS),
-    help="Read the truths so, and leave --foreground and --label to the predictions.",
+    help="Read the truths so, and leave --foreground and a mask's --label to the predictions.",
 )
 @options.dataset_of("truth", "a truth's file, if not that of --dataset")
 @options.report_file
@@ -308,10 +308,10 @@ def _source(
         return files(foreground=foreground, **reading)
 
     ours = side(inputs.foreground, labels=labels, tolerance=tolerance)
-    if truth_foreground:
+    if truth_foreground and labels and not inputs.per_label:
         theirs = side(truth_foreground, threshold=None, labels=(), tolerance=None)
     else:
-        theirs = side(inputs.foreground, threshold=None)
+        theirs = side(truth_foreground or inputs.foreground, threshold=None)
     # Within one file, a name that both sides shared would score an array against itself.
     shares = truth_dataset is None and len(set(map(identity, inputs.paths))) > 1
     theirs = theirs.as_partner("truth", inputs.dataset if shares else truth_dataset, shares)
