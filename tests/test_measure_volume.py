@@ -221,6 +221,10 @@ def test_the_pores_of_a_grey_core(run, order, monkeypatch):
     for within in (disc, np.stack([disc] * 9)):
         how = {"threshold": "otsu", "foreground": "dark", "within": within}
         assert list(run(measure_volume, greys, 6, SPACING, **how)) == pytest.approx(list(wanted))
+    how = {"threshold": "otsu", "foreground": "dark"}
+    for same in (np.where(disc, greys, np.nan), np.where(disc, solid, np.nan)):
+        assert list(run(measure_volume, same, 6, SPACING, **how)) == pytest.approx(list(wanted))
+    assert run(measure_volume, solid, **how).voxels == (~solid).sum()
     phases = run(measure_volume_labels, 1 + solid, 6, SPACING, within=disc)
     assert phases.fraction[0] == wanted.fraction
     with pytest.raises(OptionError, match="within must have shape"):

@@ -63,7 +63,7 @@ def measure_volume(
     foreground
         With "dark", it is what lies at or below `threshold`, such as pores.
     ignore
-        The value, or values, of void. It lies outside the specimen, as all beyond the faces does.
+        The value, or values, of void, as NaN always is. It lies outside the specimen.
     within
         A mask of one volume's shape, or of one slice's. All outside it is void.
 
@@ -207,6 +207,8 @@ def _without_void(
     if ignore is not None:
         ignored = backend.pack(has_value(values, "ignore", ignore))
         void = ignored if void is None else void | ignored
+    if values.dtype.kind == "f" and (is_nan := values != values).any():
+        void = backend.pack(is_nan) if void is None else void | backend.pack(is_nan)
     if void is not None:
         values = namespace(values).where(backend.unpack(void), values.dtype.type(0), values)
     return Batch(backend, values, (), values.shape), void
@@ -215,7 +217,7 @@ def _without_void(
 def _values_inside(slabs: Passes) -> Iterator[Array]:
     for slab, void in slabs():
         values = slab.array if void is None else slab.array[slab.backend.unpack(~void)]
-        yield slab.backend.download(values)
+        yield slab.backend.download(values.astype(np.uint8) if values.dtype == bool else values)
 
 
 def _is_stored(volume: Any) -> bool:
