@@ -583,6 +583,12 @@ class TestOneGrid:
         result = gpucurve("compare", "p.seg.nrrd", "t.seg.nrrd", "--per-label")
         assert list(map(float, result.column("dice"))) == [1, 1]
 
+    def test_segments_are_not_named_where_their_values_are_gone(self):
+        save_nrrd("t.seg.nrrd", LABELS, Segment0_Name="liver", Segment0_LabelValue="2")
+        for options, segments in ((["--per-label"], (("liver", 2),)), ([], ())):
+            gpucurve("clean", "t.seg.nrrd", "--label", 2, "--min-size", 2, "-o", "out", *options)
+            assert open_volume("out/t.seg.nrrd").layout.segments == segments
+
     def test_geotiff_tiles_that_lie_apart(self):
         scale, _, *keys = TestImageOutputs.GEO
         for name, east in (("a.tif", 500000), ("near.tif", 500005), ("far.tif", 500110)):

@@ -329,6 +329,34 @@ def test_a_soft_geotiff_keeps_its_nodata():
     assert np.array_equal(tifffile.imread("out/a.tif"), np.where(soft < 0, soft, soft > 0.5))
 
 
+def test_a_geotiff_keeps_a_nodata_of_nan():
+    values = boxes((1, 5, 5, 35, 35)).astype(np.float32)
+    values[50:] = np.nan
+    tags = [(42113, "s", 0, "nan", True), (33550, "d", 3, (10, 10, 0), True)]
+    tifffile.imwrite("a.tif", values, extratags=tags)
+    gpucurve("clean", "a.tif", "--min-size", 2, "-o", "out")
+    with tifffile.TiffFile("out/a.tif") as file:
+        assert file.pages[0].tags[42113].value == "nan"
+        assert np.array_equal(file.asarray(), values, equal_nan=True)
+
+
+@pytest.mark.parametrize("before", ["", LARGE_JOB])
+def test_a_picked_class_keeps_its_number_and_its_cream_rim(before):
+    picked = boxes((255, 4, 4, 16, 16), (2, 5, 5, 15, 15))
+    os.mkdir("in")
+    for name in "abc":
+        save_indexed(f"in/{name}.png", picked + boxes((1, 30, 30, 40, 40)), VOC)
+    gpucurve("clean", "in", "--label", 2, "--min-size", 2, "-o", "out", before=before)
+    assert np.array_equal(load("out/b.png"), picked)
+
+
+def test_cells_numbered_down_from_white_stay_apart():
+    seeds = np.zeros((200, 200), np.uint16)
+    seeds.flat[np.random.default_rng(1).choice(seeds.size, 40, False)] = range(65496, 65536)
+    save("a.png", expand_labels(seeds, 14))
+    assert gpucurve("measure", "a.png").column("label") == list(map(str, range(65496, 65536)))
+
+
 def test_a_dark_output_reads_back_with_no_option():
     save("a.png", 255 - boxes((255, 5, 5, 15, 15), (255, 30, 30, 31, 31)))
     gpucurve("clean", "a.png", "--foreground", "dark", "--min-size", 2, "-o", "out")

@@ -243,9 +243,8 @@ def test_picked_tiles_are_written_alike_with_void_or_without(has_palette, before
         image.save(f"in/{index}.png")
     options = "--label", 2, "--ignore", 255
     gpucurve("clean", "in", "--min-size", 2, "-o", "out", *options, before=before)
-    on = 2 if has_palette else 1
-    assert np.array_equal(load("out/0.png"), edged((CLASSES == 2) * on, 255))
-    assert np.array_equal(load("out/2.png"), MASK * on)
+    assert np.array_equal(load("out/0.png"), edged((CLASSES == 2) * 2, 255))
+    assert np.array_equal(load("out/2.png"), MASK * 2)
     after = gpucurve("measure", "out", before=before)
     assert after.column("area") == gpucurve("measure", "in", *options).column("area")
     assert set(after.column("reading")) == {"light"}

@@ -21,6 +21,8 @@ class Tones(NamedTuple):
     form: Form
     off: Tone
     on: Tone
+    # They mean what they did in the input, so its names for them still hold.
+    are_own: bool = False
 
     @property
     def png_bits(self) -> int:
@@ -45,7 +47,7 @@ class Tones(NamedTuple):
             return self
         factor = 255 // self.form.white
         off, on = (tuple(factor * sample for sample in tone) for tone in (self.off, self.on))
-        return Tones(self.form._replace(white=255), off, on)
+        return self._replace(form=self.form._replace(white=255), off=off, on=on)
 
 
 BLACK_AND_WHITE = Tones(Form("uint8", 255), (0,), (255,))

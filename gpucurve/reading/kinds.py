@@ -189,7 +189,8 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
     if not 0 <= low < scale * 3 / 4 < high or not between.any():
         return False
     if plane[between].min() >= scale * NEARLY_WHITE:
-        return True
+        # Sixteen bits have room there for a thousand numbered cells.
+        return len(set(plane[between].tolist())) <= FEW_VALUES
     by_low, by_high = (reduce(np.logical_or, _neighbourhood(plane == end)) for end in (low, high))
     # A corner, or a neck between two shapes, may lack one of the two.
     return bool((by_low & by_high)[between].mean() >= 9 / 10)

@@ -95,7 +95,7 @@ def _tones_of(
     # A file that was on all over shows no background, and an empty one needs no foreground.
     black, white = (0,) * form.channels, (form.white or 1,) * form.channels
     off = off or (white if on == black else black)
-    return Tones(form, off, on or (white if off == black else black))
+    return Tones(form, off, on or (white if off == black else black), are_own=True)
 
 
 def tones_of_picture(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
@@ -106,15 +106,15 @@ def tones_of_picture(picture: Picture, rule: Rule, options: ReadingOptions) -> T
     return _tones_of(picture.form, *_off_and_on(picture.form, pixels[differs], rule), options)
 
 
-def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
-    """Black and white in the file's own type, so that a cut or picked mask can keep its void.
+def tones_to_keep_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
+    """In the file's own type, so that a cut or picked mask can keep its void.
 
-    Where either is void, the next free value takes its place. None if there is no void to keep.
+    They are black, and the one --label or else white. Where black or white is void, the next free
+    value takes its place. None if there is no void to keep.
     """
     form = picture.form
     is_declared = rule.void and (rules.ignored_in(form, options) or form.nodata)
-    has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
-    if not (is_declared or has_nan):
+    if not is_declared and not _has_void(picture, rule):
         return None
     form = form._replace(has_alpha=False, opacity=b"")
     void = rules.void_of(form, options)
@@ -124,7 +124,23 @@ def tones_beside_void(picture: Picture, rule: Rule, options: ReadingOptions) -> 
     # A palette may lack black or white, and gives its darkest and brightest entry.
     ends = rules.darker_first(form, free if form.palette else free[:2])
     dark, light = ends[0], ends[-1]
+    # White might be another class's number.
+    if (label := _only_label(form, options)) and label != dark:
+        return Tones(form, dark, label, are_own=True)
     return Tones(form, light, dark) if rule.name.startswith("dark") else Tones(form, dark, light)
+
+
+def _only_label(form: Form, options: ReadingOptions) -> rules.Tone | None:
+    """The --label, if it is one positive grey or index that the file can hold."""
+    label = options.labels[0] if len(options.labels) == 1 else 0
+    if isinstance(label, str) or label <= 0 or form.is_colour:
+        return None
+    return (label,) if np.array(label).astype(form.dtype) == label else None
+
+
+def _has_void(picture: Picture, rule: Rule) -> bool:
+    may_have = rule.void or picture.samples.dtype.kind == "f"
+    return bool(may_have) and rules.apply(rule, picture)[1] is not None
 
 
 def _samples_of(picture: Picture) -> Array:

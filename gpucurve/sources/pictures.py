@@ -99,7 +99,7 @@ class Wanted:
         loses_alpha = ndim == 3 and picture.form.has_alpha
         how = picture, reading.rule, self.options
         tones = None if loses_alpha else originals.tones_of_picture(*how)
-        tones = tones or originals.tones_beside_void(*how)
+        tones = tones or originals.tones_to_keep_void(*how)
         return original.in_tones(tones, self.options)
 
 

@@ -99,7 +99,7 @@ class Mask:
             side = re.split("[<>=]", original.reading)[0]
             facts = facts | original.stated("light" if side == "label" else side, off)
         samples = original.with_void(tones.paint(unpack(self.mask)))
-        return encode_item(layout, samples, form, facts, keeps_labels=not self.bits)
+        return encode_item(layout, samples, form, facts, keeps_labels=tones.are_own)
 
     def decoded(self) -> Array:
         return unpack(self.mask)

@@ -51,8 +51,12 @@ def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
         options["tile"] = TILE
 
     tags = [(MARK_TAG, 2, 0, MARK_START + output.mark())]
-    if output.nodata is not None:
-        tags.append((NODATA_TAG, 2, 0, f"{output.nodata:.17g}".encode()))
+    nodata = output.nodata
+    # GDAL takes NaN for void only if that is declared.
+    if nodata is None and header.geo_tags and values.dtype.kind == "f" and np.isnan(values.min()):
+        nodata = np.nan
+    if nodata is not None:
+        tags.append((NODATA_TAG, 2, 0, f"{nodata:.17g}".encode()))
     for code, kind, count, value in header.geo_tags:
         tags.append((code, kind, count, value.encode() if isinstance(value, str) else value))
     file = io.BytesIO()
