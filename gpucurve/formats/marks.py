@@ -23,6 +23,7 @@ MARK_MEMBER, MARK_ENDING = b',\n"gpucurve":', ".gpucurve"
 # Searching for these is much quicker than parsing each mark, which counts for small files.
 _READ_AS = re.compile(r'"pixels": ?(\d+), ?"read_as": ?"((?:[^"\\]|\\.)+)"')
 _HEADER = re.compile(r'"header": ?(\d+)')
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
@@ -32,7 +33,7 @@ def make_mark(pixels: Any, facts: dict[str, Any], header: bytes = b"") -> bytes:
         mark["read_as"] = facts["read_as"]
     if header:
         mark["header"] = deflate_crc32(header)
-    return json.dumps(mark | facts, separators=(",", ":")).encode()
+    return _as_json(mark | facts).encode()
 
 
 def marked_json(pieces: Iterable[bytes], facts: dict[str, Any]) -> Iterator[bytes]:

@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 
+from gpucurve.backends.png.codec import compress_rows
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import Bits, reversed_bits, unpack
 from gpucurve.formats import png_format
@@ -157,4 +157,4 @@ def _deflate(rows: Array) -> bytes:
     filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[0, 1:] = UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    return isal_zlib.compress(filtered, level=1)
+    return compress_rows(filtered)

@@ -6,9 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from isal import isal_zlib
+
 from gpucurve.core.arrays import Array, ceil_div
 from gpucurve.core.bits import Bits
 from gpucurve.core.pixels import Census, Rule
+
+# For fewer bytes, building codes of their own takes longer than all else, and saves no disk block.
+FEWEST_CODED_BYTES = 2**14
+
+
+def compress_rows(filtered: Array | memoryview) -> bytes:
+    """A file's rows, on the CPU."""
+    return isal_zlib.compress(filtered, 0 if filtered.nbytes < FEWEST_CODED_BYTES else 1)
 
 
 class PngForm(NamedTuple):

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 from imagecodecs import DeflateError, deflate_decode
-from isal import isal_zlib
 
 from gpucurve.backends.png import census, chunks, deflate, rule
-from gpucurve.backends.png.codec import Decoded, PngBatch, PngLayout
+from gpucurve.backends.png.codec import Decoded, PngBatch, PngLayout, compress_rows
 from gpucurve.backends.png.tables import FACTS, PLACE, read_facts, rule_table
 from gpucurve.backends.png.unfilter import unfilter
 from gpucurve.backends.png.vectors import SLACK
@@ -112,7 +111,7 @@ class CpuPngCodec:
             words = np.ascontiguousarray(masks.words[first : first + group_size])
             deflate.filter_up(words, layout.row_bytes, depth, filtered)
             starts = range(0, len(words) * size, size)
-            streams += [isal_zlib.compress(source[at : at + size], 1) for at in starts]
+            streams += [compress_rows(source[at : at + size]) for at in starts]
         return streams
 
     def bytes_needed(self, batch: PngBatch) -> int:
