@@ -131,6 +131,7 @@ def test_background_that_touches_void_is_no_hole(run):
         ("measure_labels", {}),
         ("objects_labels", {}),
         ("objects_labels", {"min_size": 2}),
+        ("objects_labels", {"columns": "all", "intensity": label_maps(8)}),
         ("clean_labels", {"min_size": 2, "max_hole": 9}),
         ("clean_labels", {"keep_largest": 1, "max_hole": "all"}),
         ("segment_labels", {}),

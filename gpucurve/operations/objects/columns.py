@@ -1,7 +1,7 @@
 """The columns of `objects`. Each is one method, and is computed only if it is asked for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -53,10 +53,19 @@ class ObjectColumns(table.Columns):
     def scale(self) -> tuple[float, ...]:
         return self.spacing or (1.0,) * self.parts.conn.ndim
 
-    def on_host(self, function: np.ufunc, *arrays: Array) -> Array:
+    def on_host(self, function: Callable[[Array], Array], array: Array) -> Array:
         """For a function whose last digit a GPU rounds in its own way."""
         backend = self.parts.backend
-        return backend.upload(function(*map(backend.download, arrays)))
+        return backend.upload(function(backend.download(array)))
+
+    @cached_property
+    def runs_on_host(self) -> tuple[Array, ...]:
+        """Each run's owner, slice of the batch, row, first column and end."""
+        download, grid = self.parts.backend.download, self.parts.runs.grid
+        starts, ends = download(self.parts.runs.bounds).T
+        z, y, x = grid.coordinates(starts)
+        slices = grid.image_of(starts) * grid.depth + z
+        return download(self.parts.joined.owners), slices, y, x, x + ends - starts
 
     @cached_property
     def pixels(self) -> Array:
@@ -102,15 +111,16 @@ class ObjectColumns(table.Columns):
 
     def count_neighbours(self) -> Array:
         """Of two runs that share an edge, one starts beside the other, or where it ends."""
-        xp, runs, count = self.xp, self.apart.runs, len(self.apart)
+        xp, runs = self.xp, self.apart.runs
         starts, owners = runs.starts.copy(), self.apart.joined.owners.astype(np.int64)
         rows = runs.grid.steps(self.parts.conn.ndim - 1)
         beside = xp.asarray([-1, *rows, *(-step for step in rows)])[:, None] + starts
-        found = xp.maximum(xp.searchsorted(starts, beside, side="right") - 1, 0)
+        found = xp.searchsorted(starts, beside, side="right") - 1
         others = owners[found]
         touch = (starts[found] <= beside) & (beside < runs.ends[found]) & (others != owners)
-        pairs = xp.unique((xp.minimum(owners, others) * count + xp.maximum(owners, others))[touch])
-        return sum_by(xp.concatenate(xp.divmod(pairs, max(count, 1))), count)
+        pairs = xp.unique((xp.minimum(owners, others) << 32 | xp.maximum(owners, others))[touch])
+        # Each pair's two halves are the two objects.
+        return sum_by(pairs.view(np.int32), len(self.apart))
 
 
 class ImageObjectColumns(ObjectColumns):
@@ -131,7 +141,7 @@ class ImageObjectColumns(ObjectColumns):
     def hull(self) -> Array:
         from gpucurve.operations.objects.host_measures import measure_hulls
 
-        return measure_hulls(self.parts, self.box[0][0], self.box[1][0], self.scale)
+        return measure_hulls(self.parts, self.runs_on_host, self.scale)
 
     area = measured(lambda self: self.pixels * math.prod(self.spacing or ()))
     holes = measured(lambda self: 1 - self.outline[0])
@@ -150,15 +160,16 @@ class ImageObjectColumns(ObjectColumns):
         # A single pixel has no axes, and counts as round.
         return self.xp.sqrt((major - minor) / self.xp.where(major > 0, major, 1))
 
-    @measured
-    def orientation(self) -> Any:
-        """In radians, from the downward axis to the major axis, anticlockwise on the screen."""
-        down, mixed, across = self.moments[1]
-        angle = self.on_host(np.arctan2, 2 * mixed, down - across) / 2
-        # A shape with no major axis has scikit-image's value.
-        return self.xp.where((down == across) & (mixed == 0), -math.pi / 4, angle)
-
+    orientation = measured(lambda self: self.on_host(_angles, self.moments[1]))
     neighbours = measured(ObjectColumns.count_neighbours)
+
+
+def _angles(spreads: Array) -> Array:
+    """In radians, from the downward axis to the major axis, anticlockwise on the screen."""
+    down, mixed, across = spreads
+    angles = np.arctan2(2 * mixed, down - across) / 2
+    # A shape with no major axis has scikit-image's value.
+    return np.where((down == across) & (mixed == 0), -math.pi / 4, angles)
 
 
 class VolumeObjectColumns(ObjectColumns):

@@ -11,21 +11,18 @@ import numpy as np
 from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import jit
 from gpucurve.core.components import Components
+from gpucurve.core.runs import sum_by
 
 
-def _runs_on_host(parts: Components) -> tuple[Array, Array, Array, Array, Array]:
-    """Each run's owner, slice of the batch, row, first column and end."""
-    download, grid = parts.backend.download, parts.runs.grid
-    starts, ends = download(parts.runs.bounds).T
-    z, y, x = grid.coordinates(starts)
-    slices = grid.image_of(starts) * grid.depth + z
-    return download(parts.joined.owners), slices, y, x, x + ends - starts
+def measure_hulls(parts: Components, runs: tuple[Array, ...], scale: tuple[float, ...]) -> Array:
+    """Three rows: the greatest and least width of each convex hull, and its area in pixels.
 
-
-def measure_hulls(parts: Components, top: Array, bottom: Array, scale: tuple[float, ...]) -> Array:
-    """Three rows: the greatest and least width of each convex hull, and its area in pixels."""
-    owners, _, y, x, end = _runs_on_host(parts)
-    top, bottom = parts.backend.download(top), parts.backend.download(bottom)
+    `runs` is `ObjectColumns.runs_on_host`.
+    """
+    owners, _, y, x, end = runs
+    top, bottom = np.full(len(parts), parts.runs.grid.height), np.zeros(len(parts), np.int64)
+    np.minimum.at(top, owners, y)
+    np.maximum.at(bottom, owners, y + 1)
     # Only the outermost corners of each line between two rows can be on a hull. Each object gets
     # a stretch of `left` and `right` for its lines.
     firsts = np.concatenate([[0], np.cumsum(bottom - top + 1)])
@@ -74,20 +71,22 @@ def _hulls(
         found[2, part] = twice_area / 2
 
 
-def measure_intensities(parts: Components, pixels: Array, raw: Array) -> list[Array]:
+def measure_intensities(parts: Components, runs: tuple[Array, ...], raw: Array) -> list[Array]:
     """For (slices, height, width, channels) on the host: the mean, std, min, max and sum.
 
-    Each has shape (channels, components). `pixels` is the components' sizes.
+    Each has shape (channels, components).
     """
     if raw.dtype.kind not in "iu" and raw.itemsize < 4:
         # Numba has no 16-bit floats, and a true bool may be any byte but 0.
         raw = raw.astype(np.uint8 if raw.dtype == bool else np.float32)
     raw = raw.astype(raw.dtype.newbyteorder("="), copy=False)
-    runs, sizes = _runs_on_host(parts), parts.backend.download(pixels)
+    owners, slices, rows, starts, ends = runs
+    sizes = sum_by(owners, len(parts), ends - starts)
     sums, squares, least, most = np.zeros((4, raw.shape[-1], len(parts)))
     least[:], most[:] = math.inf, -math.inf
     for at in range(raw.shape[-1]):
-        _intensities(*runs, raw[..., at], sizes, sums[at], squares[at], least[at], most[at])
+        results = sums[at], squares[at], least[at], most[at]
+        _intensities(owners, slices, rows, starts, ends, raw[..., at], sizes, *results)
     # Whole numbers stay whole, unless they have 64 bits, whose sums might overflow.
     kind = np.int64 if raw.dtype.kind in "iu" and raw.itemsize < 8 else np.float64
     found = [sums / sizes, np.sqrt(squares / sizes), *(a.astype(kind) for a in (least, most, sums))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from gpucurve.backends.choice import on_its_device
 from gpucurve.core.arrays import Array, namespace
@@ -185,7 +186,7 @@ def list_objects(
     if raw is not None:
         from gpucurve.operations.objects.host_measures import measure_intensities
 
-        values = (row for rows in measure_intensities(parts, found.pixels, raw) for row in rows)
+        values = chain.from_iterable(measure_intensities(parts, found.runs_on_host, raw))
         columns |= zip(intensity_columns(raw.shape[-1]), values, strict=True)
     return Table(columns)
 
