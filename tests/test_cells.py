@@ -199,3 +199,39 @@ def test_nothing_leaks_within_four_walls():
     result = command("segment", "a.png", "--instances", "--walls", ALL_WALLS)
     assert result.status == 0
     assert "enclose nothing" not in result.err
+
+
+@pytest.mark.parametrize("radius", [2, 3, 5])
+def test_a_dot_in_a_small_cell_is_no_open_end(run, radius):
+    distance = np.hypot(*np.ogrid[-30:30, -30:30])
+    drawn = (abs(distance - 10) < 1.6) | (distance <= 4)
+    found = run(gpucurve.instances, drawn, close_gaps=radius)
+    assert found.max() == 1
+    assert np.array_equal(found, gpucurve.instances(drawn))
+
+
+def test_bridges_never_swallow_a_closed_cell(run):
+    drawn = np.ones((9, 24), bool)
+    drawn[1:-1, 1:-1] = False
+    drawn[4, 4:-4] = True
+    assert run(gpucurve.instances, np.pad(drawn, 8), close_gaps=4).max() == 1
+
+
+@pytest.mark.usefixtures("here")
+@pytest.mark.parametrize("device", DEVICES)
+def test_void_is_no_inside_and_joins_no_cells(device):
+    walls, field = grains(2, 1), np.hypot(*np.ogrid[-50:50, -50:50]) < 42
+    paths = save("a.png", walls), "--within", save("field.png", field), "--device", device
+    cells, count = ndimage.label(~walls & field)
+    options = "--instances", "--walls", ALL_WALLS, "--region", "inside"
+    (row,) = command("segment", *paths, *options, "-o", "cells").rows
+    assert (row["objects"], row["inside"]) == (str(count), str(np.count_nonzero(cells)))
+    assert np.array_equal(load("cells/a.png"), cells)
+
+    ring, spot = abs(np.hypot(X, Y) - 20) < 2, np.hypot(X, Y) < 5
+    paths = save("b.png", np.uint8(ring + 9 * spot)), "--ignore", 9, "--device", device
+    inside = (np.hypot(X, Y) <= 18) & ~spot
+    for region, wanted in (("inside", inside), ("outside", np.hypot(X, Y) >= 22)):
+        (row,) = command("segment", *paths, "--region", region, "-o", region).rows
+        assert row["inside"] == str(inside.sum())
+        assert np.array_equal(load(f"{region}/b.png") != 0, wanted)

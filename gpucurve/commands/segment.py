@@ -102,17 +102,19 @@ class Segment(Operation[Items]):
             outputs = label_outputs(device, data, labels)
         elif self.instances:
             curves = data.masks
-            numbers, counts, enclosed = number_regions(backend, curves, self.how, self.region)
+            how = self.how, self.region
+            numbers, counts, enclosed = number_regions(backend, curves, *how, void=data.void)
             filled, conn, columns["objects"] = enclosed.filled, enclosed.conn, counts
             outputs = number_outputs(device, data, numbers, counts)
         else:
             curves = data.masks
             filled, conn, faults, _ = enclose(backend, curves, self.how)
-            masks = select_region(curves, filled, self.region)
+            masks = _without_void(select_region(curves, filled, self.region), data)
             outputs = mask_outputs(device, data, masks, self.bits or 1)
 
-        columns["inside"] = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
         columns |= self._hints(backend, curves, filled, conn.number)
+        filled = _without_void(filled, data)
+        columns["inside"] = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
         results = Results.of(device, data, conn=conn.number, **columns)
         results.outputs = outputs
         if self.previews and self.instances:
@@ -140,6 +142,10 @@ class Segment(Operation[Items]):
             if self.doubts_side:
                 hints["dark_lines"] = has_only_dark_lines(backend, curves, area)
         return hints
+
+
+def _without_void(masks: Bits, items: Items) -> Bits:
+    return masks if items.void is None else masks & ~items.void
 
 
 @click.command()

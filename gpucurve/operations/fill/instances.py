@@ -82,19 +82,25 @@ def instances(
 
 
 def number_regions(
-    backend: Backend, curves: Bits, how: Enclosure, region: str = "filled", depth: int | None = None
+    backend: Backend,
+    curves: Bits,
+    how: Enclosure,
+    region: str = "filled",
+    depth: int | None = None,
+    void: Bits | None = None,
 ) -> Instances:
     """`instances` of (slices, height, width). With `how.ndim` 3, `depth` slices are a volume."""
     require_choice("region", region, ("filled", "inside"))
     # The limit is on each region, which is known only once they are split.
     enclosed = enclose(backend, curves, replace(how, max_hole=None), depth)
     inside, bridges = enclosed.filled ^ curves, enclosed.bridges
-    open_inside = inside if bridges is None else inside & ~bridges
-    regions = Components.of(backend, open_inside, enclosed.conn.background, depth)
+    if void is not None:
+        inside = inside & ~void
+    cells = inside
     if bridges is not None:
-        are_pockets = _are_pockets(regions, curves, bridges, how.close_gaps)
-        bridges = bridges | regions.paint(are_pockets)
-        regions = regions.only(~are_pockets)
+        cells = _between_bridges(backend, curves, inside, enclosed, how.close_gaps)
+        bridges = inside & ~cells
+    regions = Components.of(backend, cells, enclosed.conn.background, depth)
     if how.max_hole is not None:
         regions = regions.only(regions.at_most(how.max_hole))
     numbers = regions.paint_values(regions.numbers())
@@ -109,6 +115,18 @@ def number_regions(
     if how.max_hole is not None:
         enclosed = enclosed._replace(filled=curves | backend.pack(numbers))
     return Instances(numbers, regions.counts(), enclosed)
+
+
+def _between_bridges(
+    backend: Backend, curves: Bits, inside: Bits, enclosed: Enclosed, radius: int
+) -> Bits:
+    """The inside without the bridges and their pockets. A cell that was closed is never lost."""
+    assert enclosed.bridges is not None
+    regions = Components.of(backend, inside & ~enclosed.bridges, enclosed.conn.background)
+    cells = regions.paint(~_are_pockets(regions, curves, enclosed.bridges, radius))
+    drawn = Components.of(backend, ~curves, enclosed.conn.background)
+    are_lost = ~drawn.overlaps(cells | ~enclosed.filled)
+    return cells | (drawn.paint(are_lost) & inside)
 
 
 def _are_pockets(regions: Components, curves: Bits, bridges: Bits, radius: int) -> Array:

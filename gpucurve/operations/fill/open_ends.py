@@ -24,7 +24,7 @@ class OpenEnds(NamedTuple):
     depth: Array
     # The stroke lies along the image's edge. One that runs off the edge has no end there.
     is_on_edge: Array
-    # The whole stroke thinned to one pixel.
+    # The whole stroke is no longer than two spurs.
     is_speck: Array
 
 
@@ -42,10 +42,7 @@ def open_ends(backend: Backend, strokes: Array, dots: bool = False) -> OpenEnds:
         # Pillow's true is the byte 255, which CuPy tells from 1.
         strokes = strokes.view(np.uint8) != 0
     xp, lines = namespace(strokes), Lines(backend, strokes)
-    tips = lines.tips
-    is_speck = lines.neighbourhoods(tips) == 0
-    kept, behind = _unpruned(lines, tips, dots)
-    tips, is_speck = tips[kept], is_speck[kept]
+    tips, behind, is_speck = _unpruned(lines, dots)
 
     (image, *tip), back, depth = lines.places(tips), lines.places(behind)[1:], lines.depths(tips)
     own = strokes[image, *tip]
@@ -62,12 +59,12 @@ def open_ends(backend: Backend, strokes: Array, dots: bool = False) -> OpenEnds:
     return OpenEnds(*(field[kept] for field in (image, *tip, depth, is_on_edge, is_speck)))
 
 
-def _unpruned(lines: Lines, tips: Array, dots: bool) -> tuple[Array, Array]:
+def _unpruned(lines: Lines, dots: bool) -> tuple[Array, Array, Array]:
     """Eat a spur's length of each line. Tips that meet a junction on the way were spurs.
 
-    Returns the indices of the others, and the last pixel eaten from each.
+    Returns the others, the last pixel eaten from each, and whether its whole stroke is eaten.
     """
-    xp = namespace(tips)
+    xp, tips = namespace(lines.tips), lines.tips
     # For the neighbourhood of a line's last pixel, the step to the next. For any other, 0.
     onward = xp.asarray(np.append(lines.offsets, 0)[_following()])
     at, last, eaten, hungry = tips.copy(), tips.copy(), 0, xp.arange(len(tips))
@@ -83,7 +80,7 @@ def _unpruned(lines: Lines, tips: Array, dots: bool) -> tuple[Array, Array]:
         eaten += 1
     codes = lines.neighbourhoods(at)
     kept = xp.flatnonzero((onward[codes] != 0) | ((codes == 0) & dots))
-    return kept, last[kept]
+    return tips[kept], last[kept], codes[kept] == 0
 
 
 @cache
