@@ -301,7 +301,9 @@ def test_void_is_left_out_and_sides_must_agree():
         assert (row["dice"], row["objects_matching_error"]) == ("1.0", "0")
     outline = np.pad(np.pad(np.zeros((20, 20), bool), 1, constant_values=True), 5)
     (row,) = gpucurve("compare", save("light.png", outline), save("dark.png", ~outline)).rows
-    assert "reads as light, but its truth as dark" in row["error"]
+    assert "reads as light, but its truth as dark; pass --truth-foreground dark" in row["error"]
+    gpucurve("clean", "dark.png", "--min-size", 2, "-o", "marked")
+    assert gpucurve("compare", "light.png", "marked/dark.png").column("dice") == ["1.0"]
 
 
 @pytest.mark.parametrize("more", [["--per-label"], ["--group", "all=1"]])

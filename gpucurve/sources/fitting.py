@@ -94,10 +94,14 @@ def fitted(
 
 
 def require_same_side(ours: Original, theirs: Original) -> None:
-    if _are_opposite(ours.reading, theirs.reading):
+    # A mark leaves no doubt that its side is dark.
+    is_marked = any(each.reading == "dark" and each.form.read_as for each in (ours, theirs))
+    if _are_opposite(ours.reading, theirs.reading) and not is_marked:
+        side = "dark" if theirs.reading.startswith("dark") else "light"
         raise ImageError(
             "it reads as {ours}, but its truth as {theirs}",
-            "pass --foreground light or --foreground dark to read both one way",
+            f"pass --truth-foreground {side} if that is right, or --foreground light or "
+            "--foreground dark to read both one way",
             "--foreground",
             ours=ours.reading,
             theirs=theirs.reading,
