@@ -341,13 +341,18 @@ def test_a_geotiff_keeps_a_nodata_of_nan():
 
 
 @pytest.mark.parametrize("before", ["", LARGE_JOB])
-def test_a_picked_class_keeps_its_number_and_its_cream_rim(before):
+def test_a_picked_class_has_one_value_in_tiles_with_a_cream_rim_or_none(before):
     picked = boxes((255, 4, 4, 16, 16), (2, 5, 5, 15, 15))
     os.mkdir("in")
-    for name in "abc":
-        save_indexed(f"in/{name}.png", picked + boxes((1, 30, 30, 40, 40)), VOC)
-    gpucurve("clean", "in", "--label", 2, "--min-size", 2, "-o", "out", before=before)
-    assert np.array_equal(load("out/b.png"), picked)
+    tiles = {"a": picked, "b": picked % 255}
+    for name, tile in tiles.items():
+        save_indexed(f"in/{name}.png", tile + boxes((1, 30, 30, 40, 40)), VOC)
+    command = "clean", "in", "--label", 2, "--min-size", 2
+    gpucurve(*command, "-o", "plain", before=before)
+    gpucurve(*command, "--label", 3, "--ignore", 255, "-o", "kept", before=before)
+    for name, tile in tiles.items():
+        assert np.array_equal(load(f"plain/{name}.png"), 255 * (tile == 2))
+        assert np.array_equal(load(f"kept/{name}.png"), tile)
 
 
 def test_cells_numbered_down_from_white_stay_apart():

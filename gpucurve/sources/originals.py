@@ -109,12 +109,13 @@ def tones_of_picture(picture: Picture, rule: Rule, options: ReadingOptions) -> T
 def tones_to_keep_void(picture: Picture, rule: Rule, options: ReadingOptions) -> Tones | None:
     """In the file's own type, so that a cut or picked mask can keep its void.
 
-    They are black, and the one --label or else white. Where black or white is void, the next free
+    They are black, and the first --label or else white. Where black or white is void, the next free
     value takes its place. None if there is no void to keep.
     """
     form = picture.form
     is_declared = rule.void and (rules.ignored_in(form, options) or form.nodata)
-    if not is_declared and not _has_void(picture, rule):
+    has_nan = picture.samples.dtype.kind == "f" and np.isnan(picture.samples.min())
+    if not (is_declared or has_nan):
         return None
     form = form._replace(has_alpha=False, opacity=b"")
     void = rules.void_of(form, options)
@@ -124,23 +125,19 @@ def tones_to_keep_void(picture: Picture, rule: Rule, options: ReadingOptions) ->
     # A palette may lack black or white, and gives its darkest and brightest entry.
     ends = rules.darker_first(form, free if form.palette else free[:2])
     dark, light = ends[0], ends[-1]
-    # White might be another class's number.
-    if (label := _only_label(form, options)) and label != dark:
-        return Tones(form, dark, label, are_own=True)
+    # White might be another class's number. But NaN may be missing from a file's neighbours, which
+    # then become black and white.
+    if is_declared and (label := _first_label(form, options)) and label != dark:
+        return Tones(form, dark, label, are_own=len(options.labels) == 1)
     return Tones(form, light, dark) if rule.name.startswith("dark") else Tones(form, dark, light)
 
 
-def _only_label(form: Form, options: ReadingOptions) -> rules.Tone | None:
-    """The --label, if it is one positive grey or index that the file can hold."""
-    label = options.labels[0] if len(options.labels) == 1 else 0
+def _first_label(form: Form, options: ReadingOptions) -> rules.Tone | None:
+    """If it is a positive grey or index that the file can hold."""
+    label = options.labels[0] if options.labels else 0
     if isinstance(label, str) or label <= 0 or form.is_colour:
         return None
     return (label,) if np.array(label).astype(form.dtype) == label else None
-
-
-def _has_void(picture: Picture, rule: Rule) -> bool:
-    may_have = rule.void or picture.samples.dtype.kind == "f"
-    return bool(may_have) and rules.apply(rule, picture)[1] is not None
 
 
 def _samples_of(picture: Picture) -> Array:
