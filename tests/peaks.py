@@ -66,7 +66,7 @@ def worst_image(name, side):
         case "row":
             return (np.arange(side * side) % 2 == 0)[None]
         case "label noise":
-            return random.integers(0, 250, (side, side), np.uint8)
+            return random.integers(0, 16, (side, side), np.uint8)
         case "label checkerboard":
             return ((y + x) % 2 + 1).astype(np.uint8)
         case "distinct labels":

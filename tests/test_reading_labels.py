@@ -176,7 +176,8 @@ def test_a_changed_mask_keeps_its_file_s_values(write, options, expected):
 )
 def test_a_side_of_several_values_cannot_be_kept(write, options):
     picture = read_picture(write(), LIMIT)
-    assert tones_of_picture(picture, read_alone(picture, **options).rule) is None
+    rule = read_alone(picture, **options).rule
+    assert tones_of_picture(picture, rule, ReadingOptions()) is None
 
 
 def in_volume(slices, **options):

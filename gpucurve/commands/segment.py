@@ -61,8 +61,8 @@ class Segment(Operation[Items]):
     def working_bytes(self, has_labels: bool) -> float:
         how = self.how
         if how.close_gaps:
-            # Each pixel may be a speck, with a bridge to others.
-            return 350 if has_labels else 110
+            # In a label map each pixel may be a speck, with bridges as long as they may be.
+            return 450 * how.close_gaps if has_labels else 110
         if has_labels:
             return 160
         if self.instances or how.even_odd or how.method.endswith("-net"):
