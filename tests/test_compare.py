@@ -352,3 +352,19 @@ def test_no_object_of_an_image_loses_its_skeleton():
     image = np.pad(patterns, ((0, 0), (1, 0), (1, 0))).reshape(-1, 5)
     objects, count = ndimage.label(image, np.ones((3, 3)))
     assert len(np.unique(objects[skeletonize(image)])) == count
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_void_tiles_stay_out_of_the_means(run, ndim):
+    shape = (2, 10, 10, 16)[-ndim:]
+    predicted, truth = np.random.default_rng(0).integers(0, 3, (2, 2, *shape), np.uint8)
+    margin = [(0, 0)] * ndim + [(16, 5)]
+    wide = np.pad(predicted, margin), np.pad(truth, margin, constant_values=255)
+    options = {"tile": 8, "ndim": ndim}
+    for name in ("compare", "compare_labels"):
+        found = run(getattr(gpucurve, name), *wide, ignore=255, **options)
+        cropped = run(getattr(gpucurve, name), predicted, truth, **options)
+        if name == "compare_labels":
+            found, cropped = found[-1], cropped[-1]
+        assert np.array_equal(found.objects, cropped.objects)
+        assert np.array_equal(found.euler_error, cropped.euler_error)

@@ -179,7 +179,9 @@ def test_distances_have_a_mean_unless_their_units_differ(unit, mean):
 
 def test_the_summary_keeps_no_rows():
     how = Scoring(8, 2)
-    summary = ScoreSummary(how, ("file", "truth", "label", *how.columns, "error"), False)
+    summary = ScoreSummary(
+        how, ("file", "truth", "label", *how.columns, "error"), False, False, False
+    )
     tracemalloc.start()
     for index in range(10_000):
         summary.add([(index, "", index % 3, 1, 1, 0, 0, index, 0, 0, 1 / (index + 1), None)])

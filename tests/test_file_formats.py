@@ -30,7 +30,7 @@ from gpucurve.formats.picture import Form
 from gpucurve.formats.png_batch import gather
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection
 from gpucurve.formats.volumes import arrays, tiff_writing
-from gpucurve.formats.volumes.alignment import alignment
+from gpucurve.formats.volumes.alignment import Move, alignment
 from gpucurve.formats.writing import encode_item
 from tests.commands import gpucurve
 from tests.opening import find_images, find_volumes, open_volume, read_mark
@@ -550,13 +550,11 @@ class TestOneGrid:
         turn = orientations.ornt_transform(*map(orientations.axcodes2ornt, ("LPS", codes)))
         truth = nibabel.load(made("a.nii"))
         nibabel.save(truth.slicer[1:8, 2:, :6].as_reoriented(turn), "b.nii")
-        grid, kept = self.grid("b.nii", made("a.nrrd")), np.zeros_like(VALUES)
+        move, kept = self.grid("b.nii", made("a.nrrd")), np.zeros_like(VALUES)
         kept[:6, 2:, 1:8] = VALUES[:6, 2:, 1:8]
-        assert np.array_equal(grid.ours(read("b.nii")), grid.theirs(kept))
-        assert np.array_equal(grid.onto_ours(VALUES), read("b.nii"))
-        assert grid.theirs(VALUES).shape == grid.shape
-        assert grid.geometry.spacing == pytest.approx(open_volume("b.nii").geometry.spacing)
-        with pytest.raises(ImageError, match="--ignore-geometry"):
+        assert np.array_equal(move(VALUES), read("b.nii"))
+        assert np.array_equal(move.undone()(read("b.nii")), kept)
+        with pytest.raises(ImageError, match=r"a part of the first.*--ignore-geometry"):
             self.grid("a.nii", "b.nii")
 
     def test_either_transform_may_match(self):
@@ -564,7 +562,7 @@ class TestOneGrid:
         image.set_qform(AFFINE, 1)
         image.set_sform(AFFINE + np.eye(4, k=3) * 7.3, 2)
         nibabel.save(image, "b.nii")
-        assert self.grid("a.nii", "b.nii").is_identity
+        assert self.grid("a.nii", "b.nii") == Move()
 
     def test_maps_that_start_elsewhere(self):
         for name, start in (("a.mrc", -20), ("b.mrc", 5)):

@@ -43,6 +43,7 @@ RUNS = [
     "clean masks maps --ignore 255 --within masks/1.png --min-size 9 -o out",
     "clean scans --keep-largest 1 -o out",
     "compare maps maps --per-label --ignore 255 --scores matching --preview look",
+    "compare masks masks --within masks/1.png --tile 8",
     "volume scans",
     "sweep maps",
     "check masks",

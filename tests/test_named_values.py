@@ -248,3 +248,30 @@ def test_picked_tiles_are_written_alike_with_void_or_without(has_palette, before
     after = gpucurve("measure", "out", before=before)
     assert after.column("area") == gpucurve("measure", "in", *options).column("area")
     assert set(after.column("reading")) == {"light"}
+
+
+@pytest.mark.parametrize("void", [(255,), (255, 254, 253)])
+def test_a_void_tile_is_not_the_background_that_its_folder_lacks(void):
+    save("in/a.png", edged(1 + MASK, 255))
+    save("in/b.png", np.resize(np.uint8(void), MASK.shape))
+    ignored = [word for value in void for word in ("--ignore", value)]
+    assert "--per-label" in gpucurve("measure", "in", *ignored).rows[0]["error"]
+    assert gpucurve("measure", "in", "--per-label", *ignored).column("label") == ["1", "2", ""]
+
+
+@pytest.mark.parametrize("options", ["", "--instances", "--group A=1"])
+def test_a_wholly_void_pair_has_no_score(options):
+    for name, truth in (("a", np.roll(CLASSES == 1, 4, 0)), ("b", np.full_like(MASK, 255))):
+        save(f"predicted/{name}.png", np.uint8(CLASSES == 1))
+        save(f"truth/{name}.png", np.uint8(truth))
+    line = f"compare predicted truth --ignore 255 --scores hd --summary means.csv {options}"
+    result = gpucurve(*line.split())
+    assert (result.status, result.column("dice"), result.column("hd")[1]) == (0, ["0.5", ""], "")
+    assert "dice 0.5" in result.err
+
+
+def test_a_further_ignore_adds_to_the_void_of_an_output():
+    save("a.png", edged(CLASSES, 255))
+    gpucurve("clean", "a.png", "--ignore", 255, "--min-size", 2, "-o", "out")
+    assert gpucurve("measure", "out", "--ignore", 2).column("area") == ["64"]
+    assert gpucurve("measure", "out", "--ignore", "none").column("label") == ["1", "2", "255"]

@@ -369,3 +369,45 @@ def test_a_truth_read_in_its_own_way_keeps_the_labels_that_are_its_own():
     for arguments in ("t.png t.png --per-label", "p.png t.png --threshold 0"):
         result = run(f"compare {arguments} --label 1 --truth-foreground auto")
         assert result.column("dice") == ["1.0"]
+
+
+def test_a_time_point_may_be_the_raw_images_alone():
+    raw = np.arange(6, dtype=np.uint16).reshape(2, 3, 1, 1) * np.ones_like(CLASSES)
+    store("raw.tif", raw, imagej=True, metadata={"axes": "TCYX"})
+    (row,) = run(f"objects {save('mask.png', MASK)} --intensity raw.tif --time 1").rows
+    assert [float(row[f"intensity_mean_{at}"]) for at in range(3)] == [3, 4, 5]
+    assert "leave out --time" in run("objects mask.png --time 1").err
+
+
+@pytest.mark.parametrize("turned", ["predicted", "truth", "within"])
+@pytest.mark.parametrize("axes", [[[0, -1], [1, -1], [2, 1]], [[2, -1], [0, 1], [1, 1]]])
+def test_three_volumes_meet_however_each_is_stored(turned, axes):
+    truth = DEEP.copy()
+    truth[8:] = 0
+    volumes = {"predicted": truth == 1, "truth": truth > 0, "within": DEEP < 2}
+    for name, voxels in volumes.items():
+        image = nibabel.Nifti1Image(np.uint8(voxels).T, np.diag([1, 2, 3, 1]))
+        if name != "truth":
+            image = image.slicer[1:14, :11, :9]
+        nibabel.save(image.as_reoriented(axes) if name == turned else image, f"{name}.nii")
+    (row,) = run("compare predicted.nii truth.nii --within within.nii --scores hd").rows
+    assert (float(row["dice"]), float(row["hd"])) == (1, 0)
+
+
+def test_the_truths_objects_keep_their_numbers_beside_a_flipped_prediction():
+    image = nibabel.Nifti1Image(np.uint8(DEEP > 0).T, np.eye(4))
+    nibabel.save(image, "truth.nii")
+    nibabel.save(image.as_reoriented([[0, -1], [1, -1], [2, 1]]), "flipped.nii")
+    result = run("compare flipped.nii truth.nii --instances -o rows.csv --matches -")
+    assert result.column("size")[2:] == run("objects truth.nii").column("voxels")
+
+
+def test_a_threshold_that_misses_is_mentioned():
+    store("soft.npy", np.float32(0.1 + 0.8 * MASK))
+    save("truth.png", MASK)
+    for level, misses in ((127, True), (0.5, False)):
+        result = run(f"compare soft.npy truth.png --threshold {level}")
+        assert ("leaves every prediction empty" in result.err) == misses
+        result = run(f"measure soft.npy --threshold {level}")
+        assert ("--threshold matched nothing" in result.err) == misses
+    assert "--group needs" in run("compare soft.npy truth.png --threshold 0.5 --group A=1").err

@@ -46,3 +46,14 @@ def test_a_smooth_photograph_gets_the_message(name, sigma):
     photo = ndimage.gaussian_filter(getattr(skimage.data, name)(), sigma, axes=(0, 1))
     with pytest.raises(ValueError, match="threshold"):
         gpucurve.read_mask(save("a.png", photo))
+
+
+def test_an_unsure_tile_among_probabilities():
+    sure = np.float32(special.expit(8 * field(32, 4)))
+    unsure = np.float32(special.expit(field(32, 1) + field(32, 0)))
+    names = [f"{index}.tif" for index in range(5)]
+    for name, tile in zip(names, [unsure, *[sure] * 4], strict=True):
+        tifffile.imwrite(name, tile)
+    with pytest.raises(ValueError, match="not clearly masks"):
+        gpucurve.read_mask(names[0])
+    assert np.array_equal(gpucurve.read_masks(names)[0], unsure > 0.5)

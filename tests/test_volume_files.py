@@ -23,7 +23,7 @@ from gpucurve.formats.items import open_item
 from gpucurve.formats.picture import Form
 from gpucurve.formats.volume import PLAIN_IMAGE, Selection
 from gpucurve.formats.volumes import numpy_files
-from gpucurve.formats.volumes.alignment import alignment
+from gpucurve.formats.volumes.alignment import Move, alignment
 from gpucurve.formats.writing import encode_item
 from tests.opening import find_volumes, open_volume, read_mark
 
@@ -120,7 +120,7 @@ def refusal(path, **options):
 
 
 def require_aligned(one, other):
-    assert alignment(one.layout, other.layout).is_identity
+    assert alignment(one.layout, other.layout) == Move()
 
 
 def spacing_of(path):

@@ -136,9 +136,9 @@ class Source(ABC, Generic[Given]):
         return True
 
     @property
-    def seeks_labels(self) -> bool:
-        """Whether the user has named values, which may be in no file."""
-        return False
+    def picking_option(self) -> str:
+        """The option by which the user has named values, which may be in no file."""
+        return ""
 
     @abstractmethod
     def loads(

@@ -70,7 +70,7 @@ class Worker(Generic[Data]):
         has_codec = setting.use_numba and not setting.has_few_files
         self._cpu = InProcess(CpuBackend(use_numba=setting.use_numba), has_codec)
         self._outcome, self._met_labels = Outcome(), False
-        self._seeks_foreground = job.source.seeks_labels
+        self._seeks_foreground = bool(job.source.picking_option)
         self._context = Context(
             cpu=self._cpu.device,
             use_numba=has_codec,

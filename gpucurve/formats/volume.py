@@ -93,6 +93,8 @@ class Selection(NamedTuple):
     dataset_option: str = "--dataset"
     # The name was given for both files of a pair, so one with a single array need not have it.
     shares_dataset: bool = False
+    # The time point may be meant for a raw image, so a mask need not have it.
+    shares_time: bool = False
     # A TIFF's samples are wanted as numbers, however it says to show them.
     plain: bool = False
     # An image's channel is wanted, so a store's third axis is no depth unless the file says so.
@@ -100,9 +102,11 @@ class Selection(NamedTuple):
 
     def indices(self, sizes: dict[str, int]) -> dict[str, int]:
         """The index on the axes "C" and "T", given the sizes of the axes that a file has."""
+        times = sizes.get("T", 1)
+        time = None if self.shares_time and times == 1 else self.time
         return {
             "C": _index(self.channel, sizes.get("C", 1), "channel", "--channel"),
-            "T": _index(self.time, sizes.get("T", 1), "time point", "--time"),
+            "T": _index(time, times, "time point", "--time"),
         }
 
 

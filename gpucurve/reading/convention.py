@@ -179,7 +179,8 @@ def contradicts(evidence: Evidence, folder: Convention) -> bool:
     if not folder.is_mostly_soft:
         return True
     if kind is Kind.PHOTOGRAPH:
-        return facts.grey
+        # Among probabilities from 0 to 1, a grey tile is one where the model was unsure.
+        return facts.grey and folder.scale != 1
     span = max(evidence.brightest) - min(evidence.darkest)
     return evidence.has_cliffs or (kind is Kind.LABELS and span >= folder.scale / 4)
 

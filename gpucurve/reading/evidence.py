@@ -44,6 +44,7 @@ class Evidence:
     # The least and the greatest stored sample, which may be an index.
     reach: tuple[float, float]
     kind: Kind = Kind.BLANK
+    is_all_void: bool = False
     darkest: Colour = BLACK
     brightest: Colour = BLACK
     # Of three values or more: they are whole numbers, stored without loss.
@@ -93,7 +94,8 @@ def look_at(picture: Picture, options: ReadingOptions, census: Census | None = N
     reach = reach_of(form, census)
     if facts.partly_clear:
         facts = facts._replace(tones=few_tones(picture))
-    if not facts.tones and (void := rules.void_pixels(picture, options)) is not None:
+    void = None if facts.tones else rules.void_pixels(picture, options)
+    if void is not None:
         # Void is painted over in the darkest other value.
         samples, kept = picture.samples.copy(), ~void
         samples[void] = samples[kept][picture.brightness[kept].argmin()] if kept.any() else 0
@@ -104,10 +106,12 @@ def look_at(picture: Picture, options: ReadingOptions, census: Census | None = N
             facts = facts._replace(tones=shown, has_void=True)
     evidence = Evidence(form, facts, full_scale(form, *reach), reach)
     evidence.has_large_labels = SMALL <= evidence.reach[1] != 255
+    evidence.is_all_void = void is not None and bool(void.all())
     if not facts.tones:
         white = _look_at_values(telling_rows(picture), evidence, options)
     else:
         tones = rules.shown_tones(form, facts.tones, options)
+        evidence.is_all_void |= not tones
         if tones:
             evidence.darkest = colour_of(form, tones[0])
             evidence.brightest = colour_of(form, tones[-1])

@@ -82,6 +82,9 @@ def _sample(
         evidence.name = os.path.basename(paths[index])
         pixels += picture.samples.size
         del picture
+        if evidence.is_all_void:
+            # It would pass for black, and so for the background that the others may lack.
+            continue
         yield evidence
         if evidence.kind is not Kind.BLANK:
             shapes += 1

@@ -63,7 +63,7 @@ NOT_LABELS = Question(
 )
 FRACTIONS = Question(
     "its values are not whole numbers, and --per-label needs labels",
-    "read it without --per-label",
+    "read it without --per-label, or in compare --group",
     "--per-label",
 )
 LOSSY_PER_LABEL = FRACTIONS._replace(

@@ -166,9 +166,12 @@ def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box,
 
 
 def ignored_in(form: Form, options: ReadingOptions) -> tuple[float | str, ...]:
-    """What the user ignores, or else what was ignored when gpucurve wrote the file."""
+    """What the user ignores, and what was ignored when gpucurve wrote the file."""
     stated = stated_in(form)
-    return options.ignore or (stated.ignore if stated else ())
+    earlier = stated.ignore if stated else ()
+    if ("none",) in (options.ignore, earlier):
+        return options.ignore or earlier
+    return tuple(dict.fromkeys((*options.ignore, *earlier)))
 
 
 def void_of(form: Form, options: ReadingOptions, is_flat: bool = True) -> tuple[Box, ...]:

@@ -126,8 +126,11 @@ class FileSource(ItemSource):
         return False if is_one_mask or self.wanted.label_maps != "each" else None
 
     @property
-    def seeks_labels(self) -> bool:
-        return bool(self.wanted.options.labels)
+    def picking_option(self) -> str:
+        options = self.wanted.options
+        if options.labels:
+            return "--label"
+        return "" if options.threshold in (None, "otsu") else "--threshold"
 
     def size_of(self, path: str) -> Size:
         with self.open(path, use_numba=False) as volume:

@@ -16,9 +16,9 @@ from gpucurve.batch.original import PLAIN, Original, swapped
 from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits, pack, unpack
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.geometry import Geometry
+from gpucurve.formats.geometry import UNKNOWN, Geometry
 from gpucurve.formats.volume import Layout
-from gpucurve.formats.volumes.alignment import alignment, require_same_place
+from gpucurve.formats.volumes.alignment import Move, alignment, require_same_place, states_geometry
 from gpucurve.reading.census import SMALL
 from gpucurve.reading.options import ReadingOptions
 
@@ -80,7 +80,13 @@ def fitted(
         # One disc serves all the slices of a core.
         return ours, theirs.changed(lambda disc: np.broadcast_to(disc, ours.shape))
     if ours.layout.ndim == 3 or (ours.layout.stored and theirs.layout.stored):
-        ours, theirs = _aligned(ours, theirs, role, ignores_geometry, spacing)
+        # Slicer crops a segmentation to what it holds, and beyond a region's mask all is outside.
+        may_pad = role == "within" or bool(theirs.layout.segments)
+        move = alignment(ours.layout, theirs.layout, ignores_geometry, may_pad)
+        if role == "truth":
+            ours, theirs = _on_one_grid(ours, theirs, move, ignores_geometry, spacing)
+        elif move != Move():
+            theirs = theirs.changed(move)
     elif spacing == "file" and ours.shape == theirs.shape:
         one, other = (each.layout._replace(shape=(1, 1, 1)) for each in (ours, theirs))
         alignment(one, other, ignores_geometry)
@@ -143,18 +149,25 @@ def namesakes(ours: Original, theirs: Original, values: Values) -> Values:
     return tuple(table.get(each, each) for each in values)
 
 
-def _aligned(
-    ours: Member, theirs: Member, role: str, ignores_geometry: bool, spacing: object
+def _on_one_grid(
+    ours: Member, theirs: Member, move: Move, ignores_geometry: bool, spacing: object
 ) -> tuple[Member, Member]:
-    """Only a prediction is padded. Any other item keeps its own grid, as its output must."""
-    grid = alignment(ours.layout, theirs.layout, ignores_geometry)
-    if role != "truth":
-        return ours, theirs if grid.is_identity else theirs.changed(grid.onto_ours)
-    if not grid.is_identity:
-        ours, theirs = ours.changed(grid.ours), theirs.changed(grid.theirs)
+    """The truth's, unless that is cropped, so that no score depends on a prediction's axes."""
+    if move.pads:
+        grid, other, theirs = ours.layout, theirs.layout, theirs.changed(move)
+    else:
+        grid, other = theirs.layout, ours.layout
+        ours = ours if move == Move() else ours.changed(move.undone())
+    if grid.geometry.spacing is None or (states_geometry(other) and not states_geometry(grid)):
+        grid, other = other, grid
+    # A mask of --within is then laid on this grid.
+    original = theirs.original._replace(layout=grid._replace(segments=theirs.layout.segments))
+    theirs, geometry = theirs._replace(original=original), grid.geometry
     if isinstance(spacing, Geometry):
         return ours, theirs
-    return ours._replace(geometry=grid.geometry), theirs._replace(geometry=grid.geometry)
+    if geometry.unit == UNKNOWN and states_geometry(other) and not ignores_geometry:
+        geometry = geometry._replace(unit=other.geometry.unit)
+    return ours._replace(geometry=geometry), theirs._replace(geometry=geometry)
 
 
 def _renumbered(side: Member, shared: dict[int, int], highest: int) -> Member:

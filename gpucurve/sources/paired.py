@@ -80,8 +80,8 @@ class Paired(ItemSource):
         return True if self.role == "truth" else self.first.label_column
 
     @property
-    def seeks_labels(self) -> bool:
-        return self.first.seeks_labels or self.second.seeks_labels
+    def picking_option(self) -> str:
+        return self.second.picking_option or self.first.picking_option
 
     def size_of(self, path: str) -> Size:
         size = self.first.size_of(path)

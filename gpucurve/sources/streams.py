@@ -142,8 +142,8 @@ class Streamed(Source[Slabs]):
         return self.source.noun
 
     @property
-    def seeks_labels(self) -> bool:
-        return self.source.seeks_labels
+    def picking_option(self) -> str:
+        return self.source.picking_option
 
     def size_of(self, path: str) -> Size:
         return self.source.size_of(path)

@@ -182,6 +182,11 @@ def compare(
         raise OptionError("{iou} and {matches} need {instances}")
     if groups and inputs.merge_labels:
         raise OptionError("{group} needs the labels that {merge_labels} would merge; leave one out")
+    if groups and inputs.threshold is not None:
+        raise OptionError(
+            "{group} needs a prediction of labels; beside {threshold}, "
+            "name the truth's region with a repeated {label}"
+        )
     _require_own_places(inputs.report_file, summary_file, matches_file)
     their_dataset = truth_dataset or inputs.dataset
     # A model's .npy files are volumes if their truths are, and so are its few planes of floats.
@@ -230,9 +235,8 @@ def compare(
         )
         operation = Compare(how, shown, bool(sink), matches_file is not None, knows_labels)
         job = Job(source, operation, sink)
-        means = ScoreSummary(
-            how, job.columns, bool(set(inputs.ignore) - {"none"}), bool(inputs.labels)
-        )
+        ignores, cuts = bool(set(inputs.ignore) - {"none"}), inputs.threshold is not None
+        means = ScoreSummary(how, job.columns, ignores, bool(inputs.labels), cuts)
 
         def table(path: str | None, flag: str, names: tuple[str, ...]) -> Writer | None:
             if path is None:

@@ -14,6 +14,7 @@ from gpucurve.batch.items import Items
 from gpucurve.batch.job import Operation
 from gpucurve.batch.results import Results, Shown
 from gpucurve.commands.shared.outputs import Preview
+from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.operations.scores.comparison import Comparison
 from gpucurve.operations.scores.options import DISTANCES, Scoring
@@ -73,12 +74,26 @@ class Compare(Operation[Items]):
         for name in columns.keys() & DISTANCES:
             distances = results.columns[name].tolist()
             results.columns[name] = [None if math.isnan(each) else each for each in distances]
+        if void is not None:
+            shown = backend.download(backend.area(~void)).reshape(data.count, -1).sum(axis=1)
+            _leave_empty(results, how.columns, shown > 0)
         if self.previews:
             pictures = pictures_of(comparison, ours, truth.pixels)
             results.outputs = [
                 Preview(PairPicture.indices, (each,), PAIR_COLOURS) for each in pictures
             ]
         return results
+
+
+def _leave_empty(results: Results, scores: tuple[str, ...], is_shown: Array) -> None:
+    """A pair that is wholly void has nothing to score, and must not pass for a perfect one."""
+    if is_shown.all():
+        return
+    is_scored = is_shown if results.owners is None else is_shown[results.owners]
+    for name in scores:
+        cells = np.array(results.columns[name], object)
+        cells[~is_scored] = None
+        results.columns[name] = cells.tolist()
 
 
 def match_rows(rows: list[Row], columns: tuple[str, ...], first: tuple[str, ...]) -> Iterator[Row]:

@@ -64,9 +64,9 @@ class ScoreSummary:
     """It keeps a few numbers for each score of each label, and no rows."""
 
     def __init__(
-        self, how: Scoring, columns: tuple[str, ...], ignores: bool, seeks_labels: bool = False
+        self, how: Scoring, columns: tuple[str, ...], ignores: bool, seeks_labels: bool, cuts: bool
     ) -> None:
-        self._seeks_labels = seeks_labels
+        self._seeks_labels, self._cuts = seeks_labels, cuts
         self._how, self._names, self._ignores = how, how.averaged, ignores
         self._at = {name: at for at, name in enumerate(columns)}
         self._scores_of = itemgetter(*map(columns.index, self._names))
@@ -83,7 +83,7 @@ class ScoreSummary:
         for _, of_pair in groupby(rows, itemgetter(at["file"], at["truth"])):
             sound = [row for row in of_pair if row[at["error"]] is None]
             self._pairs += bool(sound)
-            # A pair with no labels has one empty row.
+            # Rows are empty where a pair has no labels, or only void.
             scored = [row for row in sound if row[at["dice"]] is not None]
             for row in scored:
                 self._add(row)
@@ -161,7 +161,9 @@ class ScoreSummary:
         theirs = {label for label, tally in tallies.items() if tally.true}
         if absent := set(how.groups or ()) - ours - theirs:
             yield f"no file has any label of --group {_some(absent)}, so its scores are perfect"
-        if (self._seeks_labels or how.groups) and bool(ours) != bool(theirs):
+        if self._cuts and theirs and not ours:
+            yield "--threshold leaves every prediction empty; it is in the files' own units"
+        elif (self._seeks_labels or how.groups) and bool(ours) != bool(theirs):
             side = "truth" if ours else "prediction"
             yield f"no {side} has any label that was asked for; are both sides numbered alike?"
         ours, theirs = ours - self._beside, theirs - self._beside

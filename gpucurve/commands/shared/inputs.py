@@ -204,7 +204,8 @@ class Inputs:
         if self.merge_labels and not keeps_values:
             label_maps = "merged"
         wanted = Wanted(self.reading(**reading), kind, label_maps, keeps_values)
-        selection = Selection(self.channel, self.time, self.dataset)
+        shares_time = self.time is not None and self.intensity is not None
+        selection = Selection(self.channel, self.time, self.dataset, shares_time=shares_time)
         spacing = self.spacing
         if isinstance(spacing, Geometry):
             spacing = spacing._replace(spacing=checked_spacing(spacing.spacing, self.ndim))

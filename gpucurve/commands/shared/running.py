@@ -68,7 +68,7 @@ def run(
                     click.echo(f"stopped with {summary.items:,} done", err=True)
             raise
         show_summary(summary, noun, gpu.reason, inputs.quiet)
-        _mention_missed_labels(job, summary, series)
+        _mention_missed_values(job, summary, series)
     return summary
 
 
@@ -96,11 +96,12 @@ def _started(
         raise RunError(f"--device cuda: {error}; {INSTALL_HINT}") from error
 
 
-def _mention_missed_labels(job: Job[Any], summary: Summary, series: Sequence[Series]) -> None:
+def _mention_missed_values(job: Job[Any], summary: Summary, series: Sequence[Series]) -> None:
     has_computed = summary.items > summary.causes.total()
     if has_computed and not summary.has_foreground and not summary.notes[RESUMED]:
         values = job.source.values_in([entry.path for entry in _sample_of(series)])
-        click.echo(f"--label matched nothing; some values in these files are {values}", err=True)
+        option = job.source.picking_option
+        click.echo(f"{option} matched nothing; some values in these files are {values}", err=True)
 
 
 def _sample_of(series: Sequence[Series]) -> list[Entry]:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,67 +23,49 @@ _TRANSPOSE = "an array's axes must be Z, Y and X, so save one from nibabel as ar
 
 @dataclass(frozen=True)
 class Move:
-    """What puts an array on the common grid, in this order."""
+    """What puts a (depth, height, width) array on another grid, in this order."""
 
     # For each of the grid's axes, the array's.
     axes: tuple[int, ...] = (0, 1, 2)
     flipped: tuple[int, ...] = ()
-    # Zeros before and after, along each axis.
-    padding: tuple[tuple[int, int], ...] = ((0, 0), (0, 0), (0, 0))
+    # Zeros before and after, along each axis. Negative ones crop.
+    margins: tuple[tuple[int, int], ...] = ((0, 0), (0, 0), (0, 0))
 
     def __call__(self, array: Array) -> Array:
-        if self == Move():
-            return array
+        """Any channels are a last axis."""
         turned = np.flip(np.moveaxis(array, self.axes, (0, 1, 2)), self.flipped)
-        return np.ascontiguousarray(np.pad(turned, [*self.padding, (0, 0)][: array.ndim]))
-
-
-class Alignment(NamedTuple):
-    """The common grid has the axes of ours, and the voxel size of theirs if that states one."""
-
-    shape: tuple[int, ...]
-    geometry: Geometry
-    # Each takes a (depth, height, width) array, or one with channels last.
-    ours: Move = Move()
-    theirs: Move = Move()
+        if self.pads:
+            return np.pad(turned, [*self.margins, (0, 0)][: array.ndim])
+        return turned[*(slice(-before, after or None) for before, after in self.margins)]
 
     @property
-    def is_identity(self) -> bool:
-        return self.ours == self.theirs == Move()
+    def pads(self) -> bool:
+        return any(max(each) > 0 for each in self.margins)
 
-    def onto_ours(self, array: Array) -> Array:
-        """Their array on our own grid, which may be only a part of the common one."""
-        margins = zip(self.ours.padding, self.shape, strict=True)
-        return self.theirs(array)[
-            *(slice(before, size - after) for (before, after), size in margins)
-        ]
+    def undone(self) -> "Move":
+        axes = tuple(self.axes.index(axis) for axis in range(3))
+        flipped = tuple(sorted(self.axes[axis] for axis in self.flipped))
+        margins = [self.margins[axis][:: -1 if axis in self.flipped else 1] for axis in axes]
+        return Move(axes, flipped, _pairs(-np.array(margins)))
 
 
-def alignment(ours: Layout, theirs: Layout, ignore_geometry: bool = False) -> Alignment:
-    """Ours may be cropped from their grid, and theirs from ours if it is a Slicer segmentation.
+def alignment(
+    ours: Layout, theirs: Layout, ignore_geometry: bool = False, may_pad: bool = False
+) -> Move:
+    """What puts theirs on our grid. Ours may be a part of theirs, and with `may_pad` the reverse.
 
     Only what both headers state is compared. Raises an `ImageError` that says what differs.
     """
     if ours.stored and theirs.stored:
-        grid = alignment(_as_sheet(ours), _as_sheet(theirs), ignore_geometry)
-        return grid._replace(geometry=grid.geometry.of_image())
-    both_state = _states_geometry(ours) and _states_geometry(theirs)
+        ours, theirs = _as_sheet(ours), _as_sheet(theirs)
     if not ignore_geometry and ours.shape == theirs.shape[::-1] and _may_be_reversed(ours, theirs):
         cause = "the array is in Fortran order, as nibabel's are, so its axes may be reversed"
         remedy = f"{_TRANSPOSE}, or if they are right pass --ignore-geometry"
         raise ImageError(cause, remedy, "--ignore-geometry")
-    by_headers = both_state and not ignore_geometry
-    moves = _by_either_transform(ours, theirs) if by_headers else _voxel_by_voxel(ours, theirs)
-    shape = tuple(size + sum(pad) for size, pad in zip(ours.shape, moves[0].padding, strict=True))
-    stating, other = theirs.geometry, ours.geometry
-    if stating.spacing is None or (_states_geometry(ours) and not both_state):
-        stating, other = other, stating
-    elif moves[1] != Move():
-        spacing = tuple(stating.spacing[axis] for axis in moves[1].axes)
-        stating = Geometry(spacing, stating.unit, skew=stating.skew)
-    if by_headers and stating.unit == UNKNOWN:
-        stating = stating._replace(unit=other.unit)
-    return Alignment(shape, stating, *moves)
+    if states_geometry(ours) and states_geometry(theirs) and not ignore_geometry:
+        return _by_either_transform(ours, theirs, may_pad)
+    _require_same_shape(ours, theirs)
+    return Move()
 
 
 def require_same_place(one: TiffHeader | None, other: TiffHeader | None) -> None:
@@ -127,9 +108,9 @@ def _as_sheet(image: Layout) -> Layout:
     return image._replace(geometry=geometry, qform=tuple(qform), stored=None)
 
 
-def _states_geometry(layout: Layout) -> bool:
+def states_geometry(layout: Layout) -> bool:
     """Voxels of size 1, with no unit and no place, are what programs write for none."""
-    geometry = layout.geometry
+    geometry = (_as_sheet(layout) if layout.stored else layout).geometry
     is_default = geometry.unit == UNKNOWN and set(geometry.spacing or ()) == {1}
     return geometry.spacing is not None and not (is_default and geometry.origin is None)
 
@@ -139,24 +120,24 @@ def _may_be_reversed(*sides: Layout) -> bool:
     return has_header and any(each.is_fortran for each in sides)
 
 
-def _voxel_by_voxel(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+def _require_same_shape(ours: Layout, theirs: Layout, remedy: str = "resample one") -> None:
     if ours.shape != theirs.shape:
-        remedy = "resample one, as even --ignore-geometry needs one shape"
+        remedy += ", as even --ignore-geometry needs one shape"
         if ours.shape == theirs.shape[::-1]:
             remedy = _TRANSPOSE
         raise _differs("shapes", _product(ours.shape), _product(theirs.shape), remedy)
-    return Move(), Move()
 
 
-def _by_either_transform(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+def _by_either_transform(ours: Layout, theirs: Layout, may_pad: bool) -> Move:
     """A NIfTI file has two, and programs differ in which they copy."""
     found, errors = set(), []
     for first, second in product([ours.geometry, *ours.qform], [theirs.geometry, *theirs.qform]):
+        sides = ours._replace(geometry=first), theirs._replace(geometry=second)
         try:
-            found.add(_moves(ours._replace(geometry=first), theirs._replace(geometry=second)))
+            found.add(_move(*sides, may_pad))
         except ImageError as error:
             errors.append(error)
-        if not errors and found == {(Move(), Move())}:
+        if not errors and found == {Move()}:
             break
     if len(found) > 1:
         raise _differs("qform and sform", "one has the voxels in the same order", "one does not")
@@ -165,7 +146,7 @@ def _by_either_transform(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     return found.pop()
 
 
-def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
+def _move(ours: Layout, theirs: Layout, may_pad: bool) -> Move:
     first, second = ours.geometry, theirs.geometry
     sizes, other = (np.array(each.sform_spacing or each.spacing, float) for each in (first, second))
     other *= converted(1, second.unit, first.unit)
@@ -174,7 +155,8 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     if not (first.orientation and second.orientation and is_placed):
         if not are_same_sizes(sizes, other):
             raise _differs("spacings", _spacing(first), _spacing(second))
-        return _voxel_by_voxel(ours, theirs)
+        _require_same_shape(ours, theirs)
+        return Move()
 
     own, turned = np.array(first.orientation), np.array(second.orientation)
     cosines = own @ turned.T
@@ -188,8 +170,8 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     turn = Move(tuple(axes.tolist()), tuple(np.flatnonzero(is_flipped).tolist()))
     shape = np.array(theirs.shape)[axes]
     if not (first.origin and second.origin):
-        _voxel_by_voxel(ours, theirs._replace(shape=tuple(shape.tolist())))
-        return Move(), turn
+        _require_same_shape(ours, theirs._replace(shape=tuple(shape.tolist())))
+        return turn
 
     steps *= other[axes, None]
     corner = np.multiply(second.origin, converted(1, second.unit, first.unit))
@@ -197,14 +179,14 @@ def _moves(ours: Layout, theirs: Layout) -> tuple[Move, Move]:
     # Where our first voxel lies among theirs.
     place = np.linalg.lstsq(steps.T, first.origin - corner)[0]
     before = np.rint(place)
-    margins = np.column_stack([before, shape - ours.shape - before])
+    margins = np.column_stack([-before, before + ours.shape - shape])
     if math.dist(place, before) <= ORIGIN_TOLERANCE:
+        if (margins <= 0).all() or ((margins >= 0).all() and may_pad):
+            return replace(turn, margins=_pairs(margins))
         if (margins >= 0).all():
-            return Move(padding=_pairs(margins)), turn
-        if (margins <= 0).all() and theirs.segments:
-            return Move(), replace(turn, padding=_pairs(-margins))
+            _require_same_shape(ours, theirs, "the second is a part of the first, so crop that too")
     if sorted(ours.shape) != sorted(theirs.shape):
-        _voxel_by_voxel(ours, theirs)
+        _require_same_shape(ours, theirs)
     if turn != Move():
         # They do not overlap once turned, and the turn is the likelier mistake.
         raise _differs("orientations", _directions(own), _directions(turned))

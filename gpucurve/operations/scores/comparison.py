@@ -28,7 +28,7 @@ from gpucurve.operations.scores.pairs import (
     stacked,
 )
 from gpucurve.operations.scores.shapes import ShapeColumns
-from gpucurve.operations.scores.tiles import means_over_tiles
+from gpucurve.operations.scores.tiles import count_tiles, sums_over_tiles
 
 
 class Comparison:
@@ -103,10 +103,14 @@ class Comparison:
     def table(self) -> Table:
         """The columns of `how`, on the device, with a row for each of `item`."""
         how, pairs = self.how, self.pairs
+        # A blank pair may stand in where there is no label.
+        rows = slice(len(self.item))
         if how.tile is None:
             columns = betti_columns(pairs, "matching" in how.scores)
         else:
-            columns = means_over_tiles(pairs, how.tile, "matching" in how.scores)
+            sums = sums_over_tiles(pairs, how.tile, "matching" in how.scores)
+            tiles = count_tiles(self._backend, self._grid, how.tile, self._void).take(self.item)
+            columns = {name: each[rows] / tiles for name, each in sums.items()}
         pixels = PixelCounts(*pairs.areas)
         for name in ("dice", *OVERLAP) if "overlap" in how.scores else ("dice",):
             columns[name] = getattr(pixels, name)
@@ -117,8 +121,6 @@ class Comparison:
             columns[name] = getattr(shapes, name)
         if how.iou is not None:
             columns |= self.instance_columns()
-        # A blank pair may stand in where there is no label.
-        rows = slice(len(self.item))
         return Table({name: columns[name][rows] for name in how.columns})
 
     def counts(self) -> list[tuple[Any, ...]]:
