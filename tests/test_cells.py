@@ -228,10 +228,33 @@ def test_void_is_no_inside_and_joins_no_cells(device):
     assert (row["objects"], row["inside"]) == (str(count), str(np.count_nonzero(cells)))
     assert np.array_equal(load("cells/a.png"), cells)
 
+    options = "--walls", "top,left,right", "--region", "inside", "-o", "walled"
+    assert command("segment", *paths, *options).status == 0
+    assert load("walled/a.png")[field].any()
+    assert not load("walled/a.png")[~field].any()
+
+
+@pytest.mark.usefixtures("here")
+@pytest.mark.parametrize("device", DEVICES)
+def test_void_is_filled_only_within_a_shape(device):
     ring, spot = abs(np.hypot(X, Y) - 20) < 2, np.hypot(X, Y) < 5
-    paths = save("b.png", np.uint8(ring + 9 * spot)), "--ignore", 9, "--device", device
-    inside = (np.hypot(X, Y) <= 18) & ~spot
-    for region, wanted in (("inside", inside), ("outside", np.hypot(X, Y) >= 22)):
+    stray = np.hypot(X - 22, Y - 22) < 3
+    paths = save("b.png", np.uint8(ring + 9 * (spot | stray))), "--ignore", 9, "--device", device
+    inside, outside = np.hypot(X, Y) <= 18, (np.hypot(X, Y) >= 22) & ~stray
+    for region, wanted in (("inside", inside), ("outside", outside)):
         (row,) = command("segment", *paths, "--region", region, "-o", region).rows
         assert row["inside"] == str(inside.sum())
         assert np.array_equal(load(f"{region}/b.png") != 0, wanted)
+
+
+@pytest.mark.usefixtures("here")
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_label_is_not_filled_into_void_that_only_a_wall_closes(device):
+    cup = np.uint8(3 * ((abs(np.hypot(X, Y + 40) - 20) < 3) & (Y > -40)))
+    cup[60:70, 10:20] = 5
+    field = ~((abs(X) < 5) & (Y < -35))
+    paths = save("a.png", cup), "--within", save("field.png", field), "--device", device
+    (row,) = command("segment", *paths, "--per-label", "--walls", "top", "-o", "filled").rows
+    inside = (np.hypot(X, Y + 40) <= 17) & field
+    assert row["inside"] == str(inside.sum())
+    assert np.array_equal(load("filled/a.png"), cup + 3 * inside)

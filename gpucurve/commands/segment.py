@@ -91,29 +91,33 @@ class Segment(Operation[Items]):
         return size.width * size.height * steps * _PIXEL_SECONDS[self.how.method]
 
     def compute(self, device: Device, data: Items) -> Results:
-        backend, pixels, faults = device.backend, data.pixels, None
+        backend, pixels, void, faults = device.backend, data.pixels, data.void, None
         columns: dict[str, Any] = {}
         outputs: Sequence[Output]
         if not isinstance(pixels, Bits):
             labels, conn = fill_labels(backend, pixels, self.how)
             curves, filled = backend.pack(pixels), backend.pack(labels)
+            void = self._void_outside(backend, filled, void)
+            if void is not None:
+                labels = labels * backend.unpack(~void)
             if self.region == "inside":
                 labels = labels * (pixels == 0)
             outputs = label_outputs(device, data, labels)
         elif self.instances:
             curves = data.masks
             how = self.how, self.region
-            numbers, counts, enclosed = number_regions(backend, curves, *how, void=data.void)
+            numbers, counts, enclosed = number_regions(backend, curves, *how, void=void)
             filled, conn, columns["objects"] = enclosed.filled, enclosed.conn, counts
             outputs = number_outputs(device, data, numbers, counts)
         else:
             curves = data.masks
             filled, conn, faults, _ = enclose(backend, curves, self.how)
-            masks = _without_void(select_region(curves, filled, self.region), data)
+            void = self._void_outside(backend, filled, void)
+            masks = _without(select_region(curves, filled, self.region), void)
             outputs = mask_outputs(device, data, masks, self.bits or 1)
 
         columns |= self._hints(backend, curves, filled, conn.number)
-        filled = _without_void(filled, data)
+        filled = _without(filled, void)
         columns["inside"] = backend.area(filled ^ curves).reshape(data.count, -1).sum(axis=1)
         results = Results.of(device, data, conn=conn.number, **columns)
         results.outputs = outputs
@@ -128,6 +132,14 @@ class Segment(Operation[Items]):
                 error = ImageError("{cause}", "use --method fill", "--method", cause=cause)
                 results.failures[index] = Failure.of(error)
         return results
+
+    def _void_outside(self, backend: Backend, filled: Bits, void: Bits | None) -> Bits | None:
+        """An unlabelled spot within a shape is part of its inside. All other void is left out."""
+        if void is None:
+            return None
+        plainly = Enclosure(conn=self.how.conn, ndim=self.how.ndim)
+        surrounded = enclose(backend, filled & ~void, plainly).filled
+        return void & ~(filled & surrounded)
 
     def _hints(self, backend: Backend, curves: Bits, filled: Bits, conn: Any) -> dict[str, Any]:
         how = self.how
@@ -144,8 +156,8 @@ class Segment(Operation[Items]):
         return hints
 
 
-def _without_void(masks: Bits, items: Items) -> Bits:
-    return masks if items.void is None else masks & ~items.void
+def _without(masks: Bits, void: Bits | None) -> Bits:
+    return masks if void is None else masks & ~void
 
 
 @click.command()
