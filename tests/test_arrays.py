@@ -56,8 +56,9 @@ TAKE_LABELS = "measure_labels label_labels objects_labels clean_labels segment_l
 @pytest.mark.parametrize("name", [*TAKE_MASKS.split(), *TAKE_LABELS.split()])
 @pytest.mark.parametrize("value", [0.25, np.float16(-2.5), np.nan], ids=repr)
 def test_fractions_are_refused(run, name, value):
+    cause = r"has NaN.*nan_to_num" if np.isnan(value) else r"has fractions.* > 0\.5`"
     for images in (IMAGES * value, (IMAGES * value).T):
-        with pytest.raises(ValueError, match=r"has fractions.* > 0\.5`"):
+        with pytest.raises(ValueError, match=cause):
             run(getattr(gpucurve, name), images)
 
 

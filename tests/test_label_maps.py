@@ -151,7 +151,7 @@ def test_a_soft_tile_may_flicker_next_to_white_or_black(is_inside, among):
 
 def test_labels_without_a_background_are_offered_per_label():
     save("a.png", CELLS + 92)
-    assert "(it has 92, 93, 94); pass --per-label" in gpucurve("measure", "a.png").err
+    assert "(void aside, it has 92, 93, 94); pass --per-label" in gpucurve("measure", "a.png").err
     assert gpucurve("measure", "a.png", "--per-label").column("label") == ["92", "93", "94"]
 
 

@@ -47,6 +47,8 @@ class Items:
     # The same items of other sources, by their role: "truth" or "intensity". Or "whole": these
     # items before --within made void of a part, which outputs in their values keep.
     beside: Mapping[str, Items] = field(default_factory=dict)
+    # Of label maps: the labels are 0xRRGGBB.
+    as_colours: bool = False
 
     @property
     def depth(self) -> int:
@@ -83,7 +85,8 @@ class Items:
         """Items of one kind take the same way through an operation."""
         pixels = self.pixels
         form = () if isinstance(pixels, Bits) else (pixels.dtype.name, pixels.shape[3:])
-        return *form, self.stored_as, *(each.kind for each in self.beside.values())
+        beside = (each.kind for each in self.beside.values())
+        return *form, self.stored_as, self.as_colours, *beside
 
     @property
     def has_labels(self) -> bool:

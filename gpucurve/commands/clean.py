@@ -12,9 +12,9 @@ from gpucurve.commands.shared import options
 from gpucurve.commands.shared.inputs import Inputs, reads_images
 from gpucurve.commands.shared.outputs import label_outputs, mask_outputs, previews_of
 from gpucurve.commands.shared.writing import Destination, changed, changed_conn, writes
-from gpucurve.core.arrays import Array
 from gpucurve.core.bits import Bits
 from gpucurve.core.errors import ImageError, OptionError
+from gpucurve.formats.picture import GREY
 from gpucurve.operations.objects.clean import (
     COUNTS,
     Cleaning,
@@ -55,7 +55,7 @@ class Clean(Operation[Items]):
             if self.merges:
                 after, *counts = clean_merged_labels(device.backend, pixels, *shared)
             else:
-                picked = self._picked_values(pixels)
+                picked = self._picked_values(data.as_colours)
                 after, *counts = clean_label_maps(device.backend, pixels, *shared, picked)
             outputs = label_outputs(device, data, after)
         columns = dict(zip(COUNTS, counts, strict=True))
@@ -68,11 +68,14 @@ class Clean(Operation[Items]):
             )
         return results
 
-    def _picked_values(self, labels: Array) -> list[float] | None:
+    def _picked_values(self, as_colours: bool) -> list[float] | None:
         colours = [int(each[1:], 16) for each in self.picked if isinstance(each, str)]
-        if colours and labels.itemsize < 4:
+        if colours and not as_colours:
             raise ImageError("its labels are numbers, not colours", "give --label a number")
-        return [*colours, *(each for each in self.picked if not isinstance(each, str))] or None
+        # Among colours, a number is that grey.
+        factor = GREY if as_colours else 1
+        numbers = [each * factor for each in self.picked if not isinstance(each, str)]
+        return colours + numbers or None
 
 
 @click.command()

@@ -60,9 +60,19 @@ class PillowFile(ImageFile):
             return Picture(samples[..., :3], 255, samples[..., 3])
         if image.mode == "P":
             opacity = b"" if key is None else b"\xff" * key + b"\0"
-            return Picture.indexed(samples, bytes(image.getpalette() or ()), opacity)
+            picture = Picture.indexed(samples, bytes(image.getpalette() or ()), opacity)
+            if image.format == "GIF" and _has_packed_labels(picture):
+                return Picture(picture.brightness, 255, picture.alpha)
+            return picture
         alpha = None if key is None or samples.ndim == 3 else (samples != key) * np.uint8(255)
         return Picture(samples, 255, alpha, lossy=lossy)
+
+
+def _has_packed_labels(picture: Picture) -> bool:
+    """A GIF stores greys as a palette of those in use. Ones too dark to see are the labels."""
+    entries = picture.form.entries()[:, :3]
+    between = entries[(entries > 0) & (entries < 255)]
+    return bool((entries == entries[:, :1]).all() and len(between) and between.max() < 64)
 
 
 def _keep_indices(image: Any) -> None:

@@ -14,6 +14,8 @@ from gpucurve.core.errors import ImageError
 from gpucurve.core.pixels import LUMA
 
 BAND_PIXELS = 2**17
+# A grey value times this is its colour, as 0xRRGGBB.
+GREY = 0x010101
 # As a share of the largest value: the error of floats that were once stored in 16 bits.
 FLOAT_ERROR, MOST_FLOAT_ERROR = 2**-15, 0.01
 
@@ -113,7 +115,7 @@ class Picture:
                 "colour labels need 8 bits a channel", "pass --threshold", "--threshold"
             )
         if table.ndim == 2:
-            return table * np.uint32(0x010101 * int(255 // (self.white or 255)))
+            return table * np.uint32(GREY * int(255 // (self.white or 255)))
         red, green, blue = np.moveaxis(table, -1, 0)
         packed: Array = red.astype(np.uint32) << 16 | green.astype(np.uint32) << 8 | blue
         return packed if self.palette is None else packed[0].take(self.samples)

@@ -110,9 +110,18 @@ def has_value(array: Array, name: str, wanted: Values) -> Array:
 def refuse_fractions(values: Array, name: str = "images") -> None:
     """Raise ValueError if masks are probabilities or logits. Floats on a GPU are waited for."""
     if _has_fractions(values):
+        _refuse_nan(values, name)
         raise ValueError(
             f"{name} has fractions, and all but exact zeros would be foreground; "
             f"pass `{name} > 0.5`, or for logits `{name} > 0`"
+        )
+
+
+def _refuse_nan(values: Array, name: str) -> None:
+    if (values != values).any():
+        raise ValueError(
+            f"{name} has NaN; pass `np.nan_to_num({name})`, or where a function takes void, "
+            "`ignore=np.nan`"
         )
 
 
@@ -166,6 +175,7 @@ class Batch(NamedTuple):
                 f"labels must be real numbers of up to 64 bits, not {self.array.dtype}"
             )
         if _has_fractions(self.array):
+            _refuse_nan(self.array, name)
             raise ValueError(
                 f"{name} has fractions, and each value would be a label; pass `{name}.round()`, "
                 f"or for probabilities `{name} > 0.5` or their `argmax`"

@@ -177,6 +177,9 @@ def _look_at_values(sample: Picture, evidence: Evidence, options: ReadingOptions
     has_white = min(evidence.brightest) > scale * 3 / 4 > 0
     is_on_white = bool(has_white and is_bright)
     evidence.kind = classify(sample, scale, is_on_white)
+    if evidence.has_stray_255 and evidence.kind is Kind.SOFT and are_whole(sample):
+        # No soft edge leaps from under a quarter straight to white.
+        evidence.kind = Kind.EITHER
     evidence.is_one_shape = has_white and evidence.kind in FLAT and is_one_shape(sample, scale)
     if evidence.kind in FLAT and plane.flat[high] < scale / 4:
         step = np.diff(np.sort(plane, axis=None, kind="stable"))

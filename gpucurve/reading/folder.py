@@ -35,6 +35,8 @@ class FolderReading(NamedTuple):
     options: ReadingOptions
     # One for each way of storing that the sample showed. Any other file is read alone.
     conventions: dict[Form, Convention]
+    # A colour's index differs from file to file, so only colours name the classes.
+    has_sorted_palettes: bool = False
 
     def convention(self, form: Form) -> Convention | None:
         return self.conventions.get(_storage_of(form))
@@ -54,7 +56,20 @@ def choose_reading(
         for each in _sample(sorted(paths), options, read):
             groups.setdefault(_storage_of(each.form), []).append(each)
     conventions = {form: convention_of(group, options) for form, group in groups.items()}
-    return FolderReading(options, conventions)
+    sample = [each for group in groups.values() for each in group]
+    return FolderReading(options, conventions, _are_palettes_sorted(sample))
+
+
+def _are_palettes_sorted(sample: Sequence[Evidence]) -> bool:
+    seen: dict[bytes, int] = {}
+    for each in sample:
+        palette, count = each.form.palette, int(each.reach[1]) + 1 if each.form.palette else 0
+        # Of entries with one colour, the first counts. Black is the background wherever it is.
+        indices = {palette[3 * at : 3 * at + 3]: at for at in reversed(range(count))}
+        indices.pop(bytes(BLACK), None)
+        if any(seen.setdefault(colour, index) != index for colour, index in indices.items()):
+            return True
+    return False
 
 
 def digest_of(reading: FolderReading) -> int:

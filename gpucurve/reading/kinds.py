@@ -89,6 +89,8 @@ class Texture:
         background = high if on_white else low
         self._long_runs, self._ramping_runs, lone_runs = _run_shares(plane, low, high, background)
         self._ramps, self._is_specks = self._ramping_runs >= 3 / 4, lone_runs >= 3 / 4
+        # A few boxes look like an enlarged picture too, whose blocks would be single pixels.
+        self._has_boxes = block >= 3 and self._has_few and not self._ramps
         self._strength, span = _strength(sample, scale, block, on_white)
         self.is_faint = not scale or span < scale / 4
         # JPEG rings round both of its true levels.
@@ -108,7 +110,8 @@ class Texture:
 
     def has_flat_patches(self) -> bool:
         """As classes and cells have. A slow ramp's many steps are flat too, but lie in order."""
-        return self._long_runs >= 1 / 2 and (self._has_few or not self._ramps)
+        is_flat = self._long_runs >= 1 / 2 or self._has_boxes
+        return is_flat and (self._has_few or not self._ramps)
 
     def has_steady_strokes(self) -> bool:
         """As labelled outlines have: thin lines, which keep their value along their length."""

@@ -50,6 +50,8 @@ class ReadingOptions:
                 raise OptionError(
                     "{label} must be a number or a colour as #rrggbb, not {value!r}", value=label
                 )
+            if not isinstance(label, str) and abs(label) >= 2**53:
+                raise OptionError("{label} cannot tell numbers this large apart; use {per_label}")
         for value in self.ignore:
             if not _is_value(value) and self.ignore != ("none",):
                 raise OptionError(

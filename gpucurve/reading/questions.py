@@ -82,7 +82,8 @@ NEEDS_ONE_MASK = Question(
     "--label",
 )
 NO_BACKGROUND = Question(
-    "the images look like label maps with no 0 or black for the background ({file} has {values})",
+    "the images look like label maps with no 0 or black for the background "
+    "(void aside, {file} has {values})",
     "pass --per-label to take them all, or pick some, as with --label 2 or --label '#rrggbb'",
     "--label",
 )

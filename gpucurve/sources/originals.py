@@ -24,8 +24,10 @@ def original_of(
     if keeps_values:
         ignore = rules.ignored_in(form, options)
         original = original._replace(ignore=ignore, void=_only_void(form, rule), keeps_void=True)
+    if reading.is_label_map:
+        original = original._replace(background=background_of(form, rule))
     if as_labels:
-        return original._replace(background=background_of(form, rule), as_colours=form.is_colour)
+        return original._replace(as_colours=form.is_colour)
     label, tones = options.labels[0] if len(options.labels) == 1 else None, None
     pixels = np.array(reading.tones, form.dtype)
     if pixels.ndim == 2 and pixels.shape[1] == form.channels:

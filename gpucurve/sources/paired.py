@@ -14,18 +14,17 @@ from gpucurve.batch.budget import Budget
 from gpucurve.batch.entries import Entry, Folder
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Context, Load, Size
-from gpucurve.batch.original import PLAIN, Original
+from gpucurve.batch.original import PLAIN
 from gpucurve.core.bits import Bits, pack
 from gpucurve.core.errors import ImageError
 from gpucurve.reading.folder import FolderReading
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
-from gpucurve.sources.fitting import (
-    Member,
+from gpucurve.sources.fitting import Member, fitted
+from gpucurve.sources.label_matching import (
     Names,
     Values,
     are_matched_by_colour,
-    fitted,
     matched,
     may_be_mask_for,
     may_hide_the_truth,
@@ -138,6 +137,8 @@ class Paired(ItemSource):
         is_shared = self.role == "within" and len({each.path for each in partners}) == 1
         if is_shared:
             del partners[1:]
+        if self.role == "truth" and any(map(_has_sorted_palettes, partners)):
+            return None
         read, theirs = next(self.second.pieces(partners, context._replace(on_gpu=True)), ([], None))
         size = entries[0].height, entries[0].width
         if read != partners or theirs is None:
@@ -197,8 +198,9 @@ class Paired(ItemSource):
                     _require_in_void(*sides, is_missed=bool(missed))
                 one, other = fitted(one, other, *how)
                 if self.role == "truth":
-                    self._require_comparable(one.original, other.original)
+                    self._require_comparable(one, other)
                     by_colour = bool(again and other.original.form.palette)
+                    by_colour |= _has_sorted_palettes(partner) and bool(one.original.form.palette)
                     one, other = matched(one, other, self.names, by_colour)
                     entry.was_read_as(one.original.beside_truth(other.original))
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
@@ -210,8 +212,19 @@ class Paired(ItemSource):
             first = replace(_picked(ones), geometry=ones[0].geometry)
             yield list(kept), self._with(first, _picked(others))
 
-    def _require_comparable(self, ours: Original, truth: Original) -> None:
-        options = self.second.wanted.options
+    def _require_comparable(self, one: Member, other: Member) -> None:
+        options, ours, truth = self.second.wanted.options, one.original, other.original
+        are_merged = (
+            isinstance(one.items.pixels, Bits) and ours.reading == truth.reading == "labels"
+        )
+        differ = ours.form.palette == truth.form.palette and ours.background != truth.background
+        if (are_merged and differ) or (truth.background and truth.background in self.sought):
+            raise ImageError(
+                "its palette has black at index {index}, so that or index 0 may be the background",
+                "pass --foreground nonzero if it is index 0, or name the classes with --label",
+                "--foreground",
+                index=ours.background or truth.background,
+            )
         if may_hide_the_truth(truth, self.sought, options):
             raise ImageError(
                 "its truth has only black and white, so none of the labels that are asked for",
@@ -300,6 +313,11 @@ class Paired(ItemSource):
             error = ImageError(kind, remedy, path=partner.path, cause=failure.cause)
             error.kind += failure.kind
             raise error
+
+
+def _has_sorted_palettes(entry: Entry) -> bool:
+    folder = entry.folders[0]
+    return isinstance(folder, FolderReading) and folder.has_sorted_palettes
 
 
 def _read(source: FileSource, entry: Entry, wanted: Wanted, context: Context) -> Member:

@@ -140,7 +140,8 @@ def shapes_of(
     else:
         on, void = masks or rules.apply(rule, picture)
         pixels = _as_slices(on, slices)
-    return Items(pixels, void=None if void is None else _as_slices(void, slices))
+    void = None if void is None else _as_slices(void, slices)
+    return Items(pixels, void=void, as_colours=as_labels and picture.is_colour)
 
 
 def labels_of(picture: Picture, rule: Rule) -> tuple[Array, Bits | None]:

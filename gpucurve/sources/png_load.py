@@ -95,7 +95,9 @@ class PngLoad(PngFiles):
             own = _with_void(own, device.download(void))
         depths = {each.png_bits for each in (originals if void is None else own)}
         png_bits = depths.pop() if len(depths) == 1 else 0
-        items = Items(pixels, len(kept), void, self.geometry, png_bits)
+        items = Items(
+            pixels, len(kept), void, self.geometry, png_bits, as_colours=own[0].as_colours
+        )
         return Loaded(kept.tolist(), items, own)
 
     def _by_form(self, sound: Array) -> list[tuple[Form, Array]]:

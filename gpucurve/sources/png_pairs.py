@@ -10,7 +10,7 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Loaded
-from gpucurve.sources.fitting import (
+from gpucurve.sources.label_matching import (
     Values,
     fit_as_they_are,
     may_be_mask_for,
@@ -50,7 +50,7 @@ class PngPairs(PngFiles):
             file
             for file, own in originals[0].items()
             if (truths := originals[1].get(file))
-            and fit_as_they_are(own, truths)
+            and fit_as_they_are(own, truths, self.sought)
             and not may_be_mask_for(own, self.sought)
             and not may_hide_the_truth(truths, self.sought, self.theirs.wanted.options)
             and (not named or namesakes(own, truths, named) == named)

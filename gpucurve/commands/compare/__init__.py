@@ -28,7 +28,7 @@ from gpucurve.operations.scores.options import SCORES, Scoring
 from gpucurve.reading.options import FOREGROUNDS
 from gpucurve.reading.questions import Question
 from gpucurve.sources.file_source import FileSource
-from gpucurve.sources.fitting import Names, Values
+from gpucurve.sources.label_matching import Names, Values
 from gpucurve.sources.paired import Paired
 
 Writer = Callable[[Iterable[Row]], object]

@@ -74,9 +74,8 @@ class Compare(Operation[Items]):
         for name in columns.keys() & DISTANCES:
             distances = results.columns[name].tolist()
             results.columns[name] = [None if math.isnan(each) else each for each in distances]
-        if void is not None:
-            shown = backend.download(backend.area(~void)).reshape(data.count, -1).sum(axis=1)
-            _leave_empty(results, how.columns, shown > 0)
+        if comparison.is_scored is not None:
+            _leave_empty(results, how.columns, backend.download(comparison.is_scored))
         if self.previews:
             pictures = pictures_of(comparison, ours, truth.pixels)
             results.outputs = [
@@ -85,11 +84,10 @@ class Compare(Operation[Items]):
         return results
 
 
-def _leave_empty(results: Results, scores: tuple[str, ...], is_shown: Array) -> None:
+def _leave_empty(results: Results, scores: tuple[str, ...], is_scored: Array) -> None:
     """A pair that is wholly void has nothing to score, and must not pass for a perfect one."""
-    if is_shown.all():
+    if is_scored.all():
         return
-    is_scored = is_shown if results.owners is None else is_shown[results.owners]
     for name in scores:
         cells = np.array(results.columns[name], object)
         cells[~is_scored] = None

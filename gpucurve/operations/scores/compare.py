@@ -56,6 +56,7 @@ def compare(
         3 makes the last three axes a volume, (depth, height, width).
     ignore
         Where the truth has this value, or any of these, it is void and stays out of every score.
+        A pair that is wholly void has NaN for every float.
     penalty
         `hd95`, `hd` and `assd` where just one mask is empty: a distance, the image's "diagonal",
         or "none" for NaN.
@@ -202,8 +203,9 @@ def compare_instances(
     if instances_only and how.scores:
         raise OptionError("{instances_only} would leave out the {scores}")
     with _compared(how, predicted, truth, spacing, ignore) as (batch, comparison):
-        fields = Table(comparison.instance_columns()) if instances_only else _fields(comparison)
-        return fields.map(batch.shaped)
+        if instances_only:
+            return _where_scored(comparison, Table(comparison.instance_columns())).map(batch.shaped)
+        return _fields(comparison).map(batch.shaped)
 
 
 def match_instances(
@@ -284,10 +286,20 @@ def _blanked(batch: Batch, where: Array) -> Batch:
     return batch._replace(array=xp.where(where, xp.zeros((), values.dtype), values))
 
 
+def _where_scored(comparison: Comparison, table: Table) -> Table:
+    """With NaN for the scores of a pair that is wholly void, which would pass for perfect."""
+    if (is_scored := comparison.is_scored) is None:
+        return table
+    xp = namespace(is_scored)
+    return table.map(
+        lambda each: xp.where(is_scored, each, xp.nan) if each.dtype.kind == "f" else each
+    )
+
+
 def _fields(comparison: Comparison) -> Table:
     """The columns, with four that keep their places, as None if need be, for those who unpack."""
     how = comparison.how
-    table = comparison.table()
+    table = _where_scored(comparison, comparison.table())
     if not how.scores and how.ndim == 2:
         return table
     first = (*how.columns[: how.columns.index("dice") + 1], *how.matching_errors, "cldice", "hd95")

@@ -94,6 +94,15 @@ class Comparison:
         owners, masks, numbers = map(backend.download, found)
         return InstanceMatching(on_host(backend, runs), owners, masks, numbers, self.how.iou)
 
+    @cached_property
+    def is_scored(self) -> Array | None:
+        """For each row: whether its pair has anything but void. None if there is no void."""
+        if self._void is None:
+            return None
+        shown = self._backend.area(~self._void).reshape(self._grid.images, -1).sum(axis=1)
+        is_scored: Array = (shown > 0).take(self.item)
+        return is_scored
+
     def instance_columns(self) -> dict[str, Array]:
         names = "objects", "objects_truth", "objects_error", *OF_INSTANCES
         columns = {name: getattr(self.instances.counts, name) for name in names}

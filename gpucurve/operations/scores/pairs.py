@@ -145,7 +145,18 @@ def runs_of_both(
     both = xp.concatenate(bounds)
     truths = both[len(values[0]) :]
     truths += grid.images << grid.shifts[0]
-    return Runs(twice(grid), both), xp.concatenate(values)
+    return Runs(twice(grid), both), xp.concatenate(_in_one_type(values))
+
+
+def _in_one_type(sides: list[Array]) -> list[Array]:
+    """NumPy would join uint64 and int64 as floats, which merge the labels above 2**53."""
+    wide = [each for each in sides if each.dtype.kind in "iu" and each.itemsize == 8 and len(each)]
+    if not wide or np.result_type(*(each.dtype for each in sides)).kind != "f":
+        return sides
+    highest = max(int(each.max()) for each in wide)
+    if highest < 2**53 and any(each.dtype.kind == "f" for each in sides):
+        return sides
+    return [each.astype(np.uint64 if highest >= 2**63 else np.int64) for each in sides]
 
 
 def by_label(runs: Runs, values: Array) -> tuple[Runs, Array, Array]:

@@ -1,0 +1,239 @@
+"""Make the labels of a prediction mean what its truth's do, or say why they cannot."""
+
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import count
+
+import numpy as np
+
+from gpucurve.batch.original import Original, swapped
+from gpucurve.core.arrays import Array
+from gpucurve.core.bits import Bits
+from gpucurve.core.errors import ImageError
+from gpucurve.formats.picture import GREY, Form
+from gpucurve.reading.census import SMALL
+from gpucurve.reading.options import ReadingOptions
+from gpucurve.sources.fitting import Member
+
+_COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
+# As --label and --ignore give them.
+Values = tuple[float | str, ...]
+
+
+class Names(Enum):
+    """How the options name labels, and so how a pair of palettes must."""
+
+    EITHER = auto()
+    NUMBERS = auto()
+    COLOURS = auto()
+    # Instances match by their overlap.
+    NONE = auto()
+
+
+def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tuple[Member, Member]:
+    """A prediction and its truth, with the same value for the same index, segment or colour."""
+    if not _are_labels(ours) or not _are_labels(theirs):
+        return ours, theirs
+    one, other = ours.original.form, theirs.original.form
+    if names is Names.NONE:
+        return _by_index(ours, theirs) if one.palette == other.palette else ours, theirs
+    if names is Names.NUMBERS:
+        theirs = _greys_as_numbers(theirs)
+        if theirs.original.form.is_colour:
+            raise ImageError("--group has numbers, but the labels are colours", "give it '#rrggbb'")
+    if _may_hold_numbers(ours, theirs.original.form):
+        ours = _greys_as_numbers(ours)
+    by_colour |= names is Names.COLOURS and bool(one.palette and other.palette)
+    if by_colour or are_matched_by_colour(ours, theirs):
+        if names is Names.NUMBERS and other.palette:
+            return _by_colour(ours, theirs), theirs
+        return _in_colours(ours), _in_colours(theirs)
+    ours = _by_name(_by_index(ours, theirs), theirs)
+    # All pairs of a run name their labels alike, whether or not these have turned out numbers.
+    if names is Names.COLOURS or (one.is_colour and other.palette and names is not Names.NUMBERS):
+        return _in_colours(ours, theirs.original), _in_colours(theirs)
+    return ours, theirs
+
+
+def _may_hold_numbers(side: Member, truth: Form) -> bool:
+    """OpenCV saves grey labels in three channels, where they are no colours of a palette."""
+    if not side.original.form.is_colour or truth.is_colour:
+        return False
+    if not truth.palette:
+        return True
+    used = set(_used(side).tolist()) - {0}
+    palette = _colours_of(Original("", truth)).tolist()
+    return max(used, default=0) < SMALL * GREY and used.isdisjoint(palette)
+
+
+def _greys_as_numbers(side: Member) -> Member:
+    """A map with hues stays as it is."""
+    if not side.original.form.is_colour or (_used(side) % GREY).any():
+        return side
+    side = side.changed(lambda colours: (colours & 255).astype(np.uint8), also_void=False)
+    original = side.original._replace(form=Form("uint8", 255), as_colours=False)
+    return side._replace(items=replace(side.items, as_colours=False), original=original)
+
+
+def _by_index(ours: Member, theirs: Member) -> Member:
+    """Black is a palette's background only in a folder that shows it, so the truth's counts."""
+    own, wanted = ours.original.background, theirs.original.background
+    if own == wanted or not (_is_on_black(ours.original) and _is_on_black(theirs.original)):
+        return ours
+    void = ours.alone.void
+    ours = ours.changed(lambda labels: swapped(swapped(labels, own), wanted), also_void=False)
+    if void is not None:
+        ours = ours._replace(items=ours.items.without(void))
+    return ours._replace(original=ours.original._replace(background=wanted))
+
+
+def _is_on_black(original: Original) -> bool:
+    """Or on index 0. Otherwise options or transparency have made the background."""
+    return not original.background or not original.form.entries()[original.background, :3].any()
+
+
+def _by_name(ours: Member, theirs: Member) -> Member:
+    own, wanted = dict(ours.layout.segments), dict(theirs.layout.segments)
+    shared = {value: wanted[name] for name, value in own.items() if name in wanted}
+    return _renumbered(ours, shared, max(wanted.values())) if shared else ours
+
+
+def _by_colour(ours: Member, theirs: Member) -> Member:
+    """Of a palette's entries with one colour, those in use count, and else the first."""
+    colours = _colours_of(theirs.original).tolist()
+    indices = [*reversed(range(len(colours))), *np.unique(theirs.alone.values).tolist()]
+    shared = {colours[index]: index for index in indices if index}
+    return _renumbered(_in_colours(ours), shared, max(indices))
+
+
+def _renumbered(side: Member, shared: dict[int, int], highest: int) -> Member:
+    """Each label takes the truth's value for it, or else one above the truth's `highest`."""
+    values, unused, shared = np.unique(side.alone.values), count(highest + 1), shared | {0: 0}
+    table = np.array([shared[each] if each in shared else next(unused) for each in values.tolist()])
+    table = table.astype(np.min_scalar_type(table.max()))
+    return side.changed(lambda labels: table[np.searchsorted(values, labels)], also_void=False)
+
+
+def namesakes(ours: Original, theirs: Original, values: Values) -> Values:
+    """What a prediction calls these values of its truth, if segments or colours say so."""
+    own, wanted = dict(ours.layout.segments), dict(theirs.layout.segments)
+    table: dict[float | str, float | str] = {}
+    if own.keys() & wanted.keys():
+        unused = count(max(own.values()) + 1)
+        table = {value: next(unused) for value in own.values()}
+        table |= {value: own.get(name) or next(unused) for name, value in wanted.items()}
+    elif theirs.form.palette and (ours.form.palette or ours.form.is_colour):
+        for index in (int(each) for each in values if not isinstance(each, str)):
+            entry = slice(3 * index, 3 * index + 3)
+            if (colour := theirs.form.palette[entry]) and colour != ours.form.palette[entry]:
+                table[index] = "#" + colour.hex()
+    return tuple(table.get(each, each) for each in values)
+
+
+def require_same_side(ours: Original, theirs: Original) -> None:
+    # A mark leaves no doubt that its side is dark.
+    is_marked = any(each.reading == "dark" and each.form.read_as for each in (ours, theirs))
+    if _are_opposite(ours.reading, theirs.reading) and not is_marked:
+        side = "dark" if theirs.reading.startswith("dark") else "light"
+        raise ImageError(
+            "it reads as {ours}, but its truth as {theirs}",
+            f"pass --truth-foreground {side} if that is right, or --foreground light or "
+            "--foreground dark to read both one way",
+            "--foreground",
+            ours=ours.reading,
+            theirs=theirs.reading,
+        )
+
+
+def may_be_mask_for(prediction: Original, sought: Values, is_channel: bool = False) -> bool:
+    """Whether it looks like a mask whose foreground is none of the labels that are sought.
+
+    Small labels beside white, or the reverse, are far likelier a mask than a class that was missed.
+    """
+    numbers = [each for each in sought if not isinstance(each, str)]
+    if not numbers or len(numbers) < len(sought) or prediction.form.palette:
+        return False
+    white, values = prediction.form.white or 255, {max(tone[:3]) for tone in prediction.few_values}
+    if max(numbers) < min(SMALL, white):
+        is_soft = prediction.may_be_soft or any(value % 1 for value in values)
+        is_one_hot = is_channel and values == {0, 1} and 1 not in numbers
+        return is_soft or is_one_hot or values - {0} in ({255}, {white})
+    return numbers == [255] and values - {0} == {1}
+
+
+def may_hide_the_truth(truth: Original, sought: Values, options: ReadingOptions) -> bool:
+    """Whether it has just black and white, and no --ignore says that its white is no foreground."""
+    values = {max(tone[:3]) for tone in truth.few_values} - {0}
+    if options.ignore or values not in ({255}, {truth.form.white or 255}):
+        return False
+    return may_be_mask_for(truth, sought if options.per_label else options.labels)
+
+
+def fit_as_they_are(ours: Original, theirs: Original, sought: Values) -> bool:
+    """Whether two plain images of one size would be neither refused nor changed."""
+    one, other = ours.form, theirs.form
+    are_stored_alike = (one.is_colour, one.palette) == (other.is_colour, other.palette)
+    if ours.background != theirs.background:
+        return False
+    # Numbers may be sought in colours, or the reverse.
+    if any(isinstance(each, str) != theirs.as_colours for each in sought):
+        are_stored_alike = False
+    are_masks = not {ours.reading, theirs.reading} & {"labels", "index"}
+    return (are_stored_alike or are_masks) and not _are_opposite(ours.reading, theirs.reading)
+
+
+def _are_opposite(*readings: str) -> bool:
+    return all(any(each.startswith(side) for each in readings) for side in ("light", "dark"))
+
+
+def _are_labels(side: Member) -> bool:
+    return not isinstance(side.items.pixels, Bits)
+
+
+def are_matched_by_colour(ours: Member, theirs: Member) -> bool:
+    """Else by value. Palettes that differ match by index, unless a writer has sorted one."""
+    one, other = ours.original.form, theirs.original.form
+    if one.is_colour != other.is_colour:
+        coloured, plain = (ours, other) if one.is_colour else (theirs, one)
+        colours = _used(coloured)
+        if not plain.palette and (colours % GREY).any():
+            raise ImageError(_COLOURS_AND_NUMBERS)
+        return True
+    if not one.palette or not other.palette or one.palette == other.palette:
+        return False
+    # A colour that both use under different indices shows that the indices mean nothing.
+    ours_at, theirs_at = (
+        {form.palette[3 * index : 3 * index + 3]: index for index in _used(side).tolist()}
+        for side, form in ((ours, one), (theirs, other))
+    )
+    return any(theirs_at.get(colour, index) != index for colour, index in ours_at.items())
+
+
+def _used(side: Member) -> Array:
+    """The values that the file stores."""
+    return swapped(np.unique(side.alone.values), side.original.background)
+
+
+def _colours_of(original: Original) -> Array:
+    """0xRRGGBB for each label of a palette."""
+    entries = original.form.entries()[:, :3].astype(np.uint32)
+    table: Array = entries @ np.array([2**16, 2**8, 1], np.uint32)
+    table[original.background], table[0] = table[0], 0
+    return table
+
+
+def _in_colours(side: Member, like: Original | None = None) -> Member:
+    """By its own palette or greys, or by those of the file that it is numbered `like`."""
+    original, form = side.original, (like or side.original).form
+    if form.is_colour:
+        return side
+    if side.alone.values.max() > 255:
+        raise ImageError(_COLOURS_AND_NUMBERS)
+    if form.palette:
+        table = _colours_of(like or original)
+    elif form.dtype == "uint8":
+        table = np.arange(256, dtype=np.uint32) * np.uint32(GREY * (255 // int(form.white or 255)))
+    else:
+        raise ImageError(_COLOURS_AND_NUMBERS)
+    side = side.changed(table.take, also_void=False)
+    return side._replace(original=original._replace(as_colours=True, background=0))
