@@ -98,6 +98,13 @@ def on_its_device(data: Any) -> Iterator[tuple[Backend, Array]]:
     foreign = not isinstance(data, np.ndarray) and hasattr(data, "__dlpack_device__")
     if getattr(data, "requires_grad", False):
         data = data.detach()
+    # Under a mask, zeros are background and NaN is void or refused, so neither misleads.
+    is_masked = hasattr(data, "filled") and np.ma.is_masked(data)
+    if is_masked and np.nan_to_num(data.data[data.mask]).any():
+        raise ValueError(
+            "the values under an array's mask would count; pass its `filled(0)`, or where a "
+            "function takes void, `astype(float).filled(np.nan)`"
+        )
     kind, device_id = data.__dlpack_device__() if foreign else (_DLPACK_CPU, 0)
     # Numba's and PyCUDA's arrays have only this older interface.
     has_interface = not foreign and hasattr(data, "__cuda_array_interface__")

@@ -25,6 +25,7 @@ from gpucurve.operations.volumes.euler_curve import (
 )
 from gpucurve.operations.volumes.otsu import otsu_of
 from gpucurve.operations.volumes.thresholds import default_thresholds, range_of
+from gpucurve.reading.rules import as_stored
 from gpucurve.sources.file_source import FileSource
 from gpucurve.sources.streams import Slabs
 
@@ -58,9 +59,8 @@ class Sweep(Operation[Items | Slabs]):
     def compute(self, device: Device, data: Items | Slabs) -> Results:
         backend, slabs = device.backend, _slabs_of(data)
         first = next(slabs)
-        # An array is compared exactly with the values, as --threshold is.
         levels = self.thresholds or default_thresholds(np.dtype(first.stored_as), self.ends)
-        thresholds = np.array(levels)
+        thresholds = np.array([as_stored(first.stored_as, level) for level in levels])
         if isinstance(data, Items):
             depth, spacing = 1, data.spacing or (1.0, 1.0)
             counts = count_curves(
@@ -72,7 +72,7 @@ class Sweep(Operation[Items | Slabs]):
             counts = count_curve_of_slabs(backend, values, thresholds, self.conn, self.has_boundary)
         count, unit = len(counts), data.geometry.unit_of_figures if data.geometry else None
         columns = curve_columns(backend.download(counts), spacing).map(np.ravel)._asdict()
-        columns |= {"threshold": thresholds.tolist() * count, "voxels": columns["area"]}
+        columns |= {"threshold": np.array(levels).tolist() * count, "voxels": columns["area"]}
         if isinstance(data, Items) and data.spacing:
             columns["area"] = columns["area"] * math.prod(spacing)
         columns |= {"depth": depth, "conn": self.conn, "unit": unit}

@@ -30,6 +30,7 @@ from gpucurve.formats.names import (
 )
 from gpucurve.formats.opening import open_image
 from gpucurve.formats.slice_names import are_numbered
+from gpucurve.formats.volume import Selection
 
 
 def stated_ndim(
@@ -167,7 +168,9 @@ def _are_stacks(paths: list[str]) -> bool:
 
 
 def _pages(path: str) -> int | None:
-    """None if the file cannot be read."""
+    """An image's channels count as one. None if the file cannot be read."""
+    from gpucurve.formats.volumes.tiff import has_planes
+
     with suppress(ImageError, OSError), open_image(path) as file:
-        return file.pages
+        return 1 if file.header is not None and has_planes(file, Selection()) else file.pages
     return None

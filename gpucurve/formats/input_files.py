@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from gpucurve.core.errors import ImageError
-from gpucurve.formats.names import DICOM_ENDINGS, ends_in, is_image_name
+from gpucurve.formats.names import DICOM_ENDINGS, HDF5_ENDINGS, ends_in, is_image_name
 from gpucurve.formats.slice_names import are_numbered
 
 FIRST_READ = 2**16
@@ -38,6 +38,8 @@ def input_files(path: str) -> list[str]:
         return [os.path.join(path, name) for name in slices]
     if _PAIR.fullmatch(path):
         return list(dict.fromkeys([path, of_pair(path, "hdr"), of_pair(path, "img")]))
+    if ends_in(os.path.basename(path), HDF5_ENDINGS):
+        return [path, *_files_behind_hdf5(path, {os.path.realpath(path)})]
     if not ends_in(os.path.basename(path), (".nhdr", ".nrrd", ".mhd", ".mha")):
         return [path]
     with suppress(OSError):
@@ -60,6 +62,38 @@ def _data_files(folder: str, field: bytes, rest: bytes) -> list[str]:
     path = os.path.join(folder, name)
     # ITK looks for it under both names.
     return [next(filter(os.path.exists, [path, path + ".gz"]), path)]
+
+
+def _files_behind_hdf5(path: str, seen: set[str]) -> list[str]:
+    """Those of its links, its virtual arrays and its external storage, and theirs in turn."""
+    names: list[str] = []
+    # Opening it as a volume will say what is wrong.
+    with suppress(ImportError, OSError, RuntimeError, ValueError, KeyError):
+        import h5py
+
+        def note(name: str, link: object) -> None:
+            if isinstance(link, h5py.ExternalLink):
+                names.append(link.filename)
+            elif isinstance(link, h5py.HardLink) and isinstance(array := file[name], h5py.Dataset):
+                names.extend(each[0] for each in array.external or ())
+                if array.is_virtual:
+                    names.extend(each.file_name for each in array.virtual_sources())
+
+        with h5py.File(path, "r") as file:
+            file.visititems_links(note)
+    found, folder = [], os.path.dirname(path)
+    for name in dict.fromkeys(names):
+        # HDF5 looks in each of these places, and "%b" stands for a number.
+        for place in (
+            os.path.join(folder, name),
+            name,
+            os.path.join(folder, os.path.basename(name)),
+        ):
+            for other in sorted(glob.glob(glob.escape(place).replace("%b", "*"))):
+                if os.path.isfile(other) and os.path.realpath(other) not in seen:
+                    seen.add(os.path.realpath(other))
+                    found += [other, *_files_behind_hdf5(other, seen)]
+    return found
 
 
 def require_data_file(path: str) -> None:

@@ -33,7 +33,7 @@ _READERS: tuple[tuple[str, int, tuple[bytes, ...], tuple[str, ...]], ...] = (
     # MRC files from before 2000 have no signature.
     ("volumes.mrc:open_mrc", 208, (b"MAP",), names.MRC_ENDINGS),
     ("items:refuse_unread", 0, (), names.UNREAD_FILES),
-    ("volumes.stores:open_hdf5", 0, (b"\x89HDF",), (".h5", ".hdf")),
+    ("volumes.stores:open_hdf5", 0, (b"\x89HDF",), names.HDF5_ENDINGS),
     ("volumes.itk:open_file", 128, (b"DICM",), (*names.DICOM_ENDINGS, ".mha", ".mhd", ".gipl")),
 )
 
@@ -67,7 +67,7 @@ def open_item(
             volume = open_numpy(path, selection, ndim)
             volume.layout = PLAIN_IMAGE._replace(shape=volume.shape)
         elif os.path.isdir(path):
-            volume = _open_folder(path, selection, max_pixels, use_numba)
+            volume = _open_folder(path, selection, max_pixels, use_numba, splits_colours)
         else:
             volume = _open_file(path, selection, max_pixels, bool(use_numba))
         on_error.enter_context(volume)
@@ -94,7 +94,7 @@ def _is_for_volumes(path: str) -> bool:
 
 
 def _open_folder(
-    path: str, selection: Selection, max_pixels: int, use_numba: bool | None
+    path: str, selection: Selection, max_pixels: int, use_numba: bool | None, splits: bool
 ) -> Volume:
     if is_zarr(path):
         return _open_with("volumes.stores:open_zarr", path, selection)
@@ -108,8 +108,11 @@ def _open_folder(
         volume = _open_file(os.path.join(path, images[0]), selection, max_pixels, bool(use_numba))
         volume.layout = volume.layout._replace(suffix=".tif")
         return volume
-    selection.indices({})  # Refuses a channel or a time point.
-    volume = open_slices(path, images, max_pixels, use_numba, selection.plain)
+
+    def open_slice(path: str, use_numba: bool) -> Volume:
+        return _open_pages(path, 2, selection, max_pixels, use_numba, splits)
+
+    volume = open_slices(path, images, use_numba, open_slice)
     if dicom_among(path, files):
         volume.notes += ("its images are read, and the DICOM files beside them are left out",)
     return volume

@@ -5,16 +5,19 @@ import re
 
 EXTENSIONS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 _NUMBER = re.compile(r"0*([0-9]+)")
-TIFF_ENDINGS = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
+# BigTIFF's own endings, and those of Zeiss and MetaMorph. Their outputs end in .tif.
+_OTHER_TIFFS = (".btf", ".tf2", ".tf8", ".lsm", ".stk")
+TIFF_ENDINGS = (".ome.tif", ".ome.tiff", ".tif", ".tiff", *_OTHER_TIFFS)
 MRC_ENDINGS = (".mrc", ".mrcs", ".map", ".rec", ".ccp4", ".st", ".ali", ".preali")
 DICOM_ENDINGS = (".dcm", ".ima")
+HDF5_ENDINGS = (".h5", ".hdf5", ".hdf", ".nxs")
 # An output of these has the same format. A longer ending comes before one that it ends in.
 _WRITTEN = (
     *(ending + packing for ending in (".nii", *MRC_ENDINGS) for packing in ("", ".gz", ".bz2")),
     *(".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr"),
 )
 _ONLY_READ = (
-    *(".ome.zarr", ".zarr", ".h5", ".hdf5", ".hdf", ".mha", ".mhd", ".mgz", ".mgh"),
+    *(".ome.zarr", ".zarr", *HDF5_ENDINGS, ".mha", ".mhd", ".mgz", ".mgh"),
     *(".hdr", ".hdr.gz", ".gipl", ".gipl.gz", *DICOM_ENDINGS),
 )
 # These formats are for volumes alone.
@@ -81,7 +84,7 @@ def output_ending(name: str) -> str:
     ['.nii.gz', '.seg.nrrd', '.tif', '.nrrd', '']
     """
     ending = ending_of(name)
-    if ending in EXTENSIONS and ending not in TIFF_ENDINGS:
+    if ending in _OTHER_TIFFS or (ending in EXTENSIONS and ending not in TIFF_ENDINGS):
         return ".tif"
     if ending in (".mha", ".mhd"):
         return ".mha"

@@ -87,10 +87,17 @@ def luma(colour: Colour) -> float:
     return sum(weight * value for weight, value in zip(LUMA, colour, strict=True)) / 1000
 
 
+def as_stored(dtype: str, value: float) -> float:
+    """As NumPy compares: a 0.6 that is stored in 32 bits equals 0.6, and is not above it."""
+    if dtype not in ("float16", "float32") or abs(value) > float(np.finfo(dtype).max):
+        return value
+    return float(np.dtype(dtype).type(value))
+
+
 def cut(form: Form, level: float, is_dark: bool, by_luma: bool = False) -> Rule:
     """Above a level, or at or below it. In any channel, so that blue counts as yellow does."""
     by_luma = by_luma and (form.is_colour or bool(form.palette))
-    edge = round(level * 1000, 6) if by_luma else level
+    edge = round(level * 1000, 6) if by_luma else as_stored(form.dtype, level)
     off = (math.nextafter(edge, math.inf), math.inf) if is_dark else (-math.inf, edge)
     name = f"dark<={level:.15g}" if is_dark else f"light>{level:.15g}"
     box = Box(weighted=off) if by_luma else Box(off, off, off)
@@ -151,8 +158,7 @@ def _ranges(chosen: Array) -> tuple[Box, ...]:
 def boxes_of(form: Form, value: float | str, tolerance: float = 0) -> tuple[Box, ...]:
     """The pixels that have a value, a palette index, or a colour given as "#rrggbb"."""
     if not isinstance(value, str):
-        if form.dtype in ("float16", "float32"):
-            value = float(np.dtype(form.dtype).type(value))
+        value = as_stored(form.dtype, value)
         exactly = value, value
         return (Box(exactly) if form.palette else Box(exactly, exactly, exactly),)
     scale = (form.white or 255) / 255

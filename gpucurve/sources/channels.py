@@ -69,6 +69,8 @@ def _as_channels(opened: Opener, chosen: Selection, as_values: bool) -> Volume |
         stack = unless_kept.enter_context(opened(chosen._replace(channel=None, time=None), 3))
         image, first = _StackAsImage(stack), stack.slice_at(0).planes()
         may_be_channels = first.shape[-1] == 1 and (as_values or first.dtype.kind == "f")
+        # A TIFF that gives its pages a depth is a stack.
+        may_be_channels &= not (stack.layout.format == "TIFF" and stack.geometry.spacing)
         if may_be_channels and image.channels <= MOST_CLASSES:
             unless_kept.pop_all()
             return image

@@ -42,7 +42,7 @@ DECODING_FACTOR, ROW_BYTES = 3, 80
 # Bytes for each voxel: of a mask and its copies at one bit, and of an output's numbers.
 PACKED, NUMBERED = 1 / 2, 5
 _FOR_BOTH_SIDES = ("--foreground", "--label")
-ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of files, give their folder"
+ONE_SLICE = "only one slice deep: {count} ({files}); for a stack of images, give their folder"
 
 
 class ItemSource(Source[Items]):

@@ -78,7 +78,7 @@ def fitted(
         raise ImageError(kind, ours=_size(ours), theirs=_size(theirs))
     if role != "truth":
         return ours, theirs
-    return ours._replace(geometry=_shared_geometry(ours, theirs, ignores_geometry, spacing)), theirs
+    return ours._replace(geometry=_shared_geometry(ours, theirs, spacing)), theirs
 
 
 def _on_one_grid(
@@ -108,10 +108,10 @@ def _size(side: Member) -> str:
 
 
 def _shared_geometry(
-    ours: Member, theirs: Member, prefers_theirs: bool, spacing: Geometry | Literal["file"] | None
+    ours: Member, theirs: Member, spacing: Geometry | Literal["file"] | None
 ) -> Geometry | None:
-    """A model's PNG or .npy states no spacing, where its truth may."""
-    sides = (theirs, ours) if prefers_theirs else (ours, theirs)
+    """The truth's, in its unit, unless only the prediction states a spacing."""
+    sides = theirs, ours
     stating = [each.geometry for each in sides if each.geometry and each.geometry.spacing]
     if not stating and spacing == "file":
         raise ImageError("neither header gives a pixel size", "pass it as --spacing", "--spacing")

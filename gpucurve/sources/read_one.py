@@ -153,7 +153,8 @@ def read_volume(
     labels, ignored = as_labels(label), as_labels(ignore)
     options = ReadingOptions(foreground, threshold, labels, ignored, per_label=per_label)
     wanted = Wanted(options, "greys" if raw else "shapes", label_maps="each")
-    with in_keywords(), open_item(os.fspath(path), 3, Selection(channel, time, dataset)) as volume:
+    selection = Selection(channel, time, dataset)
+    with in_keywords(), open_item(os.fspath(path), 3, selection, splits_colours=True) as volume:
         pixels, geometry = VolumeReader(volume, wanted).whole().pixels, volume.geometry
     voxels = unpack(pixels) if isinstance(pixels, Bits) else pixels
     return Table({"voxels": voxels, "spacing": geometry.spacing, "unit": geometry.unit})

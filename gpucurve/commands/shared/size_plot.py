@@ -26,7 +26,7 @@ class SizePlot:
 
     def add(self, rows: list[Row]) -> None:
         for row in rows:
-            size, unit = row[self._diameter], "pixels" if self._unit is None else row[self._unit]
+            size, unit = row[self._diameter], (self._unit and row[self._unit]) or "pixels"
             if size is None:
                 continue
             if unit in METRES:
@@ -41,7 +41,8 @@ class SizePlot:
         figure = self._file.figure()
         panels = figure.subplots(len(self._by_unit), squeeze=False)[:, 0]
         for panel, (unit, values) in zip(panels, self._by_unit.items(), strict=True):
-            sizes = np.array(values)
+            # Sizes that differ by a rounding error leave no room for bins.
+            sizes = np.array(values, np.float32).astype(float)
             bins = min(int(len(sizes) ** 0.5) + 1, MOST_BINS)
             panel.hist(sizes, bins, color="silver", edgecolor="white")
             for colour, share in enumerate(PERCENTILES):

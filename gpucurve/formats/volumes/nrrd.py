@@ -58,6 +58,7 @@ def open_nrrd(path: str, selection: Selection) -> Volume:
     spatial = [index for index, name in enumerate(names) if name in "XYZ"]
     for name in fields.keys() & _PER_AXIS:
         fields[name] = [fields[name][index] for index in spatial]
+    _drop_time_from_space(fields)
     segments = _segments(fields, selection.channel or 0)
     for number, segment in enumerate(segments):
         fields |= {f"Segment{number}_{name}": text for name, text in segment.items()}
@@ -95,6 +96,18 @@ def _dtype(fields: Fields) -> np.dtype[Any]:
             voxel = io.BytesIO(gzipped(b"", np.zeros(size, np.uint8)))
             return np.asarray(nrrd.read_data(one, voxel)).dtype
     raise damaged("its header gives no type of number, or no byte order")
+
+
+def _drop_time_from_space(fields: Fields) -> None:
+    """One time point is read, and its output lies in a space of three dimensions."""
+    if "space" in fields:
+        fields["space"] = re.sub(r"(?i)-time$|(?<=^[rl][ap]s)t$", "", fields["space"])
+    if fields.get("space dimension", 0) > 3:
+        fields["space dimension"] = 3
+    for name in fields.keys() & {"space origin", "space units"}:
+        fields[name] = fields[name][:3]
+    if "space directions" in fields:
+        fields["space directions"] = [step[:3] for step in fields["space directions"]]
 
 
 def _segments(fields: Fields, layer: int) -> list[Fields]:

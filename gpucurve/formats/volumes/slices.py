@@ -14,7 +14,7 @@ from gpucurve.core.arrays import Array
 from gpucurve.core.compiling import repays_numba
 from gpucurve.core.errors import ImageError, describe
 from gpucurve.formats.geometry import Geometry
-from gpucurve.formats.opening import open_image, require_size
+from gpucurve.formats.opening import open_image
 from gpucurve.formats.picture import Picture
 from gpucurve.formats.slice_names import in_sequence
 from gpucurve.formats.volume import ImageFile, Layout, Volume
@@ -136,26 +136,34 @@ def pages_of(file: ImageFile, layout: Layout, pages: Sequence[int]) -> Volume:
 
 
 def open_slices(
-    folder: str, images: list[str], max_pixels: int, use_numba: bool | None, plain: bool
+    folder: str,
+    images: list[str],
+    use_numba: bool | None,
+    open_slice: Callable[[str, bool], Volume],
 ) -> Volume:
+    """`open_slice` takes a path and `use_numba`, and gives the chosen channel of that image."""
     names, odd = in_sequence(images)
     with _naming(f"slice {names[0]}"), open_image(os.path.join(folder, names[0])) as first:
         geometry = first.header.geometry(3) if first.header else Geometry()
     if use_numba is None:
         use_numba = repays_numba(len(names) * first.decoded_bytes * SECONDS_SAVED_PER_BYTE)
 
+    counts = [1, 1]
+
     def decode(index: int) -> Picture:
-        with open_image(os.path.join(folder, names[index]), use_numba) as file:
-            require_size(file.height, file.width, max_pixels)
-            if file.pages > 1:
-                remedy = "move it away from the slices"
-                raise ImageError("has {count} pages", remedy, count=file.pages)
-            file.plain = plain
-            return file.picture()
+        try:
+            with open_slice(os.path.join(folder, names[index]), use_numba) as image:
+                counts[:] = image.channels, image.times
+                return image.slice_at(0)
+        except ImageError as error:
+            if error.option == "--3d":
+                error.remedy, error.option = "move it away from the slices", ""
+            raise
 
     shape = (len(names), first.height, first.width)
     layout = Layout("slices", shape, geometry, first.header, slices=tuple(names))
     volume = Slices(layout, decode, [f"slice {name}" for name in names], first.decoded_bytes)
+    volume.channels, volume.times = counts
     volume.notes = (f"{odd} is not named like the slices, and is left out",) if odd else ()
     return volume
 
