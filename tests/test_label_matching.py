@@ -156,3 +156,68 @@ def test_boxes_of_one_size_are_no_enlarged_soft_mask(values):
         assert "255 stands among small labels" in result.err
     else:
         assert result.column("label") == ["40", "80", "120", "255"]
+
+
+def indexed(path, indices, colours):
+    image = Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(np.ravel(colours).tolist())
+    Path(path).parent.mkdir(exist_ok=True)
+    image.save(path)
+    return path
+
+
+@pytest.mark.parametrize("empty", [CLASSES * 0, np.dstack([CLASSES * 0] * 3)], ids=["grey", "rgb"])
+def test_an_empty_prediction_finds_no_class_of_index_0(empty):
+    truth = indexed("t.png", 3 - CLASSES, np.reshape(VOC, (4, 3))[::-1])
+    assert [score for _, score in dice(save("p.png", empty), truth, "--per-label")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("greys", [(0, 255, 255, 255), (0, 100, 200, 250), (0, 3, 1, 2)], ids=str)
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_greys_match_a_palette_that_shows_them(greys, is_reversed, channels):
+    plain = np.array(greys, np.uint8)[CLASSES]
+    entries = list(dict.fromkeys(greys))[:: -1 if is_reversed else 1]
+    indices = np.array([entries.index(grey) for grey in greys])[CLASSES]
+    sides = (
+        save("a.png", np.dstack([plain] * channels).squeeze()),
+        indexed("b.png", indices, np.repeat(entries, 3)),
+    )
+    for pair in (sides, sides[::-1]):
+        assert [score for _, score in dice(*pair, "--per-label")] == [1] * (len(entries) - 1)
+
+
+@pytest.mark.parametrize("numbers", [(0, 1, 2, 3), (0, 100, 200, 7)], ids=str)
+def test_indices_and_wide_numbers_match_greys_in_three_channels(numbers):
+    labels = np.array(numbers, np.uint8)[CLASSES]
+    greys = save("greys.png", np.dstack([labels] * 3))
+    hues = [(index, 0, 0) for index in range(256)]
+    for other in (indexed("a.png", labels, hues), save("b.png", labels.astype(np.uint16))):
+        for pair in ((greys, other), (other, greys)):
+            assert [score for _, score in dice(*pair, "--per-label")] == [1, 1, 1]
+
+
+@ROUTES
+@pytest.mark.parametrize("option", [(), ("--per-label",)], ids=str)
+def test_a_white_class_that_a_writer_put_first_is_no_background(option, before):
+    colours = [[255, 255, 255], [200, 0, 0], [0, 99, 0], [0, 0, 0]]
+    for name in "abc":
+        indexed(f"in/{name}.png", 3 - CLASSES, colours)
+    result = command("measure", "in", *option, before=before)
+    assert sorted(map(int, result.column("area")[:3])) == [400, 400, 600]
+
+
+@ROUTES
+@pytest.mark.parametrize("tiles", [[(0, 2), (1, 2)], [(0, 0), (1, 1), (2, 2), (1, 2)]], ids=str)
+def test_tiles_of_two_values_keep_their_classes_apart(tiles, before):
+    for name, (left, right) in enumerate(tiles):
+        save(f"in/{name}.png", np.where(CLASSES, right, left).astype(np.uint8))
+    last = command("measure", "in", before=before).rows[-2:]
+    assert [(row["label"], row["area"]) for row in last] == [("1", "2696"), ("2", "1400")]
+
+
+def test_wide_labels_near_full_scale_stay_apart():
+    labels = np.array([0, 64500, 65000, 65535], np.uint16)[CLASSES]
+    assert command("measure", save("a.png", labels)).column("area") == ["400", "400", "600"]
+    widened = np.array([0, 253 * 257, 254 * 257, 65535], np.uint16)[CLASSES]
+    assert command("measure", save("b.png", widened)).column("area") == ["1400"]

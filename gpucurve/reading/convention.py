@@ -10,7 +10,7 @@ from gpucurve.reading import questions
 from gpucurve.reading.census import SMALL, Facts
 from gpucurve.reading.drawings import WHITE_BORDER
 from gpucurve.reading.evidence import Evidence
-from gpucurve.reading.kinds import FLAT, NEARLY_WHITE, Kind
+from gpucurve.reading.kinds import FLAT, Kind, are_nearly_white
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.questions import Question
 from gpucurve.reading.rules import BLACK, Colour, luma, mark_to_follow, palette_style
@@ -65,7 +65,8 @@ def convention_of(sample: Sequence[Evidence], options: ReadingOptions) -> Conven
         kind = Kind.LABELS if marked.name == "labels" else Kind.TWO_VALUES
         return Convention("light", kind, is_label_map=kind is Kind.LABELS)
     if options.per_label:
-        return convention_on("index" if palette_style(form) else "light", sample, options)
+        by_index = palette_style(form) and not _are_on_black(sample)
+        return convention_on("index" if by_index else "light", sample, options)
     clear = [each for each in sample if each.by_alpha]
     sample = [each for each in sample if not each.by_alpha]
     shapes = [each for each in sample if each.kind is not Kind.BLANK]
@@ -77,7 +78,7 @@ def convention_of(sample: Sequence[Evidence], options: ReadingOptions) -> Conven
         is_doubtful = options.foreground == "auto" and any(each.shows_a_mask for each in clear)
         return found._replace(question=questions.ALPHA_OR_PICTURE) if is_doubtful else found
 
-    stated = _stated_side(form, options, _white_shares(sample)[1])
+    stated = _stated_side(form, options, sample)
     shapes = [each for each in shapes if each.kind is not Kind.PHOTOGRAPH]
     white, border = _white_shares([each for each in sample if each.kind is not Kind.PHOTOGRAPH])
     is_white = bool(shapes) and (white >= options.most_white or border >= WHITE_BORDER)
@@ -105,17 +106,22 @@ def _explains_white(found: Convention) -> bool:
     return asked in (questions.NOT_A_MASK.cause, questions.UNDECLARED_VOID.cause)
 
 
-def _stated_side(form: Form, options: ReadingOptions, white_border: float) -> Side | None:
+def _stated_side(form: Form, options: ReadingOptions, sample: Sequence[Evidence]) -> Side | None:
     if options.foreground != "auto":
         return "dark" if options.foreground == "dark" else "light"
     # Other programs write ImageJ's ramp too, for a white shape on black.
-    if palette_style(form) == "inverted ramp" and white_border >= 1 / 2:
+    if palette_style(form) == "inverted ramp" and _white_shares(sample)[1] >= 1 / 2:
         return "index"
     if options.threshold is not None:
         return "light"
-    if palette_style(form) == "hues on white":
+    if palette_style(form) == "hues on white" and not _are_on_black(sample):
         return "index"
     return "light" if form.own or form.says_labels else None
+
+
+def _are_on_black(sample: Sequence[Evidence]) -> bool:
+    """Writers that sort a palette put white first, though it is just one of the classes."""
+    return 2 * sum(each.black_border for each in sample) > len(sample)
 
 
 def _white_shares(sample: Sequence[Evidence]) -> tuple[float, float]:
@@ -188,9 +194,21 @@ def contradicts(evidence: Evidence, folder: Convention) -> bool:
 def are_classes(form: Form, foregrounds: Iterable[Colour]) -> bool:
     """Whether files of one foreground each show several classes. 1 and white are just "on"."""
     whole = {each for each in foregrounds if not any(value % 1 for value in each)}
-    white = [(top * NEARLY_WHITE, top) for top in (255, form.white or 65535)] + [(1, 1)]
-    on = {each for each in whole for low, top in white if low <= min(each) <= max(each) <= top}
+    tops = 1, 255, form.white or 65535
+    on = {each for each in whole for top in tops if are_nearly_white(each, top)}
     return len(whole - on) + bool(on) > 1 and not form.lossy
+
+
+def _foregrounds_of_tiles(sample: Sequence[Evidence]) -> set[Colour]:
+    """Of files with one or two values. Small ones count even in a tile that has no background."""
+    pairs = [each for each in sample if each.kind is Kind.TWO_VALUES]
+    found = {each.brightest for each in pairs if each.darkest == BLACK}
+    # Among masks of 0 and 255, a dim tile of one value is more likely an empty one.
+    tiles = sample if all(max(each) < SMALL for each in found) else pairs
+    for tile in tiles:
+        if min(tile.darkest) > 0 and max(tile.brightest) < SMALL:
+            found |= {tile.darkest, tile.brightest}
+    return found
 
 
 def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side) -> Convention:
@@ -203,8 +221,7 @@ def _flat_values(sample: Sequence[Evidence], options: ReadingOptions, side: Side
     if not is_labels and side == "index":
         is_labels = len({each.reach[1] for each in flat}) > 1
     elif not is_labels and side == "light" and has_black:
-        on_black = [each for each in flat if each.darkest == BLACK or max(each.brightest) < SMALL]
-        is_labels = are_classes(form, (each.brightest for each in on_black))
+        is_labels = are_classes(form, _foregrounds_of_tiles(sample))
     has_small_labels = not any(each.has_large_labels for each in flat)
     found = Convention(
         side,

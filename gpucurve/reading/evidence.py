@@ -58,6 +58,8 @@ class Evidence:
     # The shares of all pixels and of the border that are white.
     white: float = 0
     white_border: float = 0
+    # Known only for a palette of hues that has white first.
+    black_border: float = 0
     is_drawing: bool = False
     # Its soft strokes enclose more than they cover, if they are cut at a quarter.
     is_outline: bool = False
@@ -107,6 +109,10 @@ def look_at(picture: Picture, options: ReadingOptions, census: Census | None = N
     evidence = Evidence(form, facts, full_scale(form, *reach), reach)
     evidence.has_large_labels = SMALL <= evidence.reach[1] != 255
     evidence.is_all_void = void is not None and bool(void.all())
+    if rules.palette_style(form) == "hues on white":
+        indices = whole.samples
+        border = np.concatenate([indices[0], indices[-1], indices[:, 0], indices[:, -1]])
+        evidence.black_border = float((form.entries()[border, :3] == 0).all(axis=1).mean())
     if not facts.tones:
         white = _look_at_values(telling_rows(picture), evidence, options)
     else:

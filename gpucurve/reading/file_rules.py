@@ -138,6 +138,8 @@ def _rule_of_tones(
     if colour != convention.background:
         are_small = min(colour) >= 1 and max(colour_of(form, tones[-1])) < SMALL
         # A tile may lie within the labels, and lack its folder's background.
+        if are_small and convention.has_black and side == "light" and len(tones) == 2:
+            return _labels_rule(convention, form)
         if is_label or (are_small and convention.has_black):
             return rules.constant(True, side)
         if len(tones) == 1:

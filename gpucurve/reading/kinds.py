@@ -4,6 +4,7 @@ The tests look at runs of in-between values. Labels are flat and repeat along a 
 change at nearly every pixel, and ramp from one neighbour's value to the other's.
 """
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import reduce
 
@@ -184,6 +185,18 @@ def are_whole(sample: Picture) -> bool:
     return not sample.lossy and not (is_float and (sample.samples % 1).any())
 
 
+def are_nearly_white(values: Iterable[float], scale: float) -> bool:
+    """Within a few levels of full scale, or of an 8-bit white that was widened to 16 bits.
+
+    Sixteen bits have room for a thousand numbered cells above `NEARLY_WHITE`.
+    """
+    return all(
+        scale * NEARLY_WHITE <= value <= scale
+        and (scale - value <= FEW_VALUES or value % 256 == 0 or value % 257 == 0)
+        for value in values
+    )
+
+
 def is_one_shape(sample: Picture, scale: float) -> bool:
     """Whether the in-between values are all but white, or the rim that resizing left."""
     plane = sample.brightness
@@ -192,8 +205,7 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
     if not 0 <= low < scale * 3 / 4 < high or not between.any():
         return False
     if plane[between].min() >= scale * NEARLY_WHITE:
-        # Sixteen bits have room there for a thousand numbered cells.
-        return len(set(plane[between].tolist())) <= FEW_VALUES
+        return are_nearly_white(set(plane[between].tolist()), scale)
     by_low, by_high = (reduce(np.logical_or, _neighbourhood(plane == end)) for end in (low, high))
     # A corner, or a neck between two shapes, may lack one of the two.
     return bool((by_low & by_high)[between].mean() >= 9 / 10)

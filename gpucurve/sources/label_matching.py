@@ -30,8 +30,14 @@ class Names(Enum):
     NONE = auto()
 
 
-def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tuple[Member, Member]:
-    """A prediction and its truth, with the same value for the same index, segment or colour."""
+def matched(
+    ours: Member, theirs: Member, names: Names, by_colour: bool, are_sorted: bool
+) -> tuple[Member, Member]:
+    """A prediction and its truth, with the same value for the same index, segment or colour.
+
+    If the truths' palettes `are_sorted`, a colour's index differs from file to file. All pairs of a
+    run name their labels alike, whichever way each has turned out to match.
+    """
     if not _are_labels(ours) or not _are_labels(theirs):
         return ours, theirs
     one, other = ours.original.form, theirs.original.form
@@ -41,38 +47,37 @@ def matched(ours: Member, theirs: Member, names: Names, by_colour: bool) -> tupl
         theirs = _greys_as_numbers(theirs)
         if theirs.original.form.is_colour:
             raise ImageError("--group has numbers, but the labels are colours", "give it '#rrggbb'")
-    if _may_hold_numbers(ours, theirs.original.form):
-        ours = _greys_as_numbers(ours)
-    by_colour |= names is Names.COLOURS and bool(one.palette and other.palette)
-    if by_colour or are_matched_by_colour(ours, theirs):
-        if names is Names.NUMBERS and other.palette:
-            return _by_colour(ours, theirs), theirs
+    if one.palette and other.palette:
+        by_colour |= are_sorted or names is Names.COLOURS
+    by_colour = by_colour or are_matched_by_colour(ours, theirs)
+
+    has_colour_names = names is Names.COLOURS or theirs.original.form.is_colour
+    if other.palette and names is Names.EITHER:
+        has_colour_names = one.is_colour or (by_colour and bool(one.palette or are_sorted))
+    if not by_colour:
+        ours = _by_name(_by_index(_greys_as_numbers(ours), theirs), theirs)
+        if has_colour_names:
+            return _in_colours(ours, like=theirs.original), _in_colours(theirs)
+        return ours, theirs
+    if has_colour_names:
         return _in_colours(ours), _in_colours(theirs)
-    ours = _by_name(_by_index(ours, theirs), theirs)
-    # All pairs of a run name their labels alike, whether or not these have turned out numbers.
-    if names is Names.COLOURS or (one.is_colour and other.palette and names is not Names.NUMBERS):
-        return _in_colours(ours, theirs.original), _in_colours(theirs)
-    return ours, theirs
-
-
-def _may_hold_numbers(side: Member, truth: Form) -> bool:
-    """OpenCV saves grey labels in three channels, where they are no colours of a palette."""
-    if not side.original.form.is_colour or truth.is_colour:
-        return False
-    if not truth.palette:
-        return True
-    used = set(_used(side).tolist()) - {0}
-    palette = _colours_of(Original("", truth)).tolist()
-    return max(used, default=0) < SMALL * GREY and used.isdisjoint(palette)
+    if other.palette:
+        return _by_colour(ours, theirs), theirs
+    return _greys_as_numbers(_in_colours(ours)), theirs
 
 
 def _greys_as_numbers(side: Member) -> Member:
-    """A map with hues stays as it is."""
-    if not side.original.form.is_colour or (_used(side) % GREY).any():
+    """OpenCV saves grey labels in three channels. A map with hues stays as it is."""
+    if not side.original.as_colours or _has_hues(side):
         return side
     side = side.changed(lambda colours: (colours & 255).astype(np.uint8), also_void=False)
     original = side.original._replace(form=Form("uint8", 255), as_colours=False)
     return side._replace(items=replace(side.items, as_colours=False), original=original)
+
+
+def _has_hues(side: Member) -> bool:
+    has_colours = side.original.as_colours or side.original.form.palette
+    return bool(has_colours and (_used_colours(side) % GREY).any())
 
 
 def _by_index(ours: Member, theirs: Member) -> Member:
@@ -101,14 +106,14 @@ def _by_name(ours: Member, theirs: Member) -> Member:
 def _by_colour(ours: Member, theirs: Member) -> Member:
     """Of a palette's entries with one colour, those in use count, and else the first."""
     colours = _colours_of(theirs.original).tolist()
-    indices = [*reversed(range(len(colours))), *np.unique(theirs.alone.values).tolist()]
+    indices = [*reversed(range(len(colours))), *_labels_in(theirs).tolist()]
     shared = {colours[index]: index for index in indices if index}
     return _renumbered(_in_colours(ours), shared, max(indices))
 
 
 def _renumbered(side: Member, shared: dict[int, int], highest: int) -> Member:
     """Each label takes the truth's value for it, or else one above the truth's `highest`."""
-    values, unused, shared = np.unique(side.alone.values), count(highest + 1), shared | {0: 0}
+    values, unused, shared = _labels_in(side), count(highest + 1), shared | {0: 0}
     table = np.array([shared[each] if each in shared else next(unused) for each in values.tolist()])
     table = table.astype(np.min_scalar_type(table.max()))
     return side.changed(lambda labels: table[np.searchsorted(values, labels)], also_void=False)
@@ -193,13 +198,17 @@ def _are_labels(side: Member) -> bool:
 def are_matched_by_colour(ours: Member, theirs: Member) -> bool:
     """Else by value. Palettes that differ match by index, unless a writer has sorted one."""
     one, other = ours.original.form, theirs.original.form
-    if one.is_colour != other.is_colour:
-        coloured, plain = (ours, other) if one.is_colour else (theirs, one)
-        colours = _used(coloured)
-        if not plain.palette and (colours % GREY).any():
+    if not one.palette and not other.palette:
+        are_unlike = one.is_colour != other.is_colour and (_has_hues(ours) or _has_hues(theirs))
+        if are_unlike and ours.alone.values.any():
             raise ImageError(_COLOURS_AND_NUMBERS)
-        return True
-    if not one.palette or not other.palette or one.palette == other.palette:
+        return other.is_colour
+    if not one.palette:
+        # An empty prediction is black, wherever a palette keeps that.
+        return not ours.alone.values.any() or _shows_colours_of(ours, theirs)
+    if not other.palette:
+        return _shows_colours_of(theirs, ours) and (other.is_colour or not _has_hues(ours))
+    if one.palette == other.palette:
         return False
     # A colour that both use under different indices shows that the indices mean nothing.
     ours_at, theirs_at = (
@@ -209,9 +218,33 @@ def are_matched_by_colour(ours: Member, theirs: Member) -> bool:
     return any(theirs_at.get(colour, index) != index for colour, index in ours_at.items())
 
 
+def _shows_colours_of(plain: Member, indexed: Member) -> bool:
+    """Rather than its indices. Greys may be either, so the way that shares more labels counts."""
+    if _has_hues(plain):
+        return True
+    greys = set(_used(_greys_as_numbers(plain)).tolist()) - {0}
+    indices, colours = _used(indexed), _used_colours(indexed)
+    as_indices = len(greys.intersection(indices.tolist()))
+    as_colours = len({grey * GREY for grey in greys}.intersection(colours.tolist()))
+    if as_indices or as_colours:
+        return as_colours >= as_indices
+    return plain.original.form.is_colour and not 0 < max(greys, default=0) < SMALL
+
+
 def _used(side: Member) -> Array:
     """The values that the file stores."""
-    return swapped(np.unique(side.alone.values), side.original.background)
+    return swapped(_labels_in(side), side.original.background)
+
+
+def _used_colours(side: Member) -> Array:
+    labels = _labels_in(side)
+    return labels if side.original.as_colours else _colours_of(side.original)[labels]
+
+
+def _labels_in(side: Member) -> Array:
+    # One pixel of each run shows all that there is.
+    values = side.alone.values.ravel()
+    return np.unique(np.append(values[1:][values[1:] != values[:-1]], values[0]))
 
 
 def _colours_of(original: Original) -> Array:
@@ -225,15 +258,15 @@ def _colours_of(original: Original) -> Array:
 def _in_colours(side: Member, like: Original | None = None) -> Member:
     """By its own palette or greys, or by those of the file that it is numbered `like`."""
     original, form = side.original, (like or side.original).form
-    if form.is_colour:
+    if original.as_colours:
         return side
-    if side.alone.values.max() > 255:
+    if not 0 <= side.alone.values.min() <= side.alone.values.max() <= 255:
         raise ImageError(_COLOURS_AND_NUMBERS)
     if form.palette:
         table = _colours_of(like or original)
-    elif form.dtype == "uint8":
-        table = np.arange(256, dtype=np.uint32) * np.uint32(GREY * (255 // int(form.white or 255)))
     else:
-        raise ImageError(_COLOURS_AND_NUMBERS)
+        # Greys of 1, 2 or 4 bits reach white.
+        step = max(255 // int(form.white or 255), 1)
+        table = np.arange(256, dtype=np.uint32) * np.uint32(GREY * step)
     side = side.changed(table.take, also_void=False)
     return side._replace(original=original._replace(as_colours=True, background=0))

@@ -200,8 +200,8 @@ class Paired(ItemSource):
                 if self.role == "truth":
                     self._require_comparable(one, other)
                     by_colour = bool(again and other.original.form.palette)
-                    by_colour |= _has_sorted_palettes(partner) and bool(one.original.form.palette)
-                    one, other = matched(one, other, self.names, by_colour)
+                    are_sorted = _has_sorted_palettes(partner)
+                    one, other = matched(one, other, self.names, by_colour, are_sorted)
                     entry.was_read_as(one.original.beside_truth(other.original))
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
                 entry.height, entry.width = one.shape[1:]
