@@ -104,6 +104,17 @@ def test_thick_slanted_and_t_shaped_gaps_close(run, width):
     assert np.array_equal(labels, 7 * gpucurve.segment(curves, close_gaps=2))
 
 
+@pytest.mark.parametrize("width", [7, 9])
+def test_an_erased_spot_in_a_thick_wall_is_no_cell(run, width):
+    curves, radius = [], np.hypot(Y, X)
+    for turn in (0, 0.3, 0.8):
+        bar = (abs(Y * np.cos(turn) - X * np.sin(turn)) < width / 2) & (radius < 38)
+        curves.append((radius < 38) & (radius >= 33) | bar & (radius > np.hypot(width / 2, 1.5)))
+    curves = np.stack(curves)
+    assert gpucurve.instances(curves).max(axis=(1, 2)).tolist() == [1, 1, 1]
+    assert run(gpucurve.instances, curves, close_gaps=3).max(axis=(1, 2)).tolist() == [2, 2, 2]
+
+
 def test_the_longest_gap_is_twice_the_radius(run):
     boxes = np.zeros((2, 30, 30), bool)
     boxes[:, 2:28, 2:28] = True
