@@ -124,6 +124,7 @@ OTHERS = {
     "pair.hdr": (by_nibabel(nibabel.Nifti1Pair), "unknown", True),
     "pair.img.gz": (by_nibabel(nibabel.Nifti1Pair), "unknown", True),
     "analyze.hdr": (by_nibabel(nibabel.AnalyzeImage), "mm", False),
+    "spm.hdr": (by_nibabel(nibabel.Spm2AnalyzeImage), "mm", True),
     "a.ome.zarr": (ome_zarr, "um", False),
     "old": (lambda path: ome_zarr(path, 2), "um", False),
     "a.h5": (hdf5, "um", False),
@@ -164,6 +165,34 @@ class TestOtherFormats:
         os.truncate(data, os.path.getsize(data) * 2 // 3)
         assert "damaged" in str(refusal(name))
         assert capfd.readouterr() == ("", "")
+
+    def test_spms_origin_places_an_analyze_volume_beside_fsls_matrix(self):
+        OTHERS["analyze.hdr"][0]("a.hdr")
+        patch("a.hdr", 253, "=3h", 3, 4, 5)
+        np.savetxt("a.mat", np.eye(4))
+        expected = nibabel.Spm2AnalyzeHeader(Path("a.hdr").read_bytes()).get_best_affine()
+        image = SimpleITK.ReadImage(written("a.hdr", BYTES))
+        assert image.GetOrigin() == pytest.approx(expected[:3, 3] * (-1, -1, 1))
+
+    @pytest.mark.parametrize("values", [BYTES, BYTES[0]], ids=["stack", "image"])
+    def test_a_tiff_keeps_its_turn_and_its_place_on_the_stage(self, values):
+        count = len(values) if values.ndim == 3 else 1
+        stage = {"PositionX": [12.5] * count, "PositionXUnit": ["mm"] * count}
+        fields = {"axes": "ZYX"[-values.ndim :], "PhysicalSizeX": 3, "PhysicalSizeY": 4}
+        turned = [(274, 3, 1, 3, True)]
+        masks = np.uint8(values > 100)
+        tifffile.imwrite("a.ome.tif", masks, metadata=fields | {"Plane": stage}, extratags=turned)
+        result = gpucurve("clean", "a.ome.tif", "--min-size", 2, *["--3d"] * (values.ndim - 2))
+        with tifffile.TiffFile(result.column("output")[0]) as file:
+            assert file.pages.first.tags.valueof("Orientation") == 3
+            assert file.ome_metadata.count('PositionX="12.5" PositionXUnit="mm"') == count
+
+    @pytest.mark.parametrize(("region", "name"), [("filled", "liver"), ("outside", None)])
+    def test_a_filled_segment_keeps_its_name(self, region, name):
+        shell = np.pad(np.pad(np.zeros((2, 2, 2), np.uint8), 1, constant_values=1), 2)
+        save_nrrd("a.seg.nrrd", shell, Segment0_Name="liver", Segment0_LabelValue="1")
+        (output,) = gpucurve("segment", "a.seg.nrrd", "--region", region).column("output")
+        assert nrrd.read_header(output).get("Segment0_Name") == name
 
     def test_a_changed_byte_in_a_compressed_metaimage(self):
         by_itk("a.mha")

@@ -114,7 +114,7 @@ class Segment(Operation[Items]):
             filled, conn, faults, _ = enclose(backend, curves, self.how)
             void = self._void_outside(backend, filled, void)
             masks = _without(select_region(curves, filled, self.region), void)
-            outputs = mask_outputs(device, data, masks, self.bits or 1)
+            outputs = mask_outputs(device, data, masks, self.bits or 1, self.region == "filled")
 
         columns |= self._hints(backend, curves, filled, conn.number)
         filled = _without(filled, void)

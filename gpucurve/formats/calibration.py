@@ -14,6 +14,7 @@ RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 # What programs write when they know nothing.
 _DEFAULT_DOTS_PER_INCH = (72, 96)
 _IMAGEJ_FIELDS = ("unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin")
+_STAGE_FIELDS = ("PositionX", "PositionXUnit", "PositionY", "PositionYUnit")
 _SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _POLYNOMIALS = 33550, 33922, 34264, 34735, 50844
 _GEO_TAGS = (_SCALE, _TIE_POINTS, _MATRIX, _GEO_KEYS, _GEO_KEYS + 1, _GEO_KEYS + 2, _POLYNOMIALS)
 # Some of GeoTIFF's keys, and some of their values.
@@ -74,6 +75,10 @@ class TiffHeader(NamedTuple):
     imagej_fields: tuple[tuple[str, Any], ...] = ()
     # Each one's code, type, count and value.
     geo_tags: tuple[tuple[int, int, int, Any], ...] = ()
+    # How a viewer turns the stored pixels, where 1 is not at all.
+    orientation: int = 1
+    # Where OME's first plane lies on the microscope's stage.
+    stage: tuple[tuple[str, str], ...] = ()
 
     @property
     def needs_tiff(self) -> bool:
@@ -116,17 +121,21 @@ def header_of(file: Any) -> TiffHeader:
     found = filter(None, map(tags.get, _GEO_TAGS))
     geo_tags = tuple((tag.code, int(tag.dtype), tag.count, tag.value) for tag in found)
     kind = "GeoTIFF" if geo_tags else "OME" if file.is_ome else "ImageJ" if imagej else ""
-    stated = Geometry()
+    stated, orientation, stage = Geometry(), 1, dict[str, str]()
     # The pixels are sound, whatever nonsense describes their size.
     with suppress(ValueError, TypeError, LookupError, SyntaxError, ZeroDivisionError):
+        orientation = int(tags.valueof("Orientation", 1))
         if geo_tags:
             stated = _of_geotiff({code: value for code, _, _, value in geo_tags})
         elif file.is_ome:
-            stated = _of_ome(file.ome_metadata)
+            pixels = ome_pixels(file.ome_metadata)
+            stated, plane = _of_ome(pixels), pixels.find("{*}Plane")
+            stage = {} if plane is None else plane.attrib
         if not geo_tags and not stated.spacing:
             stated = _of_resolution(resolution, imagej)
     fields = tuple((name, imagej[name]) for name in _IMAGEJ_FIELDS if name in imagej)
-    return TiffHeader(kind, stated, resolution, fields, geo_tags)
+    place = tuple((name, stage[name]) for name in _STAGE_FIELDS if name in stage)
+    return TiffHeader(kind, stated, resolution, fields, geo_tags, orientation, place)
 
 
 def _geo_matrix(tags: dict[int, Any]) -> Array:
@@ -190,8 +199,7 @@ def _of_imagej(fields: dict[str, Any], height: float, width: float, tags_unit: s
     return Geometry(sizes_or_none([depth, height, width]) or (height, width), unit)
 
 
-def _of_ome(xml: str) -> Geometry:
-    pixels = ome_pixels(xml)
+def _of_ome(pixels: Any) -> Geometry:
     units = [unit_named(pixels.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"]
     sizes = [
         converted(float(pixels.get(f"PhysicalSize{axis}", 0)), unit, units[-1])

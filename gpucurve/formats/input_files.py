@@ -37,7 +37,8 @@ def input_files(path: str) -> list[str]:
         slices = [*filter(is_image_name, names), *dicom_among(path, names)]
         return [os.path.join(path, name) for name in slices]
     if _PAIR.fullmatch(path):
-        return list(dict.fromkeys([path, of_pair(path, "hdr"), of_pair(path, "img")]))
+        pair = of_pair(path, "hdr"), of_pair(path, "img")
+        return list(dict.fromkeys([path, *spm_matrix_files(path), *pair]))
     if ends_in(os.path.basename(path), HDF5_ENDINGS):
         return [path, *_files_behind_hdf5(path, {os.path.realpath(path)})]
     if not ends_in(os.path.basename(path), (".nhdr", ".nrrd", ".mhd", ".mha")):
@@ -106,6 +107,12 @@ def of_pair(path: str, ending: str) -> str:
     stem = found[1] if (found := _PAIR.fullmatch(path)) else path
     paths = [f"{stem}.{each}" for each in (ending, ending + ".gz", ending.upper())]
     return next(filter(os.path.exists, paths), paths[0])
+
+
+def spm_matrix_files(path: str) -> list[str]:
+    """The MATLAB file, if any, that places a pair. FSL's files of that name are text."""
+    matrix = of_pair(path, "mat")
+    return [matrix] if os.path.isfile(matrix) and b"\0" in read_start(matrix) else []
 
 
 def is_zarr(folder: str) -> bool:

@@ -32,9 +32,12 @@ _ZERO_AND_ONE = Tones(Form("uint8", 255), (0,), (1,))
 
 
 def mask_outputs(
-    device: Device, items: Items, masks: Bits, bits: int | None = None
+    device: Device, items: Items, masks: Bits, bits: int | None = None, are_filled: bool = False
 ) -> Sequence[Output]:
-    """In each input's own values, or with `bits` as white on black in 1 or 8 bits."""
+    """In each input's own values, or with `bits` as white on black in 1 or 8 bits.
+
+    Masks that `are_filled` still show what their inputs did, and so keep a segment's name.
+    """
     if items.void is not None and (whole := items.beside.get("whole")):
         masks = (masks & ~items.void) | (whole.masks & items.void)
     if items.png_bits and device.has_codec:
@@ -43,7 +46,7 @@ def mask_outputs(
             DeflatedMask(header, bytes(each)) for each in device.codec.deflate(masks, header.depth)
         ]
     on_host, depth = device.download(masks), items.depth
-    return [Mask(on_host[at : at + depth], bits) for at in range(0, len(masks), depth)]
+    return [Mask(on_host[at : at + depth], bits, are_filled) for at in range(0, len(masks), depth)]
 
 
 def number_outputs(device: Device, items: Items, numbers: Array, counts: Array) -> list["Numbers"]:
@@ -80,6 +83,7 @@ class Mask:
 
     mask: Bits
     bits: int | None = None
+    is_filled: bool = False
 
     def encode(self, original: Original, facts: dict[str, Any]) -> Files:
         layout, tones = original.layout, original.tones
@@ -99,7 +103,8 @@ class Mask:
             side = re.split("[<>=]", original.reading)[0]
             facts = facts | original.stated("light" if side == "label" else side, off)
         samples = original.with_void(tones.paint(unpack(self.mask)))
-        return encode_item(layout, samples, form, facts, keeps_labels=tones.are_own)
+        is_segment = self.is_filled and tuple(value for _, value in layout.segments) == tones.on
+        return encode_item(layout, samples, form, facts, keeps_labels=tones.are_own or is_segment)
 
     def decoded(self) -> Array:
         return unpack(self.mask)

@@ -3,19 +3,21 @@
 import io
 import math
 import struct
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from nibabel import nifti1, nifti2
+from nibabel import nifti1, nifti2, spm99analyze
 from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 
 from gpucurve.core.arrays import Array
 from gpucurve.core.errors import ImageError, damaged
 from gpucurve.formats.geometry import Geometry, are_same_sizes, unit_named
-from gpucurve.formats.input_files import of_pair, require_data_file
+from gpucurve.formats.input_files import of_pair, require_data_file, spm_matrix_files
 from gpucurve.formats.marks import MARK_START, marked_text, unless_edited
 from gpucurve.formats.volume import Layout, OutputVolume, Selection, Volume, shape_of
+from gpucurve.formats.volumes.arrays import library
 from gpucurve.formats.volumes.stored import StoredVolume, Voxels
 from gpucurve.formats.volumes.streams import ByteSource, gzipped, read_exactly
 
@@ -50,6 +52,7 @@ def open_nifti(path: str, selection: Selection) -> Volume:
         if header["magic"] != kind.pair_magic:
             name, header["intent_code"], header["qform_code"] = "Analyze", 0, 0
             header["sform_code"], header["xyzt_units"] = 0, 2
+            header.set_sform(_spm_affine(path, start[: kind.sizeof_hdr]))
 
     width, height, depth, times, channels, *further = list(header.get_data_shape()) + [1] * 4
     if any(size != 1 for size in further):
@@ -80,6 +83,17 @@ def open_mgh(path: str, selection: Selection) -> Volume:
     geometry = _placed(Geometry.of_sizes(header["delta"][::-1], "mm"), header.get_affine())
     voxels = Voxels(source, DATA_OFFSET, header.get_data_dtype(), axes)
     return StoredVolume(Layout("MGH", shape_of(axes), geometry), voxels, selection)
+
+
+def _spm_affine(path: str, start: bytes) -> Array | None:
+    """SPM places an Analyze volume by a MATLAB file beside it, or else by its origin's voxel."""
+    if spm_matrix_files(path):
+        library("scipy", "SPM's .mat file")
+        # It may hold other variables than SPM's.
+        with suppress(ValueError):
+            return np.array(spm99analyze.load(of_pair(path, "hdr")).affine)
+    header = spm99analyze.Spm99AnalyzeHeader(start, check=False)
+    return header.get_origin_affine() if header["origin"][:3].any() else None
 
 
 def _read_extensions(source: ByteSource, header: Any, end: int) -> str:

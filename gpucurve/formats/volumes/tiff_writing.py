@@ -16,6 +16,7 @@ from gpucurve.formats.volume import OutputVolume
 MOST_UNTILED_PIXELS = 2**24
 TILE = (512, 512)
 _MOST_CLASSIC_BYTES = 2**32 - 2**25
+_ORIENTATION_TAG, _TURNS = 274, range(2, 9)
 _IMAGEJ_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 _OME_UNITS = {"um": "\N{MICRO SIGN}m", "angstrom": "Å", "inch": "in"}
 
@@ -46,11 +47,15 @@ def encode_tiff(header: TiffHeader, output: OutputVolume) -> bytes:
         metadata |= {name: _escaped(value) for name, value in header.imagej_fields}
     elif as_ome:
         metadata |= _ome_fields(header.stated)
+        if header.stage:
+            metadata["Plane"] = {name: [text] * len(values) for name, text in header.stage}
     # ImageJ cannot open tiles.
     if values.shape[1] * values.shape[2] > MOST_UNTILED_PIXELS and not as_imagej:
         options["tile"] = TILE
 
-    tags = [(MARK_TAG, 2, 0, MARK_START + output.mark())]
+    tags: list[tuple[int, int, int, Any]] = [(MARK_TAG, 2, 0, MARK_START + output.mark())]
+    if header.orientation in _TURNS:
+        tags.append((_ORIENTATION_TAG, 3, 1, header.orientation))
     nodata = output.nodata
     # GDAL takes NaN for void only if that is declared.
     if nodata is None and header.geo_tags and values.dtype.kind == "f" and np.isnan(values.min()):
