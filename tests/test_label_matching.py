@@ -221,3 +221,48 @@ def test_wide_labels_near_full_scale_stay_apart():
     assert command("measure", save("a.png", labels)).column("area") == ["400", "400", "600"]
     widened = np.array([0, 253 * 257, 254 * 257, 65535], np.uint16)[CLASSES]
     assert command("measure", save("b.png", widened)).column("area") == ["1400"]
+
+
+def packed(folder, maps):
+    """As colours that Pillow has given a palette of those in use."""
+    Path(folder).mkdir()
+    for name, labels in enumerate(maps):
+        colours = np.array(VOC, np.uint8).reshape(4, 3)[labels]
+        Image.fromarray(colours).quantize().save(f"{folder}/{name}.png")
+    return folder
+
+
+@ROUTES
+def test_an_empty_packed_prediction_misses_the_same_classes(before):
+    folders = packed("p", [CLASSES, CLASSES * 0]), store("t", [CLASSES] * 2, VOC)
+    found = dice(*folders, "--per-label", before=before)
+    assert sorted(found[3:]) == sorted((name, 0) for name, _ in found[:3])
+
+
+@ROUTES
+def test_packed_indices_are_not_taken_for_numbers(before):
+    maps = [CLASSES, np.where(CLASSES == 2, CLASSES, 0)]
+    ours, truths = packed("p", maps), store("t", [CLASSES, CLASSES * 0], VOC)
+    assert dice(ours, truths, "--group", "a=1,3", before=before) == [("a", 1)] * 2
+    greys = store("g", maps, "grey")
+    for arguments in (
+        (ours, greys, "--per-label"),
+        (greys, ours, "--per-label"),
+        (truths, ours, "--group", "a=3"),
+    ):
+        result = command("compare", *arguments, before=before)
+        assert (result.status, result.column("dice")) == (1, ["", ""])
+        assert "labels are colours" in result.err
+
+
+def test_a_number_that_the_truths_palette_lacks_is_still_extra():
+    greys = save("p.png", np.dstack([CLASSES] * 3))
+    for truth in (save("t.gif", CLASSES * 0), indexed("t.png", CLASSES == 1, VOC[:6])):
+        assert [score for _, score in dice(greys, truth, "--per-label")].count(0) >= 2
+
+
+def test_a_tile_with_no_black_leaves_black_the_background():
+    colours = [[255, 255, 255], [200, 0, 0], [0, 99, 0], [0, 0, 0]]
+    indexed("in/a.png", 3 - CLASSES, colours)
+    indexed("in/b.png", CLASSES == 0, colours)
+    assert sorted(map(int, command("measure", "in").column("area"))) == [400, 400, 600, 1400, 2696]

@@ -121,7 +121,7 @@ def _stated_side(form: Form, options: ReadingOptions, sample: Sequence[Evidence]
 
 def _are_on_black(sample: Sequence[Evidence]) -> bool:
     """Writers that sort a palette put white first, though it is just one of the classes."""
-    return 2 * sum(each.black_border for each in sample) > len(sample)
+    return sum(each.blacker_border for each in sample) > 0
 
 
 def _white_shares(sample: Sequence[Evidence]) -> tuple[float, float]:

@@ -58,8 +58,8 @@ class Evidence:
     # The shares of all pixels and of the border that are white.
     white: float = 0
     white_border: float = 0
-    # Known only for a palette of hues that has white first.
-    black_border: float = 0
+    # Of a palette of hues with white first: the border's share of black, less that of index 0.
+    blacker_border: float = 0
     is_drawing: bool = False
     # Its soft strokes enclose more than they cover, if they are cut at a quarter.
     is_outline: bool = False
@@ -112,7 +112,8 @@ def look_at(picture: Picture, options: ReadingOptions, census: Census | None = N
     if rules.palette_style(form) == "hues on white":
         indices = whole.samples
         border = np.concatenate([indices[0], indices[-1], indices[:, 0], indices[:, -1]])
-        evidence.black_border = float((form.entries()[border, :3] == 0).all(axis=1).mean())
+        is_black = (form.entries()[border, :3] == 0).all(axis=1)
+        evidence.blacker_border = float(is_black.mean() - (border == 0).mean())
     if not facts.tones:
         white = _look_at_values(telling_rows(picture), evidence, options)
     else:

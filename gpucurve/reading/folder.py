@@ -35,8 +35,8 @@ class FolderReading(NamedTuple):
     options: ReadingOptions
     # One for each way of storing that the sample showed. Any other file is read alone.
     conventions: dict[Form, Convention]
-    # A colour's index differs from file to file, so only colours name the classes.
-    has_sorted_palettes: bool = False
+    # Each colour that the sample's palettes show, with each index that it has there.
+    indices: frozenset[tuple[bytes, int]] = frozenset()
 
     def convention(self, form: Form) -> Convention | None:
         return self.conventions.get(_storage_of(form))
@@ -57,19 +57,16 @@ def choose_reading(
             groups.setdefault(_storage_of(each.form), []).append(each)
     conventions = {form: convention_of(group, options) for form, group in groups.items()}
     sample = [each for group in groups.values() for each in group]
-    return FolderReading(options, conventions, _are_palettes_sorted(sample))
+    return FolderReading(options, conventions, frozenset(_indices_of_colours(sample)))
 
 
-def _are_palettes_sorted(sample: Sequence[Evidence]) -> bool:
-    seen: dict[bytes, int] = {}
+def _indices_of_colours(sample: Sequence[Evidence]) -> Iterator[tuple[bytes, int]]:
     for each in sample:
         palette, count = each.form.palette, int(each.reach[1]) + 1 if each.form.palette else 0
         # Of entries with one colour, the first counts. Black is the background wherever it is.
         indices = {palette[3 * at : 3 * at + 3]: at for at in reversed(range(count))}
         indices.pop(bytes(BLACK), None)
-        if any(seen.setdefault(colour, index) != index for colour, index in indices.items()):
-            return True
-    return False
+        yield from indices.items()
 
 
 def digest_of(reading: FolderReading) -> int:

@@ -221,6 +221,10 @@ class FileSource(ItemSource):
         for _, group in groupby(entries, lambda entry: id(entry.folders and entry.folders[0])):
             alike = list(group)
             folder = self.reading_of(alike[0].folders[0] if alike[0].folders else None, context)
+            if alike[0].folders and alike[0].folders[0] is not folder:
+                # Matching with a truth asks for it again.
+                for entry in alike:
+                    entry.folders = folder, *entry.folders[1:]
             if context.sink:
                 digest = digest_of(folder)
                 for entry in alike:

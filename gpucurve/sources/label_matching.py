@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,13 +32,32 @@ class Names(Enum):
     NONE = auto()
 
 
+Indices = frozenset[tuple[bytes, int]]
+
+
+class Sorted(NamedTuple):
+    """Where a colour's index differs, because writers have sorted or packed their palettes."""
+
+    among_ours: bool
+    among_theirs: bool
+    between: bool
+
+
+@lru_cache
+def find_sorted(ours: Indices, theirs: Indices) -> Sorted:
+    """From the colours that two folders show. Two sets of colours may share one by chance."""
+    own, wanted = dict(ours).keys(), dict(theirs).keys()
+    are_one_set = own <= wanted or wanted <= own
+    between = are_one_set and len(ours | theirs) > len(own | wanted)
+    return Sorted(len(ours) > len(own), len(theirs) > len(wanted), between)
+
+
 def matched(
-    ours: Member, theirs: Member, names: Names, by_colour: bool, are_sorted: bool
+    ours: Member, theirs: Member, names: Names, by_colour: bool, are_sorted: Sorted
 ) -> tuple[Member, Member]:
     """A prediction and its truth, with the same value for the same index, segment or colour.
 
-    If the truths' palettes `are_sorted`, a colour's index differs from file to file. All pairs of a
-    run name their labels alike, whichever way each has turned out to match.
+    All pairs of a run name their labels alike, whichever way each has turned out to match.
     """
     if not _are_labels(ours) or not _are_labels(theirs):
         return ours, theirs
@@ -45,18 +66,24 @@ def matched(
         return _by_index(ours, theirs) if one.palette == other.palette else ours, theirs
     if names is Names.NUMBERS:
         theirs = _greys_as_numbers(theirs)
-        if theirs.original.form.is_colour:
+        if theirs.original.form.is_colour or (other.palette and are_sorted.among_theirs):
             raise ImageError("--group has numbers, but the labels are colours", "give it '#rrggbb'")
     if one.palette and other.palette:
-        by_colour |= are_sorted or names is Names.COLOURS
+        by_colour |= any(are_sorted) or names is Names.COLOURS
     by_colour = by_colour or are_matched_by_colour(ours, theirs)
 
     has_colour_names = names is Names.COLOURS or theirs.original.form.is_colour
     if other.palette and names is Names.EITHER:
-        has_colour_names = one.is_colour or (by_colour and bool(one.palette or are_sorted))
+        has_colour_names = one.is_colour or (
+            by_colour and bool(one.palette or are_sorted.among_theirs)
+        )
     if not by_colour:
+        for side, is_sorted in zip((ours, theirs), are_sorted, strict=False):
+            if is_sorted and side.original.form.palette and side.alone.values.any():
+                raise ImageError(_COLOURS_AND_NUMBERS)
         ours = _by_name(_by_index(_greys_as_numbers(ours), theirs), theirs)
-        if has_colour_names:
+        # An empty GIF has only black, and so no colours to name anything by.
+        if has_colour_names and set(other.palette) != {0}:
             return _in_colours(ours, like=theirs.original), _in_colours(theirs)
         return ours, theirs
     if has_colour_names:
@@ -262,11 +289,12 @@ def _in_colours(side: Member, like: Original | None = None) -> Member:
         return side
     if not 0 <= side.alone.values.min() <= side.alone.values.max() <= 255:
         raise ImageError(_COLOURS_AND_NUMBERS)
+    # Greys of 1, 2 or 4 bits reach white.
+    step = max(255 // int(form.white or 255), 1)
+    table = np.arange(256, dtype=np.uint32) * np.uint32(GREY * step)
     if form.palette:
-        table = _colours_of(like or original)
-    else:
-        # Greys of 1, 2 or 4 bits reach white.
-        step = max(255 // int(form.white or 255), 1)
-        table = np.arange(256, dtype=np.uint32) * np.uint32(GREY * step)
+        colours = _colours_of(like or original)
+        # A number for which another file's palette has no colour must not become background.
+        table = np.where(colours == 0, table, colours) if like else colours
     side = side.changed(table.take, also_void=False)
     return side._replace(original=original._replace(as_colours=True, background=0))

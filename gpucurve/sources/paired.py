@@ -22,9 +22,12 @@ from gpucurve.reading.options import ReadingOptions
 from gpucurve.sources.file_source import FileSource, ItemSource, Piece, failing
 from gpucurve.sources.fitting import Member, fitted
 from gpucurve.sources.label_matching import (
+    Indices,
     Names,
+    Sorted,
     Values,
     are_matched_by_colour,
+    find_sorted,
     matched,
     may_be_mask_for,
     may_hide_the_truth,
@@ -137,7 +140,7 @@ class Paired(ItemSource):
         is_shared = self.role == "within" and len({each.path for each in partners}) == 1
         if is_shared:
             del partners[1:]
-        if self.role == "truth" and any(map(_has_sorted_palettes, partners)):
+        if self.role == "truth" and any(map(any, map(_sorted_palettes, entries, partners))):
             return None
         read, theirs = next(self.second.pieces(partners, context._replace(on_gpu=True)), ([], None))
         size = entries[0].height, entries[0].width
@@ -200,7 +203,7 @@ class Paired(ItemSource):
                 if self.role == "truth":
                     self._require_comparable(one, other)
                     by_colour = bool(again and other.original.form.palette)
-                    are_sorted = _has_sorted_palettes(partner)
+                    are_sorted = _sorted_palettes(entry, partner)
                     one, other = matched(one, other, self.names, by_colour, are_sorted)
                     entry.was_read_as(one.original.beside_truth(other.original))
                     entry.notes += tuple(f"of a truth: {note}" for note in partner.notes)
@@ -315,9 +318,12 @@ class Paired(ItemSource):
             raise error
 
 
-def _has_sorted_palettes(entry: Entry) -> bool:
-    folder = entry.folders[0]
-    return isinstance(folder, FolderReading) and folder.has_sorted_palettes
+def _sorted_palettes(entry: Entry, truth: Entry) -> Sorted:
+    folders = (side.folders[0] if side.folders else None for side in (entry, truth))
+    none: Indices = frozenset()
+    return find_sorted(
+        *(one.indices if isinstance(one, FolderReading) else none for one in folders)
+    )
 
 
 def _read(source: FileSource, entry: Entry, wanted: Wanted, context: Context) -> Member:
