@@ -115,6 +115,14 @@ def test_an_erased_spot_in_a_thick_wall_is_no_cell(run, width):
     assert run(gpucurve.instances, curves, close_gaps=3).max(axis=(1, 2)).tolist() == [2, 2, 2]
 
 
+def test_a_long_narrow_cell_with_gaps_is_no_pocket(run):
+    curves = np.pad(np.pad(np.zeros((82, 122), bool), 9, constant_values=True), 10)
+    for column, row in ((70, 40), (89, 70)):
+        curves[10:110, column : column + 9] = True
+        curves[row : row + 12, column : column + 9] = False
+    assert run(gpucurve.instances, curves, close_gaps=7).max() == 3
+
+
 def test_the_longest_gap_is_twice_the_radius(run):
     boxes = np.zeros((2, 30, 30), bool)
     boxes[:, 2:28, 2:28] = True

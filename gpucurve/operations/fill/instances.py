@@ -132,16 +132,21 @@ def _between_bridges(
 def _are_pockets(regions: Components, curves: Bits, bridges: Bits, radius: int) -> Array:
     """Whether each is only a part of a gap, between two bridges that cross it."""
     walls = curves | bridges
+
+    def fit(reach: int) -> Array:
+        is_narrow = ~regions.overlaps(~grow(walls, reach))
+        fits: Array = is_narrow & ~regions.overlaps(~grow_square(bridges, min(2 * reach, 63)))
+        return fits
+
     may_be = regions.overlaps(grow_square(bridges, 1))
-    may_be &= ~regions.overlaps(~grow_square(bridges, min(radius + THINNING_ROUNDS, 63)))
-    pockets: Array = may_be & ~regions.overlaps(~grow(walls, radius))
+    pockets: Array = may_be & fit(radius)
     # An eraser leaves hollow ends, and so a pocket that is as wide as their stroke.
     for half_width in range(radius, THINNING_ROUNDS):
         middles = ~grow(~curves, half_width)
         may_be &= ~pockets & regions.overlaps(grow_square(middles, 2 * half_width))
         if not may_be.any():
             break
-        pockets |= may_be & ~regions.overlaps(~grow(walls, half_width + 2))
+        pockets |= may_be & fit(half_width + 2)
     return pockets
 
 
