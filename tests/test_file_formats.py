@@ -166,10 +166,11 @@ class TestOtherFormats:
         assert "damaged" in str(refusal(name))
         assert capfd.readouterr() == ("", "")
 
-    def test_spms_origin_places_an_analyze_volume_beside_fsls_matrix(self):
+    @pytest.mark.parametrize("other", [b"1 0 0 0\n" * 4, b"MATLAB 7.3".ljust(124) + b"\0\2IM"])
+    def test_spms_origin_places_an_analyze_volume_beside_another_matrix(self, other):
         OTHERS["analyze.hdr"][0]("a.hdr")
         patch("a.hdr", 253, "=3h", 3, 4, 5)
-        np.savetxt("a.mat", np.eye(4))
+        Path("a.mat").write_bytes(other)
         expected = nibabel.Spm2AnalyzeHeader(Path("a.hdr").read_bytes()).get_best_affine()
         image = SimpleITK.ReadImage(written("a.hdr", BYTES))
         assert image.GetOrigin() == pytest.approx(expected[:3, 3] * (-1, -1, 1))
@@ -187,12 +188,15 @@ class TestOtherFormats:
             assert file.pages.first.tags.valueof("Orientation") == 3
             assert file.ome_metadata.count('PositionX="12.5" PositionXUnit="mm"') == count
 
-    @pytest.mark.parametrize(("region", "name"), [("filled", "liver"), ("outside", None)])
-    def test_a_filled_segment_keeps_its_name(self, region, name):
+    @pytest.mark.parametrize(("region", "kept"), [("filled", ["liver", "1"]), ("outside", [])])
+    def test_a_filled_segment_keeps_its_name(self, region, kept):
         shell = np.pad(np.pad(np.zeros((2, 2, 2), np.uint8), 1, constant_values=1), 2)
-        save_nrrd("a.seg.nrrd", shell, Segment0_Name="liver", Segment0_LabelValue="1")
+        save_nrrd("a.seg.nrrd", 5 * shell, Segment0_Name="liver", Segment0_LabelValue="5")
         (output,) = gpucurve("segment", "a.seg.nrrd", "--region", region).column("output")
-        assert nrrd.read_header(output).get("Segment0_Name") == name
+        fields = nrrd.read_header(output)
+        assert [
+            fields[key] for key in ("Segment0_Name", "Segment0_LabelValue") if key in fields
+        ] == kept
 
     def test_a_changed_byte_in_a_compressed_metaimage(self):
         by_itk("a.mha")

@@ -103,7 +103,9 @@ class Mask:
             side = re.split("[<>=]", original.reading)[0]
             facts = facts | original.stated("light" if side == "label" else side, off)
         samples = original.with_void(tones.paint(unpack(self.mask)))
-        is_segment = self.is_filled and tuple(value for _, value in layout.segments) == tones.on
+        is_segment = self.is_filled and len(layout.segments) == 1
+        if is_segment:
+            layout = layout._replace(segments=((layout.segments[0][0], int(tones.on[0])),))
         return encode_item(layout, samples, form, facts, keeps_labels=tones.are_own or is_segment)
 
     def decoded(self) -> Array:

@@ -89,8 +89,8 @@ def _spm_affine(path: str, start: bytes) -> Array | None:
     """SPM places an Analyze volume by a MATLAB file beside it, or else by its origin's voxel."""
     if spm_matrix_files(path):
         library("scipy", "SPM's .mat file")
-        # It may hold other variables than SPM's.
-        with suppress(ValueError):
+        # It may hold other variables, or be of a later MATLAB than SPM writes for.
+        with suppress(ValueError, NotImplementedError):
             return np.array(spm99analyze.load(of_pair(path, "hdr")).affine)
     header = spm99analyze.Spm99AnalyzeHeader(start, check=False)
     return header.get_origin_affine() if header["origin"][:3].any() else None

@@ -227,6 +227,8 @@ def encode_nrrd(fields: Fields, like: Layout, output: OutputVolume) -> bytes:
         if name in fields and not (name == "space dimension" and "space" in fields):
             lines.append(f"{name}: {_as_text(name, fields[name])}")
     if output.keeps_labels:
+        values_of_segments = enumerate(value for _, value in like.segments)
+        fields = fields | {f"Segment{at}_LabelValue": value for at, value in values_of_segments}
         lines += (f"{name}:={text}" for name, text in fields.items() if name.startswith("Segment"))
     header = "\n".join([*lines, ""]).encode()
     return b"".join([header, _MARK_KEY, output.mark(header), b"\n\n", gzipped(b"", values)])
