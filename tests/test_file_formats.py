@@ -21,7 +21,7 @@ import tifffile
 import zarr
 from PIL import Image, PngImagePlugin
 
-from gpucurve import read_masks
+from gpucurve import read_masks, read_volume
 from gpucurve.core.errors import ImageError
 from gpucurve.files.volumes import stated_ndim
 from gpucurve.formats.input_files import input_files
@@ -276,6 +276,7 @@ class TestOtherFormats:
         dicom("gap", [0, 1, 2, 4, 5])
         assert "not evenly spaced" in str(refusal("gap"))
         dicom("tilted", tilt=1)
+        assert read_volume("tilted", raw=True).spacing == pytest.approx(SPACING)
         geometry = open_volume("tilted").geometry
         assert np.prod(geometry.spacing) * geometry.skew == pytest.approx(np.prod(SPACING))
         dicom("tilted", range(3), series="1.2.4")

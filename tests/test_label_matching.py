@@ -219,7 +219,7 @@ def test_tiles_of_two_values_keep_their_classes_apart(tiles, before):
 def test_wide_labels_near_full_scale_stay_apart():
     labels = np.array([0, 64500, 65000, 65535], np.uint16)[CLASSES]
     assert command("measure", save("a.png", labels)).column("area") == ["400", "400", "600"]
-    widened = np.array([0, 253 * 257, 254 * 257, 65535], np.uint16)[CLASSES]
+    widened = np.array([0, 254 * 257, 254 * 257, 65535], np.uint16)[CLASSES]
     assert command("measure", save("b.png", widened)).column("area") == ["1400"]
 
 
@@ -266,3 +266,12 @@ def test_a_tile_with_no_black_leaves_black_the_background():
     indexed("in/a.png", 3 - CLASSES, colours)
     indexed("in/b.png", CLASSES == 0, colours)
     assert sorted(map(int, command("measure", "in").column("area"))) == [400, 400, 600, 1400, 2696]
+
+
+@ROUTES
+def test_three_nearly_white_cells_stay_apart(before):
+    labels = np.array([0, 251, 253, 255], np.uint8)[CLASSES]
+    found = command("measure", store("a", [labels] * 2, "grey"), before=before)
+    assert found.column("area") == ["400", "400", "600"] * 2
+    specks = np.random.default_rng(0).integers(252, 256, CLASSES.shape, np.uint8) * (CLASSES > 0)
+    assert command("measure", save("b.png", specks)).column("area") == ["1400"]

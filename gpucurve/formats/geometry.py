@@ -71,6 +71,14 @@ class Geometry(NamedTuple):
         """The orientation, if its axes are not square to each other."""
         return self.orientation if self.skew < 1 else None
 
+    @property
+    def square_spacing(self) -> Vector | None:
+        """Each size square to the later axes, so that their product is a tilted voxel's volume."""
+        if not self.spacing or not self.skewed_axes:
+            return self.spacing
+        heights = abs(np.linalg.qr(np.transpose(self.skewed_axes[::-1])).R.diagonal())
+        return tuple((heights[::-1] * self.spacing).tolist())
+
     @classmethod
     def placed(
         cls, steps: Array, origin: Iterable[float] | None, unit: str, is_anatomical: bool = False

@@ -205,7 +205,12 @@ def is_one_shape(sample: Picture, scale: float) -> bool:
     if not 0 <= low < scale * 3 / 4 < high or not between.any():
         return False
     if plane[between].min() >= scale * NEARLY_WHITE:
-        return are_nearly_white(set(plane[between].tolist()), scale)
+        values = set(plane[between].tolist())
+        # Rounding leaves specks, or terraces within a shape. Cells are flat, and each has a rim.
+        on_rim = reduce(np.logical_or, _neighbourhood(plane == low)) & (plane > low)
+        are_flat = _run_shares(plane, low, high, low)[0] >= 1 / 2
+        are_cells = are_flat and len(np.unique(plane[on_rim])) >= 3
+        return are_nearly_white(values, scale) and not are_cells
     by_low, by_high = (reduce(np.logical_or, _neighbourhood(plane == end)) for end in (low, high))
     # A corner, or a neck between two shapes, may lack one of the two.
     return bool((by_low & by_high)[between].mean() >= 9 / 10)

@@ -139,7 +139,7 @@ def read_volume(
     -------
     Named fields. `voxels` is (depth, height, width): bools for a mask, and integers for a label
     map, with void as 0. `spacing` is a voxel's size along those axes in `unit`, or None if the file
-    states none.
+    states none. Tilted slices have their distance for a depth, so that volumes are true.
 
     Examples
     --------
@@ -157,7 +157,7 @@ def read_volume(
     with in_keywords(), open_item(os.fspath(path), 3, selection, splits_colours=True) as volume:
         pixels, geometry = VolumeReader(volume, wanted).whole().pixels, volume.geometry
     voxels = unpack(pixels) if isinstance(pixels, Bits) else pixels
-    return Table({"voxels": voxels, "spacing": geometry.spacing, "unit": geometry.unit})
+    return Table({"voxels": voxels, "spacing": geometry.square_spacing, "unit": geometry.unit})
 
 
 @contextmanager
