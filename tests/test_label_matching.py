@@ -269,6 +269,35 @@ def test_a_tile_with_no_black_leaves_black_the_background():
 
 
 @ROUTES
+@pytest.mark.parametrize("count", [1, 3])
+def test_greys_stored_as_colours_are_not_scored_against_hues(count, before):
+    hues = np.array(VOC, np.uint8).reshape(4, 3)[CLASSES]
+    folders = store("p", [CLASSES] * count, "rgb"), store("t", [hues] * count, "colours")
+    for pair in (folders, folders[::-1]):
+        result = command("compare", *pair, "--per-label", before=before)
+        assert (result.status, result.column("dice")) == (1, [""] * count)
+        assert "colours and the other's greys" in result.err
+
+
+@ROUTES
+def test_a_tile_with_only_a_grey_class_is_scored(before):
+    colours = np.array([[0, 0, 0], [128, 128, 128], [128, 0, 0], [0, 128, 0]], np.uint8)
+    ours = store("p", colours[np.stack([CLASSES, np.uint8(CLASSES == 1)])], "colours")
+    truths = store("t", colours[np.stack([CLASSES, 2 * np.uint8(CLASSES == 1)])], "colours")
+    assert dict(dice(ours, truths, "--per-label", before=before)[3:]) == {
+        "#808080": 0,
+        "#800000": 0,
+    }
+
+
+def test_one_palette_whose_black_was_moved_is_not_matched_with_numbers():
+    folders = save("p.png", CLASSES), indexed("t.png", 3 - CLASSES, np.reshape(VOC, (4, 3))[::-1])
+    for pair in (folders, folders[::-1]):
+        result = command("compare", *pair, "--per-label")
+        assert (result.status, result.column("dice")) == (1, [""])
+
+
+@ROUTES
 def test_three_nearly_white_cells_stay_apart(before):
     labels = np.array([0, 251, 253, 255], np.uint8)[CLASSES]
     found = command("measure", store("a", [labels] * 2, "grey"), before=before)

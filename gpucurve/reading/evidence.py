@@ -60,6 +60,8 @@ class Evidence:
     white_border: float = 0
     # Of a palette of hues with white first: the border's share of black, less that of index 0.
     blacker_border: float = 0
+    # Known only for the files of a folder's sample.
+    has_hues: bool = False
     is_drawing: bool = False
     # Its soft strokes enclose more than they cover, if they are cut at a quarter.
     is_outline: bool = False
@@ -155,6 +157,11 @@ def _shows_labels(picture: Picture, options: ReadingOptions) -> bool:
     colours[picture.alpha == 0] = 0
     evidence = look_at(Picture(colours, picture.white), options)
     return evidence.kind in FLAT and not evidence.is_one_shape
+
+
+def shows_hues(picture: Picture) -> bool:
+    rgb = _some_rows(picture).rgb()
+    return rgb.ndim == 3 and bool((rgb[..., 1:3] != rgb[..., :1]).any())
 
 
 def _some_rows(picture: Picture) -> Picture:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import Form, Picture
 from gpucurve.reading.convention import Convention, convention_of
-from gpucurve.reading.evidence import Evidence, look_at
+from gpucurve.reading.evidence import Evidence, look_at, shows_hues
 from gpucurve.reading.kinds import Kind
 from gpucurve.reading.options import ReadingOptions
 from gpucurve.reading.rules import BLACK, palette_style
@@ -29,14 +29,22 @@ EDITION = 3
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
+class Colouring(NamedTuple):
+    """The colours of a folder's sample, by which its labels are matched with another folder's."""
+
+    # Whether its label maps show any colour that is no grey. None if there was no sample.
+    has_hues: bool | None = None
+    # Each colour that its palettes show, with each index that it has there.
+    indices: frozenset[tuple[bytes, int]] = frozenset()
+
+
 class FolderReading(NamedTuple):
     """How the files of one folder are read. It is small, and can be pickled."""
 
     options: ReadingOptions
     # One for each way of storing that the sample showed. Any other file is read alone.
     conventions: dict[Form, Convention]
-    # Each colour that the sample's palettes show, with each index that it has there.
-    indices: frozenset[tuple[bytes, int]] = frozenset()
+    colouring: Colouring = Colouring()
 
     def convention(self, form: Form) -> Convention | None:
         return self.conventions.get(_storage_of(form))
@@ -57,7 +65,9 @@ def choose_reading(
             groups.setdefault(_storage_of(each.form), []).append(each)
     conventions = {form: convention_of(group, options) for form, group in groups.items()}
     sample = [each for group in groups.values() for each in group]
-    return FolderReading(options, conventions, frozenset(_indices_of_colours(sample)))
+    reading = FolderReading(options, conventions)
+    has_hues = reading.holds_label_maps and any(each.has_hues for each in sample)
+    return reading._replace(colouring=Colouring(has_hues, frozenset(_indices_of_colours(sample))))
 
 
 def _indices_of_colours(sample: Sequence[Evidence]) -> Iterator[tuple[bytes, int]]:
@@ -92,6 +102,7 @@ def _sample(
         except (ImageError, OSError, MemoryError):
             continue
         evidence.name = os.path.basename(paths[index])
+        evidence.has_hues = shows_hues(picture)
         pixels += picture.samples.size
         del picture
         if evidence.is_all_void:

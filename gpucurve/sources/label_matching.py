@@ -14,7 +14,7 @@ from gpucurve.core.bits import Bits
 from gpucurve.core.errors import ImageError
 from gpucurve.formats.picture import GREY, Form
 from gpucurve.reading.census import SMALL
-from gpucurve.reading.options import ReadingOptions
+from gpucurve.reading.folder import Colouring
 from gpucurve.sources.fitting import Member
 
 _COLOURS_AND_NUMBERS = "one map's labels are colours and the other's numbers, so none match"
@@ -53,7 +53,11 @@ def find_sorted(ours: Indices, theirs: Indices) -> Sorted:
 
 
 def matched(
-    ours: Member, theirs: Member, names: Names, by_colour: bool, are_sorted: Sorted
+    ours: Member,
+    theirs: Member,
+    names: Names,
+    by_colour: bool,
+    folders: tuple[Colouring, Colouring],
 ) -> tuple[Member, Member]:
     """A prediction and its truth, with the same value for the same index, segment or colour.
 
@@ -64,6 +68,8 @@ def matched(
     one, other = ours.original.form, theirs.original.form
     if names is Names.NONE:
         return _by_index(ours, theirs) if one.palette == other.palette else ours, theirs
+    own, wanted = folders
+    are_sorted = find_sorted(own.indices, wanted.indices)
     if names is Names.NUMBERS:
         theirs = _greys_as_numbers(theirs)
         if theirs.original.form.is_colour or (other.palette and are_sorted.among_theirs):
@@ -78,19 +84,49 @@ def matched(
             by_colour and bool(one.palette or are_sorted.among_theirs)
         )
     if not by_colour:
-        for side, is_sorted in zip((ours, theirs), are_sorted, strict=False):
-            if is_sorted and side.original.form.palette and side.alone.values.any():
-                raise ImageError(_COLOURS_AND_NUMBERS)
+        _require_meaningful_indices(ours, theirs, are_sorted.among_ours)
+        _require_meaningful_indices(theirs, ours, are_sorted.among_theirs)
         ours = _by_name(_by_index(_greys_as_numbers(ours), theirs), theirs)
         # An empty GIF has only black, and so no colours to name anything by.
         if has_colour_names and set(other.palette) != {0}:
             return _in_colours(ours, like=theirs.original), _in_colours(theirs)
         return ours, theirs
+    # Among maps with hues, a tile may well show only a grey class.
+    if own.has_hues is None or own.has_hues != wanted.has_hues:
+        _require_hues_on_both_or_neither(ours, theirs)
     if has_colour_names:
         return _in_colours(ours), _in_colours(theirs)
     if other.palette:
         return _by_colour(ours, theirs), theirs
     return _greys_as_numbers(_in_colours(ours)), theirs
+
+
+def _require_meaningful_indices(side: Member, other: Member, is_sorted: bool) -> None:
+    """A palette's indices are about to be matched with numbers, which a writer may have undone."""
+    form = side.original.form
+    if not form.palette or not side.alone.values.any():
+        return
+    if not is_sorted and not other.original.form.palette and other.alone.values.any():
+        # One file shows it too, if its black has left index 0 and lies where the other has 0.
+        is_moved_black = form.entries()[:, :3].max(axis=1) == 0
+        is_moved_black[0] = False
+        if is_moved_black[_used(side)].any():
+            black = is_moved_black[swapped(side.alone.values, side.original.background)]
+            zero = other.alone.values == 0
+            is_sorted = bool(2 * np.count_nonzero(black & zero) > np.count_nonzero(black | zero))
+    if is_sorted:
+        raise ImageError(_COLOURS_AND_NUMBERS)
+
+
+def _require_hues_on_both_or_neither(ours: Member, theirs: Member) -> None:
+    """Greys that are stored as colours never equal the other side's hues, so all would score 0."""
+    sides = ours, theirs
+    if not all(side.original.as_colours or side.original.form.palette for side in sides):
+        return
+    own, wanted = (set(_used_colours(side).tolist()) - {0} for side in sides)
+    share_none = own and wanted and own.isdisjoint(wanted)
+    if share_none and _has_hues(ours) != _has_hues(theirs):
+        raise ImageError("one map's labels are colours and the other's greys, so none match")
 
 
 def _greys_as_numbers(side: Member) -> Member:
@@ -160,62 +196,6 @@ def namesakes(ours: Original, theirs: Original, values: Values) -> Values:
             if (colour := theirs.form.palette[entry]) and colour != ours.form.palette[entry]:
                 table[index] = "#" + colour.hex()
     return tuple(table.get(each, each) for each in values)
-
-
-def require_same_side(ours: Original, theirs: Original) -> None:
-    # A mark leaves no doubt that its side is dark.
-    is_marked = any(each.reading == "dark" and each.form.read_as for each in (ours, theirs))
-    if _are_opposite(ours.reading, theirs.reading) and not is_marked:
-        side = "dark" if theirs.reading.startswith("dark") else "light"
-        raise ImageError(
-            "it reads as {ours}, but its truth as {theirs}",
-            f"pass --truth-foreground {side} if that is right, or --foreground light or "
-            "--foreground dark to read both one way",
-            "--foreground",
-            ours=ours.reading,
-            theirs=theirs.reading,
-        )
-
-
-def may_be_mask_for(prediction: Original, sought: Values, is_channel: bool = False) -> bool:
-    """Whether it looks like a mask whose foreground is none of the labels that are sought.
-
-    Small labels beside white, or the reverse, are far likelier a mask than a class that was missed.
-    """
-    numbers = [each for each in sought if not isinstance(each, str)]
-    if not numbers or len(numbers) < len(sought) or prediction.form.palette:
-        return False
-    white, values = prediction.form.white or 255, {max(tone[:3]) for tone in prediction.few_values}
-    if max(numbers) < min(SMALL, white):
-        is_soft = prediction.may_be_soft or any(value % 1 for value in values)
-        is_one_hot = is_channel and values == {0, 1} and 1 not in numbers
-        return is_soft or is_one_hot or values - {0} in ({255}, {white})
-    return numbers == [255] and values - {0} == {1}
-
-
-def may_hide_the_truth(truth: Original, sought: Values, options: ReadingOptions) -> bool:
-    """Whether it has just black and white, and no --ignore says that its white is no foreground."""
-    values = {max(tone[:3]) for tone in truth.few_values} - {0}
-    if options.ignore or values not in ({255}, {truth.form.white or 255}):
-        return False
-    return may_be_mask_for(truth, sought if options.per_label else options.labels)
-
-
-def fit_as_they_are(ours: Original, theirs: Original, sought: Values) -> bool:
-    """Whether two plain images of one size would be neither refused nor changed."""
-    one, other = ours.form, theirs.form
-    are_stored_alike = (one.is_colour, one.palette) == (other.is_colour, other.palette)
-    if ours.background != theirs.background:
-        return False
-    # Numbers may be sought in colours, or the reverse.
-    if any(isinstance(each, str) != theirs.as_colours for each in sought):
-        are_stored_alike = False
-    are_masks = not {ours.reading, theirs.reading} & {"labels", "index"}
-    return (are_stored_alike or are_masks) and not _are_opposite(ours.reading, theirs.reading)
-
-
-def _are_opposite(*readings: str) -> bool:
-    return all(any(each.startswith(side) for each in readings) for side in ("light", "dark"))
 
 
 def _are_labels(side: Member) -> bool:

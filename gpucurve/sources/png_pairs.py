@@ -10,13 +10,8 @@ import numpy as np
 from gpucurve.batch.devices import Device
 from gpucurve.batch.items import Items
 from gpucurve.batch.job import Loaded
-from gpucurve.sources.label_matching import (
-    Values,
-    fit_as_they_are,
-    may_be_mask_for,
-    may_hide_the_truth,
-    namesakes,
-)
+from gpucurve.sources.label_matching import Values, namesakes
+from gpucurve.sources.pair_doubts import fit_as_they_are, may_be_mask_for, may_hide_the_truth
 from gpucurve.sources.png_load import PngFiles, PngLoad
 
 
